@@ -1,0 +1,41 @@
+# The compiler, libraries and test tools. `./dev` creates this environment when it changes.
+name: inspan
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Build. The old sysroot lets the program run on any glibc from 2.28.
+  - gxx=15.3
+  - sysroot_linux-64=2.28
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  # Libraries
+  - cli11=2.7
+  - eigen=5.0
+  - fmt=12.1
+  - libsqlite=3.53.4=h0c1763c_0 # the build without ICU, which every launch would have to load
+  - nlohmann_json=3.12
+  - pcre2=10.47
+  # Tests and the demo
+  - cuda-nvml-dev=13.2
+  - gpustat=1.1.1
+  - gtest=1.17
+  - optuna=4.8
+  - psutil=7.2
+  - pytest=9.1
+  - pytest-xdist=3.8
+  - python=3.12
+  - pytorch-cpu=2.13
+  - rapidcheck=2023.4.13
+  - scikit-learn=1.9
+  - tmux=3.6a
+  # Benchmarks
+  - openmpi=5.0
+  - pip=26.2
+  # Lint
+  - clang=22.1
+  - clang-tools=22.1
+  - mypy=1.20
+  - ruff=0.16
+  - shellcheck=0.11

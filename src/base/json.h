@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <nlohmann/json.hpp>
+
+namespace inspan {
+
+using Json = nlohmann::ordered_json;
+
+// Replaces broken UTF-8 where the library would throw.
+std::string dump_json(const Json& value, int indent = -1);
+
+// Null for text that is not JSON or nests more than 32 deep.
+Json parse_json(std::string_view text);
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+}  // namespace inspan

@@ -1,0 +1,101 @@
+#include "base/terminal_text.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+namespace inspan {
+namespace {
+
+// Removes the first character from `text`, or one byte if that is not valid UTF-8.
+std::optional<char32_t> take_character(std::string_view& text) {
+  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
+  const unsigned char lead = byte(0);
+  std::size_t size = 1;
+  for (const unsigned char threshold : {0xc0, 0xe0, 0xf0}) size += lead >= threshold ? 1 : 0;
+  bool valid = lead < 0x80 || (size > 1 && lead < 0xf8 && size <= text.size());
+  char32_t code = size == 1 ? lead : lead & (0x7fU >> size);
+  for (std::size_t i = 1; valid && i < size; ++i) {
+    valid = (byte(i) & 0xc0U) == 0x80;
+    code = code << 6U | (byte(i) & 0x3fU);
+  }
+  constexpr std::array<char32_t, 5> smallest{0, 0, 0x80, 0x800, 0x10000};
+  valid = valid && code >= smallest[size] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+  text.remove_prefix(valid ? size : 1);
+  return valid ? std::optional(code) : std::nullopt;
+}
+
+bool is_control(char32_t code) {
+  const bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders;
+}
+
+std::size_t width_of(char32_t code) {
+  const auto in = [&](char32_t first, char32_t last) { return code >= first && code <= last; };
+  if (in(0x300, 0x36f) || in(0x200b, 0x200f) || in(0xfe00, 0xfe0f)) return 0;
+  const bool wide = in(0x1100, 0x115f) || in(0x2e80, 0xa4cf) || in(0xac00, 0xd7a3) ||
+                    in(0xf900, 0xfaff) || in(0xff00, 0xff60) || in(0x1f300, 0x1faff) ||
+                    in(0x20000, 0x3fffd);
+  return wide ? 2 : 1;
+}
+
+// `text` starts just after an escape character.
+std::size_t sequence_length(std::string_view text) {
+  if (text.empty()) return 0;
+  if (text[0] == ']') {
+    const auto end = text.find_first_of("\a\x1b");
+    return end == std::string_view::npos ? text.size() : end + (text[end] == '\a' ? 1 : 0);
+  }
+  const char first_final = text[0] == '[' ? '@' : '0';
+  std::size_t at = text[0] == '[' ? 1 : 0;
+  while (at < text.size() && text[at] >= ' ' && text[at] < first_final) ++at;
+  return std::min(at + 1, text.size());
+}
+
+}  // namespace
+
+bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    if (!take_character(text)) return false;
+  }
+  return true;
+}
+
+std::string strip_escapes(std::string_view text) {
+  std::string plain;
+  for (auto at = text.find('\x1b'); at != std::string_view::npos; at = text.find('\x1b')) {
+    plain += text.substr(0, at);
+    text.remove_prefix(at + 1);
+    text.remove_prefix(sequence_length(text));
+  }
+  return plain.append(text);
+}
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const auto before = text;
+    const auto code = take_character(text);
+    safe += code && !is_control(*code) ? before.substr(0, before.size() - text.size()) : "?";
+  }
+  return safe;
+}
+
+std::size_t display_width(std::string_view text) {
+  std::size_t width = 0;
+  while (!text.empty()) width += width_of(take_character(text).value_or('?'));
+  return width;
+}
+
+std::string shorten(std::string_view text, std::size_t width) {
+  if (display_width(text) <= width) return std::string(text);
+  const std::size_t dots = std::min<std::size_t>(3, width);
+  auto rest = text;
+  for (std::size_t used = dots;;) {
+    const std::size_t kept = text.size() - rest.size();
+    used += width_of(take_character(rest).value_or('?'));
+    if (used > width) return std::string(text.substr(0, kept)).append(dots, '.');
+  }
+}
+
+}  // namespace inspan

@@ -1,0 +1,54 @@
+#include "base/units.h"
+
+#include <algorithm>
+#include <ctime>
+
+#include <fmt/format.h>
+
+namespace inspan {
+namespace {
+
+std::string format_time(WallTime time, std::tm* (*convert)(const std::time_t*, std::tm*),
+                        char separator) {
+  const std::time_t seconds = WallClock::to_time_t(time);
+  std::tm parts{};
+  convert(&seconds, &parts);
+  return fmt::format("{}-{:02}-{:02}{}{:02}:{:02}:{:02}.{:06}", parts.tm_year + 1900,
+                     parts.tm_mon + 1, parts.tm_mday, separator, parts.tm_hour, parts.tm_min,
+                     parts.tm_sec, time.time_since_epoch() % 1s / 1us);
+}
+
+}  // namespace
+
+std::string format_duration(Seconds duration) {
+  const double seconds = std::clamp(duration.count(), 0.0, 1e12);
+  if (seconds < 9.95) return fmt::format("{:.1f}s", seconds);
+  const auto whole = std::chrono::round<std::chrono::seconds>(Seconds(seconds));
+  if (whole < 1min) return fmt::format("{}s", whole / 1s);
+  if (whole < 1h) return fmt::format("{}m{:02}s", whole / 1min, whole % 1min / 1s);
+  if (whole < 24h) return fmt::format("{}h{:02}m", whole / 1h, whole % 1h / 1min);
+  return fmt::format("{}d{:02}h", whole / 24h, whole % 24h / 1h);
+}
+
+std::string format_bytes(Bytes bytes) {
+  if (bytes < gibibyte) return fmt::format("{}M", bytes / mebibyte);
+  return fmt::format("{:.1f}G", static_cast<double>(bytes) / gibibyte);
+}
+
+std::string format_utc(WallTime time) {
+  return format_time(time, gmtime_r, ' ');
+}
+
+std::string format_local(WallTime time) {
+  return format_time(time, localtime_r, 'T');
+}
+
+double to_unix_seconds(WallTime time) {
+  return Seconds(time.time_since_epoch()).count();
+}
+
+WallTime from_unix_seconds(double seconds) {
+  return WallTime(std::chrono::round<WallClock::duration>(Seconds(std::clamp(seconds, 0.0, 9e9))));
+}
+
+}  // namespace inspan

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+namespace inspan {
+
+using namespace std::chrono_literals;
+
+using Clock = std::chrono::steady_clock;
+using Instant = Clock::time_point;
+using WallClock = std::chrono::system_clock;
+using WallTime = WallClock::time_point;
+using Seconds = std::chrono::duration<double>;
+
+inline constexpr Instant never = Instant::max();
+
+using Bytes = std::uint64_t;
+inline constexpr Bytes kibibyte = 1024;
+inline constexpr Bytes mebibyte = 1024 * kibibyte;
+inline constexpr Bytes gibibyte = 1024 * mebibyte;
+
+// "0.4s", "42s", "3m05s", "2h10m", "3d04h".
+std::string format_duration(Seconds duration);
+
+// "512M", "20.0G".
+std::string format_bytes(Bytes bytes);
+
+// "2026-01-31 12:00:00.000000", the form that Optuna stores.
+std::string format_utc(WallTime time);
+
+// "2026-01-31T12:00:00.000000" in the local zone.
+std::string format_local(WallTime time);
+
+double to_unix_seconds(WallTime time);
+// Clamps to the years that the clock can hold.
+WallTime from_unix_seconds(double seconds);
+
+}  // namespace inspan

@@ -1,0 +1,91 @@
+#include "os/fd.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/error.h"
+
+namespace inspan {
+
+Fd& Fd::operator=(Fd&& other) noexcept {
+  if (this != &other) {
+    close();
+    fd_ = std::exchange(other.fd_, -1);
+  }
+  return *this;
+}
+
+void Fd::close() {
+  const int saved = errno;
+  if (fd_ >= 0) ::close(std::exchange(fd_, -1));
+  errno = saved;
+}
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("create a pipe");
+  fcntl(ends[0], F_SETFL, O_NONBLOCK);
+  return {.read = Fd(ends[0]), .write = Fd(ends[1])};
+}
+
+Fd open_file(const Path& path, int flags) {
+  Fd file(open(path.c_str(), flags | O_CLOEXEC, 0666));
+  if (!file) throw_errno("open " + path.string());
+  return file;
+}
+
+void make_folders(const Path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) throw_errno("create the folder " + path.string(), error.value());
+}
+
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(fd, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(written);
+    } else if (errno == EAGAIN) {
+      pollfd room{.fd = fd, .events = POLLOUT};
+      poll(&room, 1, -1);
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+std::optional<std::string> read_some(int fd) {
+  std::array<char, 65536> buffer;
+  const ssize_t size = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));
+  if (size > 0) return std::string(buffer.data(), size);
+  if (size < 0 && errno == EAGAIN) return std::string();
+  if (size == 0) errno = 0;
+  return std::nullopt;
+}
+
+std::optional<std::string> read_all(int fd, std::size_t limit) {
+  std::string text;
+  while (const auto piece = read_some(fd)) {
+    text += *piece;
+    if (piece->empty() || text.size() > limit) return std::nullopt;
+  }
+  if (errno != 0) return std::nullopt;
+  return text;
+}
+
+std::optional<std::string> read_file(const Path& path, std::size_t limit) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return file ? read_all(file.get(), limit) : std::nullopt;
+}
+
+void reserve_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) throw_errno("open /dev/null");
+  }
+}
+
+}  // namespace inspan

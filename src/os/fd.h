@@ -1,0 +1,61 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace inspan {
+
+using Path = std::filesystem::path;
+
+// Owns a file descriptor.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Fd& operator=(Fd&& other) noexcept;
+  ~Fd() { close(); }
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+  // Leaves errno alone.
+  void close();
+
+ private:
+  int fd_ = -1;
+};
+
+struct Pipe {
+  Fd read;
+  Fd write;
+};
+
+// The read end does not block. Both ends close on exec.
+Pipe make_pipe();
+
+// Closes on exec. Throws on failure.
+Fd open_file(const Path& path, int flags);
+
+void make_folders(const Path& path);
+
+// Waits for room even on a descriptor that does not block. False, with errno set, on failure.
+bool write_all(int fd, std::string_view bytes);
+
+// One read of up to 64 KiB: empty if nothing is there yet, absent at the end or on failure.
+std::optional<std::string> read_some(int fd);
+
+// Absent on failure, or if there are more than `limit` bytes.
+std::optional<std::string> read_all(int fd, std::size_t limit);
+std::optional<std::string> read_file(const Path& path, std::size_t limit = 64U << 20U);
+
+// Opens /dev/null on whichever of the standard streams is closed, so that no lock or database
+// lands there.
+void reserve_standard_streams();
+
+}  // namespace inspan

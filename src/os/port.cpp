@@ -1,0 +1,85 @@
+#include "os/port.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "os/host.h"
+
+namespace inspan {
+namespace {
+
+// Below the ports that Linux gives to outgoing connections, and below PyTorch's default of 29500.
+constexpr int first_port = 20000;
+constexpr int port_count = 9000;
+
+template <typename Address>
+Fd bind_socket(int family, const Address& address) {
+  Fd socket(::socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!socket) throw_errno("create a socket");
+  if (bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+    socket.close();
+  }
+  return socket;
+}
+
+// An abstract socket name has the scope of a port: all users of one network namespace. The kernel
+// frees it with its holder and it leaves no file.
+Fd lock_port(int port) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  fmt::format_to(&address.sun_path[1], "inspan-port-{}", port);
+  return bind_socket(AF_UNIX, address);
+}
+
+bool is_free(int port) {
+  const sockaddr_in any{.sin_family = AF_INET, .sin_port = htons(port)};
+  return static_cast<bool>(bind_socket(AF_INET, any));
+}
+
+std::set<std::string> sockets_of(std::span<const pid_t> processes) {
+  std::set<std::string> links;
+  for (const pid_t pid : processes) {
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fd", pid), error), end;
+         !error && entry != end; entry.increment(error)) {
+      std::error_code closed;
+      links.insert(std::filesystem::read_symlink(*entry, closed).string());
+    }
+  }
+  return links;
+}
+
+}  // namespace
+
+PortReservation::PortReservation() {
+  const int start = static_cast<int>(random_bits() % port_count);
+  for (int i = 0; i < port_count; ++i) {
+    port_ = first_port + ((start + i) % port_count);
+    lock_ = lock_port(port_);
+    if (lock_ && is_free(port_)) return;
+  }
+  throw Error("no TCP port from {} to {} is free", first_port, first_port + port_count - 1);
+}
+
+std::optional<bool> shows_tcp_activity(int port, std::span<const pid_t> processes) {
+  const auto table = read_file("/proc/net/tcp");
+  if (!table) return std::nullopt;
+  const std::string rows = *table + read_file("/proc/net/tcp6").value_or("");
+  const auto sockets = sockets_of(processes);
+  const std::string suffix = fmt::format(":{:04X}", port);
+  for (const auto row : split(rows, '\n')) {
+    auto fields = split(row, ' ');
+    std::erase(fields, "");
+    if (fields.size() < 10) continue;
+    if (fields[1].ends_with(suffix) || fields[2].ends_with(suffix)) return true;
+    const bool listens = fields[3] == "0A";
+    if (listens && sockets.contains(fmt::format("socket:[{}]", fields[9]))) return true;
+  }
+  return false;
+}
+
+}  // namespace inspan

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/units.h"
+
+namespace inspan {
+
+// From /proc/PID/stat.
+struct ProcessStat {
+  pid_t pid = 0;
+  char state = '?';
+  pid_t parent = 0;
+  pid_t group = 0;
+  Seconds cpu_time{};
+  std::uint64_t start_ticks = 0;  // since boot; with the pid, it names one process for good
+  Bytes resident = 0;
+};
+
+std::optional<ProcessStat> parse_process_stat(std::string_view text);
+std::optional<ProcessStat> read_process_stat(pid_t pid);
+
+struct ProcessDetails {
+  std::string user;
+  std::vector<std::string> command;
+  double cpu_percent = 0;  // over its whole life, as ps shows it
+  Bytes resident = 0;
+};
+
+// Absent for a process that has ended or that we cannot see.
+std::optional<ProcessDetails> read_process_details(pid_t pid);
+
+std::vector<pid_t> children_of(pid_t parent);
+std::vector<pid_t> descendants_of(pid_t ancestor);
+
+}  // namespace inspan
