@@ -1,0 +1,33 @@
+#include "device/device.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+
+namespace inspan {
+
+std::optional<std::string> why_busy(const Occupancy& occupancy) {
+  // More than the driver reserves for itself, and than a desktop holds.
+  constexpr Bytes much_memory = gibibyte;
+  Bytes unexplained = occupancy.memory_used.value_or(0);
+  for (const auto& process : occupancy.processes.value_or(std::vector<GpuProcess>())) {
+    if (process.computes) return fmt::format("process {} computes on it", process.pid);
+    unexplained -= std::min(unexplained, process.memory.value_or(0));
+  }
+  if (unexplained > much_memory) return "a process that we cannot see holds its memory";
+  return std::nullopt;
+}
+
+std::string_view noun_for(DeviceKind kind) {
+  return kind == DeviceKind::gpu ? "GPU" : "CPU device";
+}
+
+std::string index_list(std::span<const Device> devices) {
+  std::vector<std::string> indices;
+  for (const auto& device : devices) indices.push_back(std::to_string(device.index));
+  return join(indices, ",");
+}
+
+}  // namespace inspan

@@ -1,0 +1,42 @@
+#include "device/machine.h"
+
+#include <fmt/format.h>
+
+#include "device/nvml.h"
+#include "os/cores.h"
+
+namespace inspan {
+
+Machine Machine::detect(bool cpu) {
+  Machine machine;
+  const auto cores = usable_cores();
+  machine.core_count_ = cores.size();
+  if (!cpu) machine.nvml_ = Nvml::load();
+  if (machine.nvml_) {
+    machine.rescan();
+    return machine;
+  }
+  for (const int core : cores) {
+    machine.devices_.push_back(
+        {.index = core, .uuid = fmt::format("CPU-{}", core), .name = "CPU core"});
+  }
+  return machine;
+}
+
+void Machine::rescan() {
+  if (nvml_) devices_ = nvml_->devices();
+}
+
+std::optional<std::string> Machine::driver_version() const {
+  return nvml_ ? nvml_->driver_version() : std::nullopt;
+}
+
+Occupancy Machine::occupancy(const Device& device) const {
+  return nvml_ ? nvml_->occupancy(device.index) : Occupancy();
+}
+
+Sensors Machine::sensors(const Device& device) const {
+  return nvml_ ? nvml_->sensors(device.index) : Sensors();
+}
+
+}  // namespace inspan

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/units.h"
+#include "os/fd.h"
+#include "os/poll_set.h"
+
+namespace inspan {
+
+// Tells a waiter when it is worth trying again: at once when a lease ends, and now and then for
+// what makes no event, such as an outside process leaving a GPU.
+class ReleaseWatch {
+ public:
+  explicit ReleaseWatch(Path folder) : folder_(std::move(folder)) {}
+
+  void watch(PollSet& events) const;
+  bool is_due();
+  void attempt_failed();
+
+ private:
+  Path folder_;
+  Fd inotify_;
+  Clock::duration pause_ = 1ms;
+  Instant next_attempt_{};
+};
+
+}  // namespace inspan
