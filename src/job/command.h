@@ -1,0 +1,25 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "os/environment.h"
+#include "os/fd.h"
+
+namespace inspan {
+
+// What each rank executes.
+struct Command {
+  Path program;
+  std::vector<std::string> arguments;  // from argv[0]
+};
+
+// Finds the program; a ".py" file runs under the Python on PATH. Throws where it is plain that the
+// command cannot start, so that nobody waits in line for a typo.
+Command resolve_command(std::span<const std::string> words, const Environment& environment);
+
+// Whether the command starts ranks of its own, as torchrun does, and so must run only once.
+bool is_launcher(std::span<const std::string> words);
+
+}  // namespace inspan

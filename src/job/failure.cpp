@@ -1,0 +1,108 @@
+#include "job/failure.h"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "base/terminal_text.h"
+#include "base/text.h"
+
+namespace inspan {
+namespace {
+
+constexpr std::size_t longest_cause = 300;
+
+std::vector<std::string> plain_lines(std::string_view output) {
+  const std::string text = replace_all(strip_escapes(output), "\r", "\n");
+  std::vector<std::string> lines;
+  for (auto line : split(text, '\n')) {
+    // PyTorch puts "[rank1]: " before each line of a traceback.
+    if (const auto end = line.find("]:"); line.starts_with("[rank") && end < 12) {
+      line.remove_prefix(std::min(end + 3, line.size()));
+    }
+    if (!trim(line).empty()) lines.push_back(printable(replace_all(line, "\t", " ")));
+  }
+  return lines;
+}
+
+// `File "/a/train.py", line 88, in main` gives "/a/train.py:88", and any other line nothing.
+std::string frame_location(std::string_view line) {
+  constexpr std::string_view opening = "  File \"";
+  constexpr std::string_view middle = "\", line ";
+  const auto at = line.find(middle);
+  if (!line.starts_with(opening) || at == std::string_view::npos || at < opening.size()) return "";
+  return fmt::format("{}:{}", line.substr(opening.size(), at - opening.size()),
+                     split(line.substr(at + middle.size()), ',').front());
+}
+
+bool is_library(std::string_view location) {
+  return contains(location, "-packages/") || contains(location, "/lib/python") ||
+         location.starts_with("<frozen");
+}
+
+void find_exception(const std::vector<std::string>& lines, RankFailure& failure) {
+  std::string location;
+  bool ignored = false;
+  for (const auto& line : lines) {
+    if (line.starts_with("Exception ignored")) {
+      // What Python prints from destructors at exit is not why it exits.
+      ignored = true;
+    } else if (const auto frame = frame_location(line); !frame.empty()) {
+      if (location.empty() || is_library(location) || !is_library(frame)) location = frame;
+    } else if (trim(line).starts_with("what():")) {
+      failure.exception = trim(trim(line).substr(7));
+      failure.location.clear();
+    } else if (!location.empty() && !line.starts_with(' ')) {
+      if (!std::exchange(ignored, false)) {
+        failure.exception = line;
+        failure.location = Path(location).filename();
+      }
+      location.clear();
+    }
+  }
+}
+
+bool means_lost_peer(std::string_view exception) {
+  constexpr std::array signs{"connection closed by peer",    "connection reset by peer",
+                             "remote process exited",        "ncclremoteerror",
+                             "connection was likely closed", "failed to recv, got 0 bytes"};
+  const std::string text = lowercase(exception);
+  return std::ranges::any_of(signs, [&](const char* sign) { return contains(text, sign); });
+}
+
+}  // namespace
+
+RankFailure analyse_failure(int rank, ExitStatus status, std::string_view output_tail) {
+  RankFailure failure{.rank = rank, .status = status};
+  const auto lines = plain_lines(output_tail);
+  // With any other ending, a traceback in the output is one that the script survived.
+  if (status.code == 1 || status.signal == SIGABRT || status.signal == SIGINT) {
+    find_exception(lines, failure);
+  }
+  failure.lost_peer = means_lost_peer(failure.exception);
+  failure.exception = shorten(failure.exception, longest_cause);
+  if (!lines.empty()) failure.last_line = shorten(trim(lines.back()), longest_cause);
+  return failure;
+}
+
+const RankFailure& first_cause(std::span<const RankFailure> failures) {
+  const auto culprit = std::ranges::find(failures, false, &RankFailure::lost_peer);
+  return culprit != failures.end() ? *culprit : failures.front();
+}
+
+std::string describe(const RankFailure& failure, bool only_process) {
+  const std::string who = only_process ? "the command" : fmt::format("rank {}", failure.rank);
+  if (!failure.exception.empty()) {
+    const std::string where = failure.location.empty() ? "" : " (" + failure.location + ")";
+    return fmt::format("{} failed: {}{}", who, failure.exception, where);
+  }
+  std::string text = who + " " + failure.status.describe();
+  if (failure.status.signal == SIGKILL) return text + ", as when the machine runs out of memory";
+  if (!failure.last_line.empty()) text += "; its last line was: " + failure.last_line;
+  return text;
+}
+
+}  // namespace inspan

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "os/process.h"
+
+namespace inspan {
+
+struct RankFailure {
+  int rank = 0;
+  ExitStatus status;
+  std::string exception;  // "ValueError: bad shape", if its output ends in one
+  std::string location;   // "train.py:88"
+  std::string last_line;
+  bool lost_peer = false;  // it is only the victim of another rank's failure
+};
+
+// Reads the cause from the end of a rank's output.
+RankFailure analyse_failure(int rank, ExitStatus status, std::string_view output_tail);
+
+// The failure to blame among some in the order of their ends: the first that is not a victim's.
+const RankFailure& first_cause(std::span<const RankFailure> failures);
+
+// "rank 1 failed: ValueError: bad shape (train.py:88)". A job's only process is "the command".
+std::string describe(const RankFailure& failure, bool only_process);
+
+}  // namespace inspan

@@ -1,0 +1,146 @@
+#include "job/job.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/error.h"
+#include "os/host.h"
+#include "os/signals.h"
+
+namespace inspan {
+namespace {
+
+Fd memory_file(std::string_view bytes) {
+  Fd file(memfd_create("job", MFD_CLOEXEC));
+  if (!file || !write_all(file.get(), bytes)) throw_errno("describe the job to its keeper");
+  lseek(file.get(), 0, SEEK_SET);
+  return file;
+}
+
+OutputMode output_mode(const JobOptions& options, std::size_t ranks) {
+  if (options.log_folder) return OutputMode::capture;
+  return ranks == 1 ? OutputMode::inherit : OutputMode::relay;
+}
+
+}  // namespace
+
+Job::Job(const JobOptions& options, Lease lease, Reaper& reaper)
+    : reaper_(reaper), devices_(lease.devices()) {
+  if (!options.single) {
+    rendezvous_ = {.ranks = devices_.size(), .port = port_.emplace().port(), .run_id = random_id()};
+  }
+  KeeperSpec spec{
+      .command = options.command,
+      .environment = job_environment(options.environment, lease.variables(), options.threads),
+      .single = options.single,
+      .rendezvous = rendezvous_,
+      .output = output_mode(options, rendezvous_.ranks),
+      .log_folder = options.log_folder.value_or(""),
+      .lease_fds = lease.fds(),
+      .launcher_group = getpgrp()};
+  spec.lease_fds.insert(spec.lease_fds.end(), options.held_fds.begin(), options.held_fds.end());
+
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw_errno("create a socket");
+  }
+  socket_ = Fd(ends[0]);
+  const Fd keepers_end(ends[1]);
+  const Fd spec_file = memory_file(encode(spec));
+
+  // A fresh image rather than a bare fork: small, whatever the launcher holds, and free of the
+  // driver's threads. Its own group keeps it alive through a kill of ours.
+  SpawnOptions keeper{
+      .program = "/proc/self/exe",
+      .arguments = {std::string(keeper_name), std::to_string(keepers_end.get()),
+                    std::to_string(spec_file.get())},
+      .environment = current_environment(),
+      .passed_fds = spec.lease_fds,
+      .grouping = spec.output == OutputMode::inherit ? Grouping::new_group : Grouping::new_session};
+  keeper.passed_fds.insert(keeper.passed_fds.end(), {keepers_end.get(), spec_file.get()});
+  Pipe captured;
+  if (spec.output == OutputMode::capture) {
+    captured = make_pipe();
+    output_pipe_ = std::move(captured.read);
+    keeper.streams[1] = captured.write.get();
+  }
+  keeper_ = spawn(keeper);
+  reaper_.spare(keeper_);
+  lease_.emplace(std::move(lease));
+}
+
+Job::~Job() {
+  if (!socket_) return;
+  // It may be stuck writing to a reader that has stopped, so we do its cleaning up ourselves.
+  kill(keeper_, SIGKILL);
+  wait_for_keeper();
+}
+
+void Job::send(const Order& order) const {
+  if (socket_) ::send(socket_.get(), &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void Job::watch(PollSet& events) const {
+  events.wake_on(socket_.get());
+  events.wake_on(output_pipe_.get());
+}
+
+std::optional<JobResult> Job::poll() {
+  while (socket_) {
+    const ssize_t size = recv(socket_.get(), nullptr, 0, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
+    // A keeper that ends with an order unread resets the connection, but its result still follows.
+    if (size < 0 && errno == ECONNRESET) continue;
+    if (size < 0) {
+      read_output();
+      return std::nullopt;
+    }
+    if (size == 0) {
+      wait_for_keeper();
+      read_output();
+      break;
+    }
+    std::string message(size, '\0');
+    if (recv(socket_.get(), message.data(), message.size(), 0) != size) continue;
+    result_ = decode_result(message);
+    lease_.reset();
+  }
+  return result_;
+}
+
+void Job::read_output() {
+  // While the keeper lives, one piece a turn, so that a flood does not starve other jobs.
+  while (output_pipe_) {
+    const auto bytes = read_some(output_pipe_.get());
+    if (bytes) output_ += *bytes;
+    if (!bytes) output_pipe_.close();
+    if (!bytes || bytes->empty() || socket_) return;
+  }
+}
+
+std::string Job::take_output() {
+  return std::exchange(output_, "");
+}
+
+void Job::wait_for_keeper() {
+  const ExitStatus status = wait_for(keeper_);
+  reaper_.forget(keeper_);
+  socket_.close();
+  if (!result_) {
+    reaper_.kill_strays();
+    result_ = JobResult{
+        .error = fmt::format("the job's keeper {}, so the job was ended", status.describe())};
+  }
+  lease_.reset();
+}
+
+std::string describe(const JobResult& result, std::size_t ranks) {
+  if (!result.error.empty()) return result.error;
+  if (!result.failures.empty()) return describe(first_cause(result.failures), ranks == 1);
+  return "the job was stopped by " + signal_name(result.stop_signal);
+}
+
+}  // namespace inspan

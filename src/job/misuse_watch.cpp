@@ -1,0 +1,79 @@
+#include "job/misuse_watch.h"
+
+#include <algorithm>
+
+#include "diagnose/placement.h"
+#include "os/proc.h"
+
+namespace inspan {
+namespace {
+
+constexpr auto shortest_pause = 250ms;
+constexpr const char* meeting = "meeting";
+
+}  // namespace
+
+MisuseWatch::MisuseWatch(const Job& job, const Machine& machine, std::set<std::string>& given,
+                         Notify warn)
+    : job_(job),
+      machine_(machine),
+      given_(given),
+      warn_(std::move(warn)),
+      start_(Clock::now()),
+      next_look_(start_ + shortest_pause) {}
+
+bool MisuseWatch::is_meeting_in_doubt() const {
+  return job_.rendezvous().ranks > 1 && !given_.contains(meeting);
+}
+
+void MisuseWatch::look_if_due() {
+  const Instant now = Clock::now();
+  if (now < next_look_) return;
+  if (!job_.holds_devices() || (machine_.kind() == DeviceKind::cpu && !is_meeting_in_doubt())) {
+    next_look_ = never;
+    return;
+  }
+  const auto age = now - start_;
+  next_look_ = now + std::clamp<Clock::duration>(age / 10, shortest_pause, 30s);
+  const auto processes = descendants_of(job_.keeper());
+  look_for_meeting(processes, age > 5min);
+  if (machine_.kind() == DeviceKind::gpu) look_at_gpus(processes);
+}
+
+void MisuseWatch::job_succeeded() {
+  look_for_meeting({}, true);
+}
+
+void MisuseWatch::look_for_meeting(std::span<const pid_t> processes, bool last_chance) {
+  if (!is_meeting_in_doubt()) return;
+  // Gloo and NCCL both listen on TCP, however the script has them find each other.
+  if (shows_tcp_activity(job_.rendezvous().port, processes).value_or(true)) {
+    given_.insert(meeting);
+  } else if (last_chance) {
+    warn_once(meeting,
+              fmt::format("the {0} ranks never met, so the command seems to run {0} times over\n"
+                          "for one process that sees all the devices, pass --single",
+                          job_.rendezvous().ranks));
+  }
+}
+
+void MisuseWatch::look_at_gpus(std::span<const pid_t> processes) {
+  PlacementSample sample{.ranks = job_.rendezvous().ranks};
+  for (const auto& device : job_.devices()) sample.leased_gpus.insert(device.index);
+  for (const auto& device : machine_.devices()) {
+    const auto on_gpu = machine_.occupancy(device).processes.value_or(std::vector<GpuProcess>());
+    for (const auto& process : on_gpu) {
+      if (!process.computes || std::ranges::count(processes, process.pid) == 0) continue;
+      sample.used_gpus.insert(device.index);
+      ++sample.computing_processes;
+    }
+  }
+  warn_once("outside", check_inside_lease(sample));
+  warn_once("spread", check_spread_over_gpus(sample));
+}
+
+void MisuseWatch::warn_once(const std::string& kind, const std::optional<std::string>& warning) {
+  if (warning && given_.insert(kind).second) warn_(*warning);
+}
+
+}  // namespace inspan

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "base/error.h"
+#include "device/machine.h"
+#include "job/job.h"
+
+namespace inspan {
+
+// Warns about a job that does not use its devices as it was launched to: ranks that never meet,
+// ranks that all pick one GPU, or work on a GPU outside the lease.
+class MisuseWatch {
+ public:
+  // `given` holds the kinds of warning that were given or settled already. The trials of a search
+  // share one, so that each is said once.
+  MisuseWatch(const Job& job, const Machine& machine, std::set<std::string>& given, Notify warn);
+
+  void watch(PollSet& events) const { events.wake_at(next_look_); }
+  void look_if_due();
+  void job_succeeded();
+
+ private:
+  bool is_meeting_in_doubt() const;
+  void look_for_meeting(std::span<const pid_t> processes, bool last_chance);
+  void look_at_gpus(std::span<const pid_t> processes);
+  void warn_once(const std::string& kind, const std::optional<std::string>& warning);
+
+  const Job& job_;
+  const Machine& machine_;
+  std::set<std::string>& given_;
+  Notify warn_;
+  Instant start_;
+  Instant next_look_;
+};
+
+}  // namespace inspan

@@ -1,0 +1,59 @@
+#include "job/output_queue.h"
+
+namespace inspan {
+namespace {
+
+constexpr std::size_t capacity = 512 * kibibyte;
+// What an entry costs beyond its text, so that one-byte writes are bounded too.
+constexpr std::size_t entry_overhead = 64;
+
+}  // namespace
+
+OutputQueue::~OutputQueue() {
+  {
+    const std::scoped_lock lock(mutex_);
+    closed_ = true;
+  }
+  changed_.notify_one();
+  if (writer_.joinable()) writer_.join();
+}
+
+void OutputQueue::push(int fd, std::string bytes) {
+  if (bytes.empty()) return;
+  if (!writer_.joinable()) writer_ = std::thread([this] { write_until_closed(); });
+  {
+    const std::scoped_lock lock(mutex_);
+    pending_bytes_ += bytes.size() + entry_overhead;
+    pending_.emplace_back(fd, std::move(bytes));
+  }
+  changed_.notify_one();
+}
+
+bool OutputQueue::has_room(PollSet& events) {
+  const std::scoped_lock lock(mutex_);
+  if (pending_bytes_ < capacity) return true;
+  read_some(wakeup_.read.get());
+  wakeup_wanted_ = true;
+  events.wake_on(wakeup_.read.get());
+  return false;
+}
+
+void OutputQueue::write_until_closed() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    changed_.wait(lock, [&] { return closed_ || !pending_.empty(); });
+    if (pending_.empty()) return;
+    const auto [fd, bytes] = std::move(pending_.front());
+    pending_.pop_front();
+    lock.unlock();
+    write_all(fd, bytes);
+    lock.lock();
+    pending_bytes_ -= bytes.size() + entry_overhead;
+    if (wakeup_wanted_ && pending_bytes_ < capacity / 2) {
+      wakeup_wanted_ = false;
+      write_all(wakeup_.write.get(), "!");
+    }
+  }
+}
+
+}  // namespace inspan

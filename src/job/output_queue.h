@@ -1,0 +1,43 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "os/fd.h"
+#include "os/poll_set.h"
+
+namespace inspan {
+
+// Writes from a thread of its own, so that a stopped terminal or a slow disk never keeps the keeper
+// from noticing a failure. What cannot be written is dropped.
+class OutputQueue {
+ public:
+  OutputQueue() : wakeup_(make_pipe()) {}
+  OutputQueue(const OutputQueue&) = delete;
+  OutputQueue& operator=(const OutputQueue&) = delete;
+  // Blocks until all is written.
+  ~OutputQueue();
+
+  // Never blocks. To bound memory, callers stop reading their sources while there is no room.
+  void push(int fd, std::string bytes);
+  // If there is none, `events` will wake when there is.
+  bool has_room(PollSet& events);
+
+ private:
+  void write_until_closed();
+
+  Pipe wakeup_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::pair<int, std::string>> pending_;
+  std::size_t pending_bytes_ = 0;
+  bool wakeup_wanted_ = false;
+  bool closed_ = false;
+  std::thread writer_;
+};
+
+}  // namespace inspan

@@ -1,0 +1,67 @@
+#include "job/rank_environment.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace inspan {
+namespace {
+
+void remove_rank_variables(Environment& environment) {
+  // Without a rank beside them, the address and port are the user's own setting.
+  if (environment.contains("RANK") || environment.contains("LOCAL_RANK")) {
+    environment.erase("MASTER_ADDR");
+    environment.erase("MASTER_PORT");
+  }
+  std::erase_if(environment, [](const auto& variable) {
+    return variable.first.starts_with("TORCHELASTIC_") ||
+           is_one_of(variable.first,
+                     "RANK WORLD_SIZE LOCAL_RANK LOCAL_WORLD_SIZE GROUP_RANK GROUP_WORLD_SIZE "
+                     "NODE_RANK ROLE_RANK ROLE_WORLD_SIZE ROLE_NAME");
+  });
+}
+
+}  // namespace
+
+std::size_t thread_budget(const Machine& machine) {
+  // Beyond this, the small CPU operations of a GPU job lose more to waking threads than they gain.
+  constexpr std::size_t most = 8;
+  const std::size_t devices = std::ranges::count(machine.devices(), false, &Device::hidden);
+  return std::clamp<std::size_t>(machine.core_count() / std::max<std::size_t>(devices, 1), 1, most);
+}
+
+Environment job_environment(Environment inherited, const Environment& lease_variables,
+                            std::size_t threads) {
+  remove_rank_variables(inherited);
+  for (const auto& [name, value] : lease_variables) inherited[name] = value;
+  // MKL's variable overrides OpenMP's in PyTorch, so the others follow a user's OMP_NUM_THREADS.
+  std::string count(split(inherited["OMP_NUM_THREADS"], ',').front());
+  if (count.empty()) count = std::to_string(threads);
+  for (const char* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}) {
+    if (inherited[name].empty()) inherited[name] = count;
+  }
+  inherited.try_emplace("PYTHONUNBUFFERED", "1");
+  return inherited;
+}
+
+Environment rank_environment(Environment job, const Rendezvous& rendezvous, std::size_t rank) {
+  for (const char* name : {"RANK", "LOCAL_RANK", "ROLE_RANK"}) job[name] = std::to_string(rank);
+  for (const char* name : {"WORLD_SIZE", "LOCAL_WORLD_SIZE", "ROLE_WORLD_SIZE"}) {
+    job[name] = std::to_string(rendezvous.ranks);
+  }
+  job["GROUP_RANK"] = "0";
+  job["GROUP_WORLD_SIZE"] = "1";
+  job["ROLE_NAME"] = "default";
+  job["MASTER_ADDR"] = "127.0.0.1";
+  job["MASTER_PORT"] = std::to_string(rendezvous.port);
+  job["TORCHELASTIC_RUN_ID"] = rendezvous.run_id;
+  job["TORCHELASTIC_RESTART_COUNT"] = "0";
+  job["TORCHELASTIC_MAX_RESTARTS"] = "0";
+  job["TORCHELASTIC_ERROR_FILE"] = rendezvous.error_file;
+  // Rank 0 hosts the store.
+  job["TORCHELASTIC_USE_AGENT_STORE"] = "False";
+  job.try_emplace("TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
+  return job;
+}
+
+}  // namespace inspan
