@@ -1,0 +1,93 @@
+#include "search/command_template.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "base/terminal_text.h"
+#include "base/text.h"
+#include "search/expression.h"
+
+namespace inspan {
+namespace {
+
+constexpr std::string_view placeholder = "{trial_dir}";
+
+// "--batch-size" gives "batch_size", and Hydra's "+optim.lr" gives "optim.lr".
+std::string name_from(std::string_view key) {
+  key = trim(key);
+  key.remove_prefix(key.find_last_of("=,; \t\n") + 1);
+  key.remove_prefix(std::min(key.find_first_not_of("-+"), key.size()));
+  return printable(replace_all(key, "-", "_"));
+}
+
+bool is_flag(std::string_view word) {
+  return word.starts_with('-') && !contains(word, "=") && !parse_real(word);
+}
+
+std::string with_trial_folder(std::string_view text, std::string_view folder) {
+  std::string result;
+  for (auto at = text.find(placeholder); at != std::string_view::npos;
+       at = text.find(placeholder)) {
+    const bool escaped = at > 0 && text[at - 1] == '\\';
+    result.append(text.substr(0, escaped ? at - 1 : at)).append(escaped ? placeholder : folder);
+    text.remove_prefix(at + placeholder.size());
+  }
+  return result.append(text);
+}
+
+}  // namespace
+
+CommandTemplate::CommandTemplate(std::span<const std::string> words) {
+  for (std::size_t position = 0; position < words.size(); ++position) {
+    words_.push_back(parse_word(words, position));
+  }
+}
+
+CommandTemplate::Word CommandTemplate::parse_word(std::span<const std::string> words,
+                                                  std::size_t position) {
+  const std::string_view word = words[position];
+  for (std::size_t start = 0; start < word.size(); ++start) {
+    if (start > 0 && word[start - 1] != '=') continue;
+    const std::string before(word.substr(0, start));
+    const auto rest = word.substr(start);
+    if (rest.starts_with('\\') && is_range_expression(rest.substr(1))) {
+      return {.text = before + std::string(rest.substr(1))};
+    }
+    if (!is_range_expression(rest)) continue;
+    if (word.starts_with('\\')) return {.text = std::string(word.substr(1))};
+
+    std::string name;
+    if (start > 0) {
+      name = name_from(word.substr(0, start - 1));
+    } else if (position > 0 && is_flag(words[position - 1])) {
+      name = name_from(words[position - 1]);
+    }
+    if (name.empty()) name = fmt::format("arg{}", position);
+    if (std::ranges::count(space_, name, &Parameter::name) > 0) {
+      throw UsageError("two parameters are named \"{}\"; each needs a flag or key of its own",
+                       name);
+    }
+    space_.push_back(parse_range_expression(name, rest));
+    return {.text = before, .parameter = space_.size() - 1};
+  }
+  return {.text = std::string(word)};
+}
+
+bool CommandTemplate::uses_trial_folder() const {
+  return std::ranges::any_of(words_, [](const Word& word) {
+    return with_trial_folder(word.text, "") != with_trial_folder(word.text, "/");
+  });
+}
+
+std::vector<std::string> CommandTemplate::fill(const Point& point,
+                                               std::string_view trial_folder) const {
+  std::vector<std::string> filled;
+  for (const auto& [text, parameter] : words_) {
+    filled.push_back(with_trial_folder(text, trial_folder));
+    if (parameter) filled.back() += space_[*parameter].text(point[*parameter]);
+  }
+  return filled;
+}
+
+}  // namespace inspan

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/json.h"
+#include "search/space.h"
+
+// Parameters and their values in the JSON that Optuna stores.
+namespace inspan {
+
+Json to_distribution(const Parameter& parameter);
+
+// Absent for anything but the three distributions that Optuna has written since its release 3.
+std::optional<Parameter> from_distribution(std::string name, const Json& distribution);
+
+// Whether Optuna would take them for the same distribution.
+bool is_same_distribution(const Parameter& a, const Parameter& b);
+
+// The value as Optuna shows it: a choice is a number where it is one, else a string.
+Json to_external(const Parameter& parameter, double value);
+std::optional<double> from_external(const Parameter& parameter, const Json& external);
+
+}  // namespace inspan

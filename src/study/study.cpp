@@ -1,0 +1,205 @@
+#include "study/study.h"
+
+#include <algorithm>
+
+#include "base/json.h"
+#include "base/terminal_text.h"
+#include "base/text.h"
+#include "study/distribution.h"
+#include "study/location.h"
+#include "study/schema.h"
+
+namespace inspan {
+namespace {
+
+constexpr int format_version = 1;
+
+struct StoredStudy {
+  std::int64_t id = 0;
+  std::string name;
+  Json record;  // the attribute "inspan:study"; empty for a study that Optuna made
+};
+
+std::vector<StoredStudy> all_studies(Database& database) {
+  std::vector<StoredStudy> studies;
+  for (const auto& row : database.query(
+           R"(SELECT s.study_id, study_name, value_json FROM studies s
+              LEFT JOIN study_system_attributes a
+                ON a.study_id = s.study_id AND a."key" = 'inspan:study'
+              ORDER BY s.study_id DESC)")) {
+    const Json record = parse_json(row.text(2));
+    studies.push_back({row.integer(0), row.text(1), record.is_object() ? record : Json::object()});
+  }
+  return studies;
+}
+
+void set_attribute(Database& database, std::int64_t study, const char* key, const Json& value) {
+  database.query(
+      R"(INSERT INTO study_system_attributes (study_id, "key", value_json) VALUES (?, ?, ?)
+         ON CONFLICT (study_id, "key") DO UPDATE SET value_json = excluded.value_json)",
+      {study, key, dump_json(value)});
+}
+
+StoredStudy create_study(Database& database, const std::vector<StoredStudy>& existing,
+                         const std::string& family, const StudyDefinition& definition) {
+  std::string name = family;
+  for (int n = 2; std::ranges::count(existing, name, &StoredStudy::name) > 0; ++n) {
+    name = fmt::format("{}-{}", family, n);
+  }
+  database.query("INSERT INTO studies (study_name) VALUES (?)", {name});
+  const std::int64_t id = database.last_inserted_id();
+  database.query("INSERT INTO study_directions (direction, study_id, objective) VALUES (?, ?, 0)",
+                 {definition.direction == Direction::minimize ? "MINIMIZE" : "MAXIMIZE", id});
+  set_attribute(database, id, "study:metric_names", Json::array({definition.metric}));
+  return {.id = id, .name = name, .record = {{"family", family}}};
+}
+
+// Never one that exists: a new trial must not find the checkpoints of a study that was deleted.
+Path unused_folder(const Path& database, std::string_view study) {
+  std::string name = shorten(study, 60);
+  for (char& c : name) {
+    if (c == '/' || is_space(c)) c = '_';
+  }
+  if (name.starts_with('.')) name.front() = '_';
+  Path folder = studies_folder(database) / name;
+  std::error_code ignored;
+  for (int n = 2; std::filesystem::exists(database.parent_path() / folder, ignored); ++n) {
+    folder = studies_folder(database) / fmt::format("{}.{}", name, n);
+  }
+  return folder;
+}
+
+// Optuna's own studies declare no space, so theirs is that of the newest complete trial.
+std::optional<Json> stored_space(Database& database, const StoredStudy& study) {
+  if (study.record.contains("space")) return study.record["space"];
+  Json space;
+  for (const auto& row : database.query(
+           R"(SELECT param_name, distribution_json FROM trial_params WHERE trial_id =
+                (SELECT MAX(trial_id) FROM trials WHERE study_id = ? AND state = 'COMPLETE'))",
+           {study.id})) {
+    space[row.text(0)] = parse_json(row.text(1));
+  }
+  return space.is_null() ? std::nullopt : std::optional(space);
+}
+
+void compare_spaces(const Json& stored, const Space& space, std::vector<std::string>& differences) {
+  for (const auto& [name, distribution] : stored.items()) {
+    const auto before = from_distribution(name, distribution);
+    const auto now = std::ranges::find(space, name, &Parameter::name);
+    if (before && now != space.end() && is_same_distribution(*before, *now)) continue;
+    differences.push_back(fmt::format("\"{}\" was {}, and is now {}", name,
+                                      before ? before->describe() : dump_json(distribution),
+                                      now != space.end() ? now->describe() : "missing"));
+  }
+  for (const auto& parameter : space) {
+    if (stored.contains(parameter.name)) continue;
+    differences.push_back(fmt::format("\"{}\" is new: {}", parameter.name, parameter.describe()));
+  }
+}
+
+void require_same_search(Database& database, const StoredStudy& study,
+                         const StudyDefinition& definition) {
+  std::vector<std::string> directions;
+  for (const auto& row : database.query(
+           "SELECT direction FROM study_directions WHERE study_id = ? ORDER BY objective",
+           {study.id})) {
+    directions.push_back(lowercase(row.text(0)));
+  }
+  std::vector<std::string> differences;
+  if (const auto before = join(directions, " and "); before != to_string(definition.direction)) {
+    differences.push_back(fmt::format("the direction was {}, and is now {}", before,
+                                      to_string(definition.direction)));
+  }
+  if (const auto before = study.record.value("metric", definition.metric);
+      before != definition.metric) {
+    differences.push_back(
+        fmt::format("the metric was {}, and is now {}", before, definition.metric));
+  }
+  if (const auto space = stored_space(database, study)) {
+    compare_spaces(*space, definition.space, differences);
+  }
+  if (differences.empty()) return;
+  throw UsageError(
+      "cannot resume study \"{}\", because this search differs from it:\n  {}\n"
+      "pass --new to start afresh, or --study with another name",
+      study.name, join(differences, "\n  "));
+}
+
+bool has_results(Database& database, const StoredStudy& study) {
+  return !database
+              .query("SELECT 1 FROM trials WHERE study_id = ? AND state = 'COMPLETE' LIMIT 1",
+                     {study.id})
+              .empty();
+}
+
+void require_same_scripts(const StoredStudy& study, const StudyDefinition& definition) {
+  const Json before = study.record.value("scripts", Json::object());
+  for (const auto& [path, hash] : definition.scripts) {
+    if (before.value(path, hash) == hash) continue;
+    throw UsageError(
+        "{} has changed since study \"{}\" last ran\n"
+        "pass --resume to go on with that study, or --new to start afresh",
+        path, study.name);
+  }
+}
+
+Study open_in_transaction(Database& database, const std::string& name,
+                          const StudyDefinition& definition, StartMode mode) {
+  ensure_schema(database);
+  const auto existing = all_studies(database);
+  const auto newest = std::ranges::find_if(existing, [&](const StoredStudy& study) {
+    return study.name == name || study.record.value("family", "") == name;
+  });
+  const bool resumed = newest != existing.end() && mode != StartMode::fresh;
+  StoredStudy study = resumed ? *newest : create_study(database, existing, name, definition);
+  Json& record = study.record;
+  if (record.value("version", format_version) > format_version) {
+    throw Error("study \"{}\" was written by a later release of Inspan; upgrade to open it",
+                study.name);
+  }
+  if (resumed) require_same_search(database, study, definition);
+  // Without a result so far, a change is a repair, and there is nothing to mix it up with.
+  if (mode == StartMode::automatic && has_results(database, study)) {
+    require_same_scripts(study, definition);
+  }
+
+  const std::string command = shell_line(definition.command);
+  const bool command_changed = record.value("command", command) != command;
+  record["version"] = format_version;
+  record["metric"] = definition.metric;
+  record["command"] = command;
+  record["scripts"] = definition.scripts;
+  for (const auto& parameter : definition.space) {
+    record["space"][parameter.name] = to_distribution(parameter);
+  }
+  if (!record.contains("folder")) record["folder"] = unused_folder(database.path(), study.name);
+  set_attribute(database, study.id, "inspan:study", record);
+
+  const Path folder = database.path().parent_path() / record["folder"].get<std::string>();
+  make_folders(folder);
+  return {.id = study.id,
+          .name = study.name,
+          .folder = folder,
+          .resumed = resumed,
+          .command_changed = command_changed};
+}
+
+}  // namespace
+
+std::string_view to_string(Direction direction) {
+  return direction == Direction::minimize ? "minimize" : "maximize";
+}
+
+Study open_study(Database& database, const std::string& name, const StudyDefinition& definition,
+                 StartMode mode) {
+  Study study;
+  try {
+    database.transaction([&] { study = open_in_transaction(database, name, definition, mode); });
+  } catch (const Json::exception& error) {
+    throw Error("the attribute \"inspan:study\" of a study in {} is damaged: {}",
+                database.path().string(), error.what());
+  }
+  return study;
+}
+
+}  // namespace inspan

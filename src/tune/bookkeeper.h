@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "study/worker.h"
+#include "tune/failure_guard.h"
+#include "tune/search_options.h"
+#include "tune/trial_run.h"
+
+namespace inspan {
+
+struct Settlement {
+  std::vector<Ledger::Next> claimed;  // for the first so many of the leases on offer
+  std::vector<std::int64_t> finished;
+  std::set<std::int64_t> lost;  // our trials that have been taken from us, as from a dead worker
+};
+
+// All that one worker does to its study.
+class Bookkeeper {
+ public:
+  // Opens the study and signs on to it.
+  Bookkeeper(const SearchOptions& options, Database::Patience patience);
+
+  const Study& study() const { return study_; }
+  const Ledger& ledger() const { return ledger_; }
+  int worker_lock() const { return worker_.lock_fd(); }
+  std::vector<std::string> command_of(const Ledger::Next& trial) const;
+
+  // How many more trials may start now.
+  std::size_t room() const;
+  // Whether this worker, once its own trials have ended, has nothing more to wait for.
+  bool is_done() const;
+  bool is_exhausted() const { return exhausted_; }
+
+  // In one transaction, and so at the cost of one commit: stores what the runs have to report, and
+  // claims a trial for each lease while there is room. After StorageUnavailable, nothing has
+  // happened, and the call can be made again.
+  Settlement settle(const std::list<TrialRun>& runs, const std::list<Lease>& leases);
+
+  // Signs off. Returns the number of trials that were left out because the first ones all failed.
+  std::size_t close(bool interrupted);
+
+ private:
+  void store(const TrialRun& run, Settlement& settlement);
+  void catch_up();
+  void claim(const Lease& lease, Settlement& settlement);
+
+  const SearchOptions& options_;
+  Database database_;
+  Study study_;
+  TrialStore store_;
+  Ledger ledger_;
+  Worker worker_;
+  FailureGuard guard_;
+  bool rolled_back_ = false;
+  bool exhausted_ = false;
+  std::size_t unusable_ = 0;  // waiting trials that Optuna queued outside our space
+};
+
+}  // namespace inspan

@@ -1,0 +1,34 @@
+#include "tune/failure_guard.h"
+
+namespace inspan {
+
+void FailureGuard::begin(const Ledger& ledger) {
+  complete_at_start_ = ledger.tally().complete;
+  if (complete_at_start_ > 0) return;
+  for (const auto& trial : ledger.trials()) {
+    if (!trial.failure.empty() && !trial.left_out) suspects_.push_back(trial.id);
+  }
+}
+
+void FailureGuard::observe(const Ledger& ledger, const std::vector<std::int64_t>& just_ended) {
+  if (ledger.tally().complete > complete_at_start_) {
+    suspects_.clear();
+    own_failures_ = 0;
+    return;
+  }
+  suspects_.insert(suspects_.end(), just_ended.begin(), just_ended.end());
+  own_failures_ += just_ended.size();
+}
+
+bool FailureGuard::holds_back() const {
+  // Where half of a space runs out of memory, five in a row happen to one search in thirty.
+  constexpr std::size_t few = 5;
+  return own_failures_ >= few;
+}
+
+std::vector<std::int64_t> FailureGuard::verdict(const Ledger& ledger) const {
+  if (holds_back() || ledger.tally().complete == 0) return suspects_;
+  return {};
+}
+
+}  // namespace inspan

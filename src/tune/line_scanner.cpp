@@ -1,0 +1,188 @@
+#include "tune/line_scanner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+
+namespace inspan {
+namespace {
+
+// The words before a key decide whether it is the metric asked for. These always change its
+// meaning.
+constexpr std::string_view splits =
+    "train training val valid validation test testing eval evaluation dev";
+constexpr std::string_view records = "best min max lowest highest previous prev";
+// These change the meaning of a bare word such as "loss".
+constexpr std::string_view aggregates = "avg average mean total running batch";
+// These never do.
+constexpr std::string_view fillers =
+    "the a an and with at of for to is has got reached achieved final current last now done "
+    "finished complete completed result results metric metrics info debug warning main";
+constexpr std::size_t longest_phrase = 6;
+
+bool is_word_start(char c) {
+  return is_letter(c) || c == '_' || static_cast<unsigned char>(c) >= 0x80;
+}
+
+bool is_word_part(char c) {
+  return is_word_start(c) || is_digit(c) || contains("/.-@", {&c, 1});
+}
+
+// Bars, table borders, arrows and emoji part words; other non-ASCII text makes them.
+std::string without_symbols(std::string_view line) {
+  std::string plain = replace_all(replace_all(line, "：", ":"), "−", "-");
+  plain = replace_all(replace_all(plain, "→", "->"), "\u00a0", " ");
+  for (std::size_t i = 0; i < plain.size(); ++i) {
+    const auto lead = static_cast<unsigned char>(plain[i]);
+    if (lead != 0xe2 && lead != 0xef && lead != 0xf0) continue;
+    const std::size_t size = std::min<std::size_t>(lead == 0xf0 ? 4 : 3, plain.size() - i);
+    plain.replace(i, size, size, ' ');
+  }
+  return plain;
+}
+
+bool names_a_split(std::string_view name) {
+  return std::ranges::any_of(split(name, '_'), [](auto part) { return is_one_of(part, splits); });
+}
+
+std::string name_from(const std::vector<std::string>& words, char separator) {
+  std::string name = words.back();
+  for (auto word = words.rbegin() + 1; word != words.rend(); ++word) {
+    const bool bare = !contains(name, "_");
+    // "=" binds tightly, so "finished epoch loss=0.3" is prose. "Style Loss: 0.3" is a name.
+    const bool belongs = is_one_of(*word, records) ||
+                         (is_one_of(*word, splits) && !names_a_split(name)) ||
+                         (bare && is_one_of(*word, aggregates)) ||
+                         (bare && separator != '=' && !is_one_of(*word, fillers));
+    if (!belongs) break;
+    name.insert(0, *word + "_");
+  }
+  return name;
+}
+
+class Scanner {
+ public:
+  explicit Scanner(std::string_view line) : rest_(line) {}
+
+  std::vector<Field> scan() {
+    while (!rest_.empty()) {
+      if (is_word_start(rest_.front()) || is_digit(rest_.front())) {
+        read_word();
+        continue;
+      }
+      if (rest_.front() == '{') keys_.emplace_back();
+      if (rest_.front() == '}' && !keys_.empty()) keys_.pop_back();
+      rest_.remove_prefix(1);
+      end_phrase();
+    }
+    return std::move(fields_);
+  }
+
+ private:
+  void read_word() {
+    auto word = rest_.substr(0, std::ranges::find_if_not(rest_, is_word_part) - rest_.begin());
+    rest_.remove_prefix(word.size());
+    // "20ms/step" is a measurement, but "3d_iou" is a name.
+    if (is_digit(word.front()) && !contains(word, "_")) return end_phrase();
+    if (words_.size() == longest_phrase) words_.erase(words_.begin());
+    words_.push_back(normalise_name(word));
+    if (read_value()) return;
+    if (rest_.size() > 1 && rest_[0] == ' ' && is_word_start(rest_[1])) {
+      rest_.remove_prefix(1);
+    } else {
+      end_phrase();
+    }
+  }
+
+  // Takes the remark in "Accuracy (%): 91.2" and in "Loss (val): 0.3".
+  static std::string take_remark(std::string_view& text) {
+    const auto open = text.starts_with(" (") ? 1 : 0;
+    const auto close = text.substr(0, 16).find(')');
+    if (!text.substr(open).starts_with('(') || close == std::string_view::npos) return "";
+    const auto after = trim(text.substr(close + 1));
+    if (!after.starts_with(':') && !after.starts_with('=')) return "";
+    const auto remark = text.substr(open + 1, close - open - 1);
+    if (std::ranges::any_of(remark, is_digit)) return "";
+    text = after;
+    return normalise_name(remark);
+  }
+
+  bool read_value() {
+    auto text = rest_;
+    const std::string remark = take_remark(text);
+    if (text.starts_with('"') || text.starts_with('\'')) text.remove_prefix(1);
+    text = trim(text);
+    char separator = ' ';
+    if (text.starts_with(':') || text.starts_with('=')) {
+      separator = text.front();
+      text = trim(text.substr(1));
+    }
+    if (text.starts_with("is ") || text.starts_with("of ")) text = trim(text.substr(3));
+
+    if (separator != ' ' && text.starts_with('{')) {
+      keys_.push_back(name_from(words_, separator));
+      rest_ = text.substr(1);
+      words_.clear();
+      return true;
+    }
+    const auto number = read_printed_number(text);
+    if (!number) return false;
+    if (is_one_of(remark, splits) || is_one_of(remark, records)) {
+      words_.insert(words_.end() - 1, remark);
+    }
+    Field field{.name = name_from(words_, separator), .separator = separator, .number = *number};
+    const bool in_dict = !keys_.empty() && !keys_.back().empty();
+    if (!names_a_split(field.name) || in_dict) field.section = in_dict ? keys_.back() : label_;
+    field.words = std::exchange(words_, {});
+    fields_.push_back(std::move(field));
+    rest_ = text.substr(number->length);
+    return true;
+  }
+
+  // A split that is named without a value labels the rest of the line: "Test set: accuracy=0.9".
+  void end_phrase() {
+    if (words_.size() <= 2 && !words_.empty() && is_one_of(words_.front(), splits)) {
+      label_ = words_.front();
+    }
+    words_.clear();
+  }
+
+  std::string_view rest_;
+  std::vector<std::string> words_;
+  std::vector<std::string> keys_;  // of the dicts that we are in
+  std::string label_;
+  std::vector<Field> fields_;
+};
+
+}  // namespace
+
+bool Field::answers_to(std::string_view metric) const {
+  if (metric == name || metric == full_name()) return true;
+  std::string phrase;
+  for (auto word = words.rbegin(); word != words.rend(); ++word) {
+    phrase.insert(0, phrase.empty() ? *word : *word + "_");
+    if (phrase.size() > name.size() && phrase == metric) return true;
+  }
+  return false;
+}
+
+std::string normalise_name(std::string_view name) {
+  std::string normal;
+  for (const char c : lowercase(name)) {
+    if (is_word_start(c) || is_digit(c) || c == '@') {
+      if (c != '_' || (!normal.empty() && normal.back() != '_')) normal += c;
+    } else if (!normal.empty() && normal.back() != '_') {
+      normal += '_';
+    }
+  }
+  if (normal.ends_with('_')) normal.pop_back();
+  return normal;
+}
+
+std::vector<Field> scan_line(std::string_view line) {
+  const std::string plain = without_symbols(line);
+  return Scanner(plain).scan();
+}
+
+}  // namespace inspan

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "job/job.h"
+#include "job/misuse_watch.h"
+#include "study/trial_store.h"
+#include "tune/ledger.h"
+#include "tune/metric_reader.h"
+
+namespace inspan {
+
+// One trial that this worker runs, from its start until its end has been stored.
+class TrialRun {
+ public:
+  TrialRun(Ledger::Next trial, MetricSpec metric)
+      : trial_(std::move(trial)), reader_(std::move(metric)) {}
+
+  // A trial that cannot start ends at once, as a failure.
+  void start(const JobOptions& options, Lease lease, Reaper& reaper, const Machine& machine,
+             std::set<std::string>& warnings_given, const Notify& warn);
+  void fail_to_start(const std::string& reason);
+
+  void send(const Order& order) const;
+  void watch(PollSet& events) const;
+  void poll();
+
+  const Ledger::Next& trial() const { return trial_; }
+  const MetricReader& reader() const { return reader_; }
+  Seconds elapsed() const { return Clock::now() - started_; }
+  bool has_ended() const { return result_.has_value(); }
+  // It was stopped from outside, so it has no result, good or bad.
+  bool was_interrupted() const { return result_ && result_->stop_signal != 0; }
+  // Whose log explains a failure.
+  int failed_rank() const;
+  TrialEnd end() const;
+
+  // The curve that has not been stored yet. It is kept until a commit, as one may fail.
+  const std::vector<CurvePoint>& unstored_curve() const { return curve_; }
+  void curve_stored() { curve_.clear(); }
+
+ private:
+  Ledger::Next trial_;
+  MetricReader reader_;
+  Instant started_ = Clock::now();
+  std::size_t ranks_ = 1;
+  std::optional<Job> job_;
+  std::optional<MisuseWatch> misuse_;
+  std::optional<JobResult> result_;
+  std::vector<CurvePoint> curve_;
+};
+
+}  // namespace inspan
