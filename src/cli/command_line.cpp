@@ -1,0 +1,95 @@
+#include "cli/command_line.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/subcommand.h"
+#include "view/console.h"
+
+namespace inspan {
+namespace {
+
+std::string suggestion(std::string_view typed, const std::vector<std::string>& known) {
+  const auto distance = [&](const std::string& word) { return edit_distance(typed, word); };
+  const auto closest = std::ranges::min_element(known, {}, distance);
+  if (closest == known.end() || distance(*closest) > std::max<std::size_t>(typed.size() / 3, 2))
+    return "";
+  return fmt::format("; did you mean {}?", *closest);
+}
+
+[[noreturn]] void reject_option(const CLI::App& parser, const std::string& name) {
+  std::vector<std::string> known;
+  for (const CLI::Option* option : parser.get_options()) {
+    for (const auto& long_name : option->get_lnames()) known.push_back("--" + long_name);
+  }
+  throw UsageError("inspan {0} has no option {1}{2}\nsee inspan {0} --help", parser.get_name(),
+                   name, suggestion(name, known));
+}
+
+// Options end at "--" or at the command's first word. Returns how many words they take.
+std::size_t count_option_words(const CLI::App& parser, std::span<const std::string> words) {
+  std::size_t at = 0;
+  while (at < words.size() && words[at] != "--" && words[at].size() > 1 && words[at][0] == '-') {
+    const std::string& word = words[at++];
+    const std::string name = word.substr(0, word[1] == '-' ? word.find('=') : 2);
+    const CLI::Option* option = parser.get_option_no_throw(name);
+    if (option == nullptr) reject_option(parser, name);
+    if (option->get_items_expected_max() == 0 || (name != word && word != name + "=")) continue;
+    // An empty one is most likely an unset shell variable.
+    if (name != word || at == words.size() || words[at] == "--" || words[at].empty()) {
+      throw UsageError("{} needs a value", name);
+    }
+    ++at;
+  }
+  return at;
+}
+
+// Whether to go on: not after --help or --version.
+bool parse(CLI::App& app, std::span<const std::string> words) {
+  try {
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+    return true;
+  } catch (const CLI::CallForVersion& version) {
+    print_result(std::string(version.what()) + "\n");
+  } catch (const CLI::Success&) {
+    print_result(app.help());
+  } catch (const CLI::ParseError& error) {
+    throw UsageError("{}", error.what());
+  }
+  return false;
+}
+
+}  // namespace
+
+int run_command_line(std::span<const std::string> arguments, int& failure_status) {
+  CLI::App app("Inspan puts the GPUs of a shared server to work.", "inspan");
+  app.set_version_flag("--version", "inspan " INSPAN_VERSION);
+  app.get_formatter()->enable_footer_formatting(false);
+  const std::vector subcommands{add_status(app), add_run(app), add_tune(app)};
+  std::vector<std::string> names;
+  for (const auto& subcommand : subcommands) names.push_back(subcommand.parser->get_name());
+
+  if (arguments.empty() || arguments[0].starts_with('-')) {
+    if (!parse(app, arguments)) return 0;
+    throw UsageError("name a command first: {}\nsee inspan --help", join(names, ", "));
+  }
+  const auto name = std::ranges::find(names, arguments[0]);
+  if (name == names.end()) {
+    throw UsageError("there is no command \"{}\"{}\nsee inspan --help", arguments[0],
+                     suggestion(arguments[0], names));
+  }
+  const Subcommand& subcommand = subcommands[name - names.begin()];
+  failure_status = subcommand.failure_status;
+
+  const std::size_t options_end = 1 + count_option_words(*subcommand.parser, arguments.subspan(1));
+  if (!parse(app, subcommand.takes_command ? arguments.first(options_end) : arguments)) return 0;
+  auto command = arguments.subspan(options_end);
+  if (!command.empty() && command.front() == "--") command = command.subspan(1);
+  if (subcommand.takes_command && command.empty()) {
+    throw UsageError("inspan {0} needs a command to run\nsee inspan {0} --help", *name);
+  }
+  return subcommand.run({command.begin(), command.end()});
+}
+
+}  // namespace inspan

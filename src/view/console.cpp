@@ -1,0 +1,50 @@
+#include "view/console.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/terminal_text.h"
+#include "base/text.h"
+#include "os/fd.h"
+
+namespace inspan {
+
+std::optional<TerminalSize> terminal_size(int fd) {
+  winsize size{};
+  const char* kind = std::getenv("TERM");
+  if (ioctl(fd, TIOCGWINSZ, &size) != 0 || (kind != nullptr && std::string_view(kind) == "dumb")) {
+    return std::nullopt;
+  }
+  if (size.ws_col == 0 || size.ws_row == 0) return TerminalSize();
+  return TerminalSize{.columns = size.ws_col, .rows = size.ws_row};
+}
+
+std::string labelled(std::string_view label, std::string_view text) {
+  std::string result;
+  for (const auto line : split(text, '\n')) {
+    result += result.empty() ? fmt::format("{}: ", label) : std::string(label.size() + 2, ' ');
+    result += printable(line) + "\n";
+  }
+  return result;
+}
+
+void print_note(const std::string& text) {
+  write_all(STDERR_FILENO, labelled("inspan", text));
+}
+
+void print_warning(const std::string& text) {
+  write_all(STDERR_FILENO, labelled("warning", text));
+}
+
+void print_error(const std::string& text) {
+  write_all(STDERR_FILENO, labelled("error", text));
+}
+
+void print_result(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) throw_errno("write to standard output");
+}
+
+}  // namespace inspan

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace inspan {
+
+struct TerminalSize {
+  std::size_t columns = 80;
+  std::size_t rows = 24;
+};
+
+// Absent unless `fd` is a terminal that can move its cursor.
+std::optional<TerminalSize> terminal_size(int fd);
+
+// "label: text", safe for a terminal, with later lines indented under the first.
+std::string labelled(std::string_view label, std::string_view text);
+
+// To standard error.
+void print_note(const std::string& text);
+void print_warning(const std::string& text);
+void print_error(const std::string& text);
+
+// To standard output. Throws if it cannot be written, unless the reader has merely gone.
+void print_result(std::string_view text);
+
+}  // namespace inspan

@@ -1,0 +1,137 @@
+#include "view/status_view.h"
+
+#include <fmt/format.h>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "os/host.h"
+#include "os/proc.h"
+#include "view/table.h"
+
+namespace inspan {
+namespace {
+
+std::string reading(const std::optional<unsigned>& value, std::string_view unit) {
+  return value ? fmt::format("{}{}", *value, unit) : "-";
+}
+
+std::string memory(const std::optional<Bytes>& bytes) {
+  return bytes ? format_bytes(*bytes) : "-";
+}
+
+std::string holder(const DeviceState& state) {
+  if (!state.lease || !state.reason.empty()) return describe(state);
+  return fmt::format("leased by {} for {}: {}", user_name(state.lease->owner),
+                     format_duration(WallClock::now() - state.lease->since), state.lease->command);
+}
+
+std::vector<Row> device_rows(const Status& status) {
+  const bool gpus = status.kind == DeviceKind::gpu;
+  std::vector<Row> rows{gpus ? Row{"GPU", "NAME", "TEMP", "UTIL", "POWER", "MEMORY", "STATE"}
+                             : Row{"CPU", "STATE"}};
+  for (const auto& [state, sensors] : status.devices) {
+    Row& row = rows.emplace_back(1, std::to_string(state.device.index));
+    if (gpus) {
+      row.insert(
+          row.end(),
+          {state.device.name.empty() ? "-" : state.device.name, reading(sensors.celsius, "C"),
+           reading(sensors.utilization_percent, "%"), reading(sensors.power_watts, "W"),
+           memory(state.occupancy.memory_used) + "/" + memory(state.occupancy.memory_total)});
+    }
+    row.push_back(holder(state));
+  }
+  return rows;
+}
+
+std::vector<Row> process_rows(const Status& status) {
+  std::vector<Row> rows{{"GPU", "PID", "USER", "MEMORY", "COMMAND"}};
+  for (const auto& [state, sensors] : status.devices) {
+    for (const auto& process : state.occupancy.processes.value_or(std::vector<GpuProcess>())) {
+      const auto details = read_process_details(process.pid);
+      rows.push_back({std::to_string(state.device.index), std::to_string(process.pid),
+                      details ? details->user : "-", memory(process.memory),
+                      details ? shell_line(details->command) : "(not visible from here)"});
+    }
+  }
+  return rows;
+}
+
+Json mebibytes(const std::optional<Bytes>& bytes) {
+  return bytes ? Json(*bytes / mebibyte) : Json();
+}
+
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+Json process_json(const GpuProcess& process) {
+  const auto details = read_process_details(process.pid);
+  const bool named = details && !details->command.empty();
+  return {{"username", details ? Json(details->user) : Json()},
+          {"command", named ? Json(Path(details->command.front()).filename()) : Json()},
+          {"full_command", named ? Json(details->command) : Json()},
+          {"gpu_memory_usage", mebibytes(process.memory)},
+          {"cpu_percent", details ? Json(std::round(details->cpu_percent * 10) / 10) : Json()},
+          {"cpu_memory_usage", details ? Json(details->resident) : Json()},
+          {"pid", process.pid}};
+}
+
+Json lease_json(const DeviceState& state) {
+  const auto& lease = state.lease;
+  if (!lease && state.availability != Availability::leased) return nullptr;
+  return {{"id", lease ? Json(lease->id) : Json()},
+          {"user", lease ? Json(user_name(lease->owner)) : Json()},
+          {"pid", lease ? Json(lease->pid) : Json()},
+          {"since", lease ? Json(format_local(lease->since)) : Json()},
+          {"command", lease ? Json(lease->command) : Json()}};
+}
+
+Json device_json(const DeviceStatus& device) {
+  const auto& [state, sensors] = device;
+  Json processes;
+  if (state.occupancy.processes) {
+    processes = Json::array();
+    for (const auto& process : *state.occupancy.processes)
+      processes.push_back(process_json(process));
+  }
+  return {{"index", state.device.index},
+          {"uuid", text_or_null(state.device.uuid)},
+          {"name", text_or_null(state.device.name)},
+          {"temperature.gpu", or_null(sensors.celsius)},
+          {"fan.speed", or_null(sensors.fan_percent)},
+          {"utilization.gpu", or_null(sensors.utilization_percent)},
+          {"utilization.enc", or_null(sensors.encoder_percent)},
+          {"utilization.dec", or_null(sensors.decoder_percent)},
+          {"power.draw", or_null(sensors.power_watts)},
+          {"enforced.power.limit", or_null(sensors.power_limit_watts)},
+          {"memory.used", mebibytes(state.occupancy.memory_used)},
+          {"memory.total", mebibytes(state.occupancy.memory_total)},
+          {"processes", processes},
+          {"state", to_string(state.availability)},
+          {"reason", text_or_null(state.reason)},
+          {"lease", lease_json(state)}};
+}
+
+}  // namespace
+
+std::string status_table(const Status& status, std::size_t width) {
+  std::string text = join(render_table(device_rows(status), width), "\n") + "\n";
+  if (const auto processes = process_rows(status); processes.size() > 1) {
+    text += "\n" + join(render_table(processes, width), "\n") + "\n";
+  }
+  return text;
+}
+
+std::string status_json(const Status& status) {
+  Json devices = Json::array();
+  for (const auto& device : status.devices) devices.push_back(device_json(device));
+  return dump_json({{"hostname", host_name()},
+                    {"driver_version", or_null(status.driver_version)},
+                    {"query_time", format_local(WallClock::now())},
+                    {"device_kind", status.kind == DeviceKind::gpu ? "gpu" : "cpu"},
+                    {"gpus", devices}},
+                   2) +
+         "\n";
+}
+
+}  // namespace inspan
