@@ -1,0 +1,41 @@
+"""Run the benchmarks that are named, or all of them."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import optuna
+
+from benchmarks import launch, quality, tpe, trials
+from benchmarks.report import Settings
+
+BENCHMARKS = {"launch": launch, "trials": trials, "tpe": tpe, "quality": quality}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument(
+        "--data",
+        type=Path,
+        default=os.environ.get("INSPAN_DATA"),
+        help="the folder that holds tuning/ (default: INSPAN_DATA)",
+    )
+    parser.add_argument("--seeds", type=int, default=30, help="searches for each table")
+    arguments = parser.parse_args()
+    for name in arguments.names:
+        if name not in BENCHMARKS:
+            parser.error(f'there is no benchmark "{name}"; choose from {", ".join(BENCHMARKS)}')
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    # Not in /tmp, which may be in memory, where a sync costs nothing.
+    build = Path(__file__).parents[1] / "build"
+    for name in arguments.names or BENCHMARKS:
+        print(f"\n== {name}: {BENCHMARKS[name].__doc__}", flush=True)
+        with tempfile.TemporaryDirectory(dir=build) as scratch:
+            BENCHMARKS[name].run(Settings(Path(scratch), arguments.data, arguments.seeds))
+
+
+if __name__ == "__main__":
+    main()

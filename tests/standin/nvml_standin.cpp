@@ -1,0 +1,221 @@
+// A stand-in for libnvidia-ml.so.1, built against NVIDIA's header. Every call reads the machine
+// from the JSON file that NVML_STANDIN names, so a test can change it while a program runs;
+// tests/system/gpus.py writes that file. With LEGACY_DRIVER it has only the oldest symbols.
+
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <string>
+
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <nlohmann/json.hpp>
+#include <nvml.h>
+
+namespace {
+
+using Json = nlohmann::json;
+constexpr unsigned long long mebibyte = 1ULL << 20U;
+
+// A handle is the address of a GPU's slot.
+std::array<char, 64> slots;
+
+Json machine() {
+  const char* path = std::getenv("NVML_STANDIN");
+  return Json::parse(std::ifstream(path != nullptr ? path : ""));
+}
+
+unsigned index_of(nvmlDevice_t device) {
+  return reinterpret_cast<char*>(device) - slots.data();
+}
+
+// Passes one of a GPU's values to `use`. A null value is one that the GPU does not support.
+template <typename Use>
+nvmlReturn_t with(nvmlDevice_t device, const char* key, Use use) {
+  const Json gpu = machine()["gpus"][index_of(device)];
+  if (const auto error = gpu.value("error", NVML_SUCCESS)) return error;
+  if (gpu.value(key, Json()).is_null()) return NVML_ERROR_NOT_SUPPORTED;
+  return use(gpu[key]);
+}
+
+template <typename Value>
+nvmlReturn_t read(nvmlDevice_t device, const char* key, Value* value) {
+  return with(device, key, [&](const Json& stored) {
+    *value = stored;
+    return NVML_SUCCESS;
+  });
+}
+
+nvmlReturn_t copy_text(const std::string& text, char* buffer, unsigned capacity) {
+  if (text.size() >= capacity) return NVML_ERROR_INSUFFICIENT_SIZE;
+  std::memcpy(buffer, text.c_str(), text.size() + 1);
+  return NVML_SUCCESS;
+}
+
+template <typename Entry>
+nvmlReturn_t list_processes(nvmlDevice_t device, bool graphics, unsigned* count, Entry* entries,
+                            std::size_t stride = sizeof(Entry)) {
+  return with(device, "processes", [&](const Json& processes) {
+    const unsigned capacity = std::exchange(*count, 0);
+    for (const Json& process : processes) {
+      const int pid = process["pid"];
+      // Like the driver, forget a process that has ended. A foreign one is in another namespace.
+      const bool gone = !process.value("foreign", false) && kill(pid, 0) != 0 && errno == ESRCH;
+      if (gone || process.value("graphics", false) != graphics) continue;
+      if (*count < capacity) {
+        Entry entry{.pid = static_cast<unsigned>(pid), .usedGpuMemory = UINT64_MAX};
+        if (!process["mib"].is_null()) entry.usedGpuMemory = process["mib"].get<int>() * mebibyte;
+        char* slot = reinterpret_cast<char*>(entries) + (*count * stride);
+        std::memset(slot, 0, stride);
+        std::memcpy(slot, &entry, sizeof entry);
+      }
+      ++*count;
+    }
+    return *count > capacity ? NVML_ERROR_INSUFFICIENT_SIZE : NVML_SUCCESS;
+  });
+}
+
+}  // namespace
+
+// The names and signatures are NVIDIA's.
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
+nvmlReturn_t nvmlInit_v2() {
+  return machine().value("init_error", NVML_SUCCESS);
+}
+
+nvmlReturn_t nvmlInitWithFlags(unsigned /*flags*/) {
+  return nvmlInit_v2();
+}
+
+nvmlReturn_t nvmlShutdown() {
+  return NVML_SUCCESS;
+}
+
+const char* nvmlErrorString(nvmlReturn_t /*result*/) {
+  return "Stand-in Error";
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char* version, unsigned length) {
+  return copy_text(machine()["driver_version"], version, length);
+}
+
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* count) {
+  *count = machine()["gpus"].size();
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t* device) {
+  const Json gpus = machine()["gpus"];
+  if (index >= gpus.size()) return NVML_ERROR_INVALID_ARGUMENT;
+  *device = reinterpret_cast<nvmlDevice_t>(&slots[index]);
+  return gpus[index].value("open_error", NVML_SUCCESS);
+}
+
+nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t device, unsigned* index) {
+  *index = index_of(device);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned length) {
+  return with(device, "name", [&](const Json& text) { return copy_text(text, name, length); });
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* uuid, unsigned length) {
+  return with(device, "uuid", [&](const Json& text) { return copy_text(text, uuid, length); });
+}
+
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t /*sensor*/,
+                                      unsigned* celsius) {
+  return read(device, "celsius", celsius);
+}
+
+nvmlReturn_t nvmlDeviceGetFanSpeed(nvmlDevice_t device, unsigned* percent) {
+  return read(device, "fan", percent);
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t* utilization) {
+  utilization->memory = 1;
+  return read(device, "utilization", &utilization->gpu);
+}
+
+nvmlReturn_t nvmlDeviceGetEncoderUtilization(nvmlDevice_t device, unsigned* percent,
+                                             unsigned* period) {
+  *period = 1000;
+  return read(device, "encoder", percent);
+}
+
+nvmlReturn_t nvmlDeviceGetDecoderUtilization(nvmlDevice_t device, unsigned* percent,
+                                             unsigned* period) {
+  *period = 1000;
+  return read(device, "decoder", percent);
+}
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned* milliwatts) {
+  return read(device, "milliwatts", milliwatts);
+}
+
+nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned* milliwatts) {
+  return read(device, "limit_milliwatts", milliwatts);
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) {
+  return with(device, "memory", [&](const Json& mib) {
+    memory->total = mib["total"].get<int>() * mebibyte;
+    memory->used = (mib["used"].get<int>() + mib["reserved"].get<int>()) * mebibyte;
+    memory->free = memory->total - memory->used;
+    return NVML_SUCCESS;
+  });
+}
+
+#ifdef LEGACY_DRIVER
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned* count,
+                                                  nvmlProcessInfo_v1_t* entries) {
+  return list_processes(device, false, count, entries);
+}
+
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses(nvmlDevice_t device, unsigned* count,
+                                                   nvmlProcessInfo_v1_t* entries) {
+  return list_processes(device, true, count, entries);
+}
+
+#else
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
+                                                     nvmlProcessInfo_t* entries) {
+  return list_processes(device, false, count, entries,
+                        machine().value("entry_size", sizeof *entries));
+}
+
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
+                                                      nvmlProcessInfo_t* entries) {
+  return list_processes(device, true, count, entries,
+                        machine().value("entry_size", sizeof *entries));
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* memory) {
+  if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  return with(device, "memory", [&](const Json& mib) {
+    memory->total = mib["total"].get<int>() * mebibyte;
+    memory->reserved = mib["reserved"].get<int>() * mebibyte;
+    memory->used = mib["used"].get<int>() * mebibyte;
+    memory->free = memory->total - memory->reserved - memory->used;
+    return NVML_SUCCESS;
+  });
+}
+
+nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t* temperature) {
+  if (temperature->version != nvmlTemperature_v1) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  return read(device, "celsius", &temperature->temperature);
+}
+
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned* current, unsigned* pending) {
+  *pending = NVML_DEVICE_MIG_DISABLE;
+  return read(device, "mig", current);
+}
+
+#endif
+}
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

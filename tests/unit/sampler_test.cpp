@@ -1,0 +1,146 @@
+#include "search/sampler.h"
+
+#include <numeric>
+#include <set>
+
+#include "search/parzen.h"
+#include "support.h"
+
+namespace inspan {
+namespace {
+
+using Objective = std::function<Outcome(const Point&)>;
+
+Outcome complete(double loss) {
+  return {.kind = Outcome::Kind::complete, .loss = loss};
+}
+
+Outcome bowl(const Point& point) {
+  double loss = 0;
+  for (const double x : point) loss += (x - 1) * (x - 1);
+  return complete(loss);
+}
+
+std::vector<Point> search(Sampler sampler, const Words& ranges, const Objective& objective,
+                          int trials, std::uint64_t seed = 0) {
+  History history(space_of(ranges));
+  std::vector<Point> points;
+  for (int trial = 0; trial < trials; ++trial) {
+    Random random(seed, trial);
+    const auto point = sampler(history, random);
+    if (!point) break;
+    history.add(*point, objective(*point));
+    points.push_back(*point);
+  }
+  return points;
+}
+
+class EverySampler : public testing::TestWithParam<const char*> {
+ protected:
+  static Sampler sampler() { return choose_sampler(GetParam(), {}); }
+};
+
+TEST_P(EverySampler, TriesEachConfigurationOnceAndThenStops) {
+  const auto points =
+      search(sampler(), {"logint(1,12)", "choice(a,b,c)", "uniform(0,1,0.25)"}, bowl, 999);
+  EXPECT_EQ(points.size(), 180);
+  EXPECT_EQ(std::set(points.begin(), points.end()).size(), 180);
+}
+
+TEST_P(EverySampler, DoesNotRepeatATrialThatStillRuns) {
+  const auto points = search(sampler(), {"int(1,30)"}, [](const Point&) { return Outcome(); }, 99);
+  EXPECT_EQ(std::set(points.begin(), points.end()).size(), points.size());
+}
+
+TEST_P(EverySampler, GivesTheSameTrialsForOneSeed) {
+  const Words ranges{"int(1,1000)", "choice(a,b)"};
+  EXPECT_EQ(search(sampler(), ranges, bowl, 30, 5), search(sampler(), ranges, bowl, 30, 5));
+}
+
+INSTANTIATE_TEST_SUITE_P(, EverySampler, testing::Values("tpe", "random", "grid"),
+                         [](const auto& test) { return std::string(test.param); });
+
+TEST(RandomSampler, IsUniformOnALogScale) {
+  const auto points = search(sample_random, {"loguniform(1e-4,1)"}, bowl, 2000);
+  EXPECT_NEAR(std::ranges::count_if(points, [](const Point& p) { return p[0] < 1e-2; }), 1000, 80);
+}
+
+TEST(GridSampler, RefusesAContinuousParameterByName) {
+  EXPECT_THAT(error_from([] { choose_sampler("grid", space_of({"lr=uniform(0,1)"})); }),
+              HasSubstr("\"lr\""));
+}
+
+TEST(Tpe, FindsFarBetterPointsThanRandomSearch) {
+  const Words ranges{"uniform(-5,5)", "loguniform(0.01,100)", "int(-20,20)", "choice(a,b,c,d)"};
+  const auto mean_best = [&](Sampler sampler) {
+    double sum = 0;
+    for (int seed = 0; seed < 5; ++seed) {
+      double best = INFINITY;
+      for (const auto& point : search(sampler, ranges, bowl, 100, seed))
+        best = std::min(best, bowl(point).loss);
+      sum += best;
+    }
+    return sum / 5;
+  };
+  EXPECT_LT(mean_best(sample_tpe), mean_best(sample_random) / 4);
+}
+
+TEST(Tpe, SteersAwayFromWhatFails) {
+  const auto fails = [](const Point& point) { return point[0] > 3; };
+  const auto failures = [&](Outcome::Kind kind) {
+    const auto objective = [&](const Point& p) {
+      return fails(p) ? Outcome{.kind = kind} : bowl(p);
+    };
+    return std::ranges::count_if(
+        search(sample_tpe, {"uniform(-5,10)", "uniform(-5,5)"}, objective, 100), fails);
+  };
+  EXPECT_LT(failures(Outcome::Kind::failed), failures(Outcome::Kind::ignored) / 2);
+}
+
+TEST(Tpe, RunningTrialsPushTheNextOnesAway) {
+  const auto spread = [](Outcome::Kind kind) {
+    int trial = 0;
+    const auto objective = [&](const Point& p) {
+      return trial++ < 30 ? bowl(p) : Outcome{.kind = kind};
+    };
+    double sum = 0;
+    for (int seed = 0; seed < 10; ++seed) {
+      trial = 0;
+      const auto points =
+          search(sample_tpe, {"uniform(-5,5)", "uniform(-5,5)"}, objective, 38, seed);
+      for (std::size_t i = 31; i < points.size(); ++i) {
+        sum += std::hypot(points[i][0] - points[i - 1][0], points[i][1] - points[i - 1][1]);
+      }
+    }
+    return sum;
+  };
+  EXPECT_GT(spread(Outcome::Kind::running), 1.2 * spread(Outcome::Kind::ignored));
+}
+
+// Ties the vectorised density, with its short cuts, to the plain code that draws from it.
+TEST(ParzenEstimator, ItsDensityIsThatOfItsSamples) {
+  History history(space_of({"logint(1,6)", "choice(a,b,c)"}));
+  for (const Point& point : std::vector<Point>{{1, 0}, {2, 2}, {2, 0}, {6, 1}})
+    history.add(point, {});
+  const std::vector<std::size_t> trials{0, 1, 2, 3};
+  const ParzenEstimator estimator(history, trials, {0.2, 1, 1, 0.5});
+
+  std::vector<Point> points;
+  std::vector<double> chances;
+  for (std::uint64_t i = 0; i < 18; ++i) points.push_back(point_at(history.space(), i));
+  for (std::size_t i = 0; const float density : estimator.log_density(points)) {
+    const auto [from, to] = history.space()[0].unit_cell(points[i++][0]);
+    chances.push_back(std::exp(density) * (to - from));
+  }
+  const double total = std::reduce(chances.begin(), chances.end());
+
+  std::multiset<Point> drawn;
+  Random random(0, 0);
+  for (int i = 0; i < 40'000; ++i) drawn.insert(estimator.sample(random));
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    EXPECT_NEAR(static_cast<double>(drawn.count(points[i])) / 40'000, chances[i] / total, 0.006);
+  }
+}
+
+}  // namespace
+}  // namespace inspan
