@@ -25,7 +25,7 @@ class JobControl {
  private:
   SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP};
   int stop_signal_ = 0;
-  Instant stopped_at_{};
+  Instant stopped_at_;
   bool killing_ = false;
 };
 

@@ -64,7 +64,7 @@ class Pool {
   std::vector<DeviceState> last_seen_;
   std::optional<Instant> waiting_since_;
   std::string last_explanation_;
-  Instant quiet_until_{};
+  Instant quiet_until_;
 };
 
 }  // namespace inspan

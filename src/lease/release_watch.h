@@ -20,7 +20,7 @@ class ReleaseWatch {
   Path folder_;
   Fd inotify_;
   Clock::duration pause_ = 1ms;
-  Instant next_attempt_{};
+  Instant next_attempt_;
 };
 
 }  // namespace inspan

@@ -53,7 +53,7 @@ SignalQueue::~SignalQueue() {
   queue_fd = -1;
 }
 
-std::optional<Signal> SignalQueue::next() {
+std::optional<Signal> SignalQueue::next() const {
   Signal signal;
   if (read(pipe_.read.get(), &signal, sizeof signal) != sizeof signal) return std::nullopt;
   return signal;

@@ -28,7 +28,7 @@ class SignalQueue {
   ~SignalQueue();
 
   int fd() const { return pipe_.read.get(); }
-  std::optional<Signal> next();
+  std::optional<Signal> next() const;
 
  private:
   Pipe pipe_;

@@ -1,6 +1,7 @@
 #include "tune/line_scanner.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/text.h"
@@ -160,8 +161,8 @@ class Scanner {
 bool Field::answers_to(std::string_view metric) const {
   if (metric == name || metric == full_name()) return true;
   std::string phrase;
-  for (auto word = words.rbegin(); word != words.rend(); ++word) {
-    phrase.insert(0, phrase.empty() ? *word : *word + "_");
+  for (const auto& word : std::views::reverse(words)) {
+    phrase.insert(0, phrase.empty() ? word : word + "_");
     if (phrase.size() > name.size() && phrase == metric) return true;
   }
   return false;

@@ -9,7 +9,7 @@ std::int64_t StepCounter::place(const Position& position) {
   const auto printed = position.step ? position.step : position.epoch;
   const bool repeated = std::exchange(last_position_, position) == position;
   if (printed && repeated) return last_place_;
-  if (printed && !(*printed >= 0 && *printed < 1e15 && *printed == std::floor(*printed))) {
+  if (printed && (*printed < 0 || *printed > 1e15 || *printed != std::floor(*printed))) {
     counting_ = true;
   }
   if (!printed || counting_) return ++last_place_;

@@ -31,7 +31,7 @@ class SearchView : public SearchObserver {
   Fd log_;
   bool live_;
   std::vector<std::string> drawn_;
-  Instant next_draw_{};
+  Instant next_draw_;
 };
 
 }  // namespace inspan

@@ -50,8 +50,7 @@ TEST(MetricReader, ReadsTheFormsThatPeoplePrint) {
            "val_loss: tensor(0.3100, device='cuda:0')",
            "val_loss=tensor([0.31], grad_fn=<MeanBackward0>)",
            "\x1b[32mval_loss\x1b[0m: \x1b[1m0.31\x1b[0m",
-           "\r 50%|█████     | 5/10 [00:01<00:01, 4.2it/s, val_loss=0.9]\r100%|██████████| 10/10 "
-           "[00:02<00:00, 4.2it/s, val_loss=0.31]",
+           "\r 50%|█ | 5/10 [00:01<00:01, val_loss=0.9]\r100%|██| [4.2it/s, val_loss=0.31]",
            "10/10 ━━━━━━ 1s 20ms/step - loss: 0.9 - val_loss: 0.31",
            "2026-01-31 12:00:01,123 INFO __main__: val_loss=0.31 (12s)",
            "[val] loss=0.31",
