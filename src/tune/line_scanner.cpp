@@ -19,7 +19,7 @@ constexpr std::string_view aggregates = "avg average mean total running batch";
 // These never do.
 constexpr std::string_view fillers =
     "the a an and with at of for to is has got reached achieved final current last now done "
-    "finished complete completed result results metric metrics info debug warning main";
+    "finished complete completed result results metric metrics info debug warning main am pm";
 constexpr std::size_t longest_phrase = 6;
 
 bool is_word_start(char c) {
@@ -43,6 +43,28 @@ std::string without_symbols(std::string_view line) {
   return plain;
 }
 
+// Checkpoints are often named after a metric, as in "epoch=3-val_loss=0.52-v1.ckpt".
+void blank_file_names(std::string& line) {
+  constexpr const char* edges = " \t,;'\"(){}[]";
+  for (auto at = line.find('='); at != std::string::npos; at = line.find('=', at)) {
+    const auto start = line.find_last_of(edges, at) + 1;
+    at = std::min(line.find_first_of(edges, at), line.size());
+    auto token = std::string_view(line).substr(start, at - start);
+    if (token.ends_with('.')) token.remove_suffix(1);
+    const auto ending = split(token, '.').back();
+    const auto is_alphanumeric = [](char c) { return is_letter(c) || is_digit(c); };
+    if (ending.size() > 1 && ending != token && is_letter(ending[0]) &&
+        std::ranges::all_of(ending, is_alphanumeric)) {
+      line.replace(start, at - start, at - start, ' ');
+    }
+  }
+}
+
+bool is_filler(std::string_view word) {
+  // A logger may put the script's name before each line.
+  return is_one_of(word, fillers) || word.ends_with("_py");
+}
+
 bool names_a_split(std::string_view name) {
   return std::ranges::any_of(split(name, '_'), [](auto part) { return is_one_of(part, splits); });
 }
@@ -52,14 +74,24 @@ std::string name_from(const std::vector<std::string>& words, char separator) {
   for (auto word = words.rbegin() + 1; word != words.rend(); ++word) {
     const bool bare = !contains(name, "_");
     // "=" binds tightly, so "finished epoch loss=0.3" is prose. "Style Loss: 0.3" is a name.
-    const bool belongs = is_one_of(*word, records) ||
-                         (is_one_of(*word, splits) && !names_a_split(name)) ||
-                         (bare && is_one_of(*word, aggregates)) ||
-                         (bare && separator != '=' && !is_one_of(*word, fillers));
+    const bool belongs =
+        is_one_of(*word, records) || (is_one_of(*word, splits) && !names_a_split(name)) ||
+        (bare && is_one_of(*word, aggregates)) || (bare && separator != '=' && !is_filler(*word));
     if (!belongs) break;
     name.insert(0, *word + "_");
   }
   return name;
+}
+
+// The word just before the name, unless it is plainly no part of it.
+std::string lead_of(const std::vector<std::string>& words, std::string_view name) {
+  std::size_t length = 0;
+  for (const auto& word : std::views::reverse(words)) {
+    if (length > name.size())
+      return is_filler(word) || is_one_of(word, splits) || word == "epoch" ? "" : word;
+    length += word.size() + 1;
+  }
+  return "";
 }
 
 class Scanner {
@@ -73,9 +105,14 @@ class Scanner {
         continue;
       }
       if (rest_.front() == '{') keys_.emplace_back();
+      has_dict_ = has_dict_ || !keys_.empty();
       if (rest_.front() == '}' && !keys_.empty()) keys_.pop_back();
       rest_.remove_prefix(1);
       end_phrase();
+    }
+    // In a dict the order of keys means nothing: {"loss": 0.3, "split": "val"}.
+    for (auto& field : fields_) {
+      if (has_dict_ && field.section.empty() && !names_a_split(field.name)) field.section = label_;
     }
     return std::move(fields_);
   }
@@ -88,7 +125,13 @@ class Scanner {
     if (is_digit(word.front()) && !contains(word, "_")) return end_phrase();
     if (words_.size() == longest_phrase) words_.erase(words_.begin());
     words_.push_back(normalise_name(word));
-    if (read_value()) return;
+    if (words_.back() == "top" && rest_.size() > 2 && rest_[0] == ' ' && is_digit(rest_[1]) &&
+        rest_[2] == ' ') {
+      words_.back() += std::string{'_', rest_[1]};
+      rest_.remove_prefix(2);
+    }
+    // "cuda:0" is a device.
+    if (words_.back() != "cuda" && read_value()) return;
     if (rest_.size() > 1 && rest_[0] == ' ' && is_word_start(rest_[1])) {
       rest_.remove_prefix(1);
     } else {
@@ -133,6 +176,12 @@ class Scanner {
       words_.insert(words_.end() - 1, remark);
     }
     Field field{.name = name_from(words_, separator), .separator = separator, .number = *number};
+    field.lead = lead_of(words_, field.name);
+    // "Val Epoch: 1 Loss: 0.3".
+    if (words_.size() > 1 && is_one_of(words_.back(), "epoch step iter batch") &&
+        is_one_of(words_[words_.size() - 2], splits)) {
+      label_ = words_[words_.size() - 2];
+    }
     const bool in_dict = !keys_.empty() && !keys_.back().empty();
     if (!names_a_split(field.name) || in_dict) field.section = in_dict ? keys_.back() : label_;
     field.words = std::exchange(words_, {});
@@ -152,6 +201,7 @@ class Scanner {
   std::string_view rest_;
   std::vector<std::string> words_;
   std::vector<std::string> keys_;  // of the dicts that we are in
+  bool has_dict_ = false;
   std::string label_;
   std::vector<Field> fields_;
 };
@@ -160,6 +210,11 @@ class Scanner {
 
 bool Field::answers_to(std::string_view metric) const {
   if (metric == name || metric == full_name()) return true;
+  // "Test set: Average loss: 0.3" is test_loss.
+  const bool averaged = is_one_of(split(name, '_').front(), "avg average mean");
+  if (averaged && !section.empty() &&
+      metric == section + name.substr(std::min(name.find('_'), name.size())))
+    return true;
   std::string phrase;
   for (const auto& word : std::views::reverse(words)) {
     phrase.insert(0, phrase.empty() ? word : word + "_");
@@ -182,7 +237,8 @@ std::string normalise_name(std::string_view name) {
 }
 
 std::vector<Field> scan_line(std::string_view line) {
-  const std::string plain = without_symbols(line);
+  std::string plain = without_symbols(line);
+  blank_file_names(plain);
   return Scanner(plain).scan();
 }
 

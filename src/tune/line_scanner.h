@@ -12,6 +12,7 @@ namespace inspan {
 struct Field {
   std::vector<std::string> words;  // "Final Val Loss: 0.3" has three
   std::string name;                // those that belong to it: "val_loss"
+  std::string lead;                // one that may or may not: "kl" in "kl loss=0.3"
   // What it stands under, without being named after it: "val" in "[val] loss=0.3" and in
   // {"val": {"loss": 0.3}}.
   std::string section;

@@ -29,6 +29,7 @@ bool is_epoch(const Field& field) {
 Position position_in(std::span<const Field> fields) {
   Position position;
   for (const auto& field : fields) {
+    if (field.number.is_absent) continue;
     if (is_step(field) && !position.step) position.step = field.number.value;
     if (is_epoch(field) && !position.epoch) position.epoch = field.number.value;
   }
@@ -47,6 +48,10 @@ bool is_same(double a, double b) {
 // Training is what an unlabelled line is about.
 std::string_view held_out_section(const Field& field) {
   return is_one_of(field.section, "train training") ? std::string_view() : field.section;
+}
+
+std::string long_name(const Field& field) {
+  return printable(field.lead.empty() ? field.full_name() : field.lead + "_" + field.name);
 }
 
 }  // namespace
@@ -70,6 +75,11 @@ void MetricReader::feed(std::string_view bytes) {
 void MetricReader::end_line() {
   const std::string line = strip_escapes(line_);
   line_.clear();
+  // Python shows the source line under a warning and under each frame of a traceback.
+  const bool is_source = after_location_ && line.starts_with("  ");
+  after_location_ =
+      (contains(line, ".py:") && contains(line, "Warning: ")) || contains(line, "  File \"");
+  if (is_source) return;
   if (spec_.regex) return read_by_regex(*spec_.regex, line);
   // Once the metric has been seen, the other names on offer no longer matter.
   if (last_ && !contains(lowercase(line), split(name_, '_').back())) return;
@@ -92,19 +102,34 @@ void MetricReader::read_by_name(std::string_view line, std::span<const Field> fi
     const std::string name = shorten(printable(field.full_name()), 60);
     if (std::ranges::count(names_seen_, name) == 0) names_seen_.push_back(name);
   }
-  const auto is_exact = [&](const Field* field) { return field->full_name() == name_; };
+  const auto is_exact = [&](const Field* field) {
+    return field->full_name() == name_ && field->lead.empty();
+  };
   if (std::ranges::any_of(mentions, is_exact)) std::erase_if(mentions, std::not_fn(is_exact));
   if (mentions.empty()) return;
 
   const Field& field = *mentions.front();
+  // Logs say so for the steps between two evaluations, so it does not fail the trial.
+  if (field.number.is_absent) return skip(line, field.number.doubt);
   for (const Field* other : mentions) {
     if (!other->number.doubt.empty()) return doubt(line, other->number.doubt);
     if (!is_same(other->number.value, field.number.value)) return doubt(line, "has two values");
   }
-  if (last_field_ && held_out_section(*last_field_) != held_out_section(field) &&
-      last_field_->full_name() != field.full_name()) {
-    clash_ = fmt::format("{} is ambiguous: it is printed both as {} and as {}", spec_.name,
-                         printable(last_field_->full_name()), printable(field.full_name()));
+  const auto lead_matters = [&](const Field& f) {
+    return !f.lead.empty() && !name_.starts_with(f.lead + "_");
+  };
+  if (last_field_ && lead_matters(field) && !lead_matters(*last_field_)) {
+    if (!is_same(field.number.value, last_field_->number.value))
+      skip(line, "may be another metric");
+    return;
+  }
+  if (last_field_) {
+    const bool other_section = held_out_section(*last_field_) != held_out_section(field) &&
+                               last_field_->full_name() != field.full_name();
+    if (other_section || (lead_matters(field) && last_field_->lead != field.lead)) {
+      clash_ = fmt::format("{} is ambiguous: it is printed both as {} and as {}", spec_.name,
+                           long_name(*last_field_), long_name(field));
+    }
   }
   last_field_ = field;
   record(field.number.value, position_in(fields));
@@ -123,9 +148,13 @@ void MetricReader::read_by_regex(const MetricRegex& regex, std::string_view line
   record_others(fields, false);
 }
 
-void MetricReader::doubt(std::string_view line, std::string_view why) {
+void MetricReader::skip(std::string_view line, std::string_view why) {
   ambiguity_ = fmt::format("{} is ambiguous: it {} in \"{}\"", spec_.name, why,
                            shorten(printable(trim(line)), 200));
+}
+
+void MetricReader::doubt(std::string_view line, std::string_view why) {
+  skip(line, why);
   ends_in_doubt_ = true;
 }
 
@@ -162,6 +191,7 @@ std::optional<std::string> MetricReader::problem() const {
     if (std::isnan(last_->value)) return spec_.name + " is nan";
     return std::nullopt;
   }
+  if (!ambiguity_.empty()) return ambiguity_;
   if (spec_.regex) return "no line of rank 0's output matches --metric-regex";
   if (names_seen_.empty()) {
     return fmt::format(

@@ -43,6 +43,8 @@ class MetricReader {
   void read_by_name(std::string_view line, std::span<const Field> fields);
   void read_by_regex(const MetricRegex& regex, std::string_view line);
   bool is_mention(const Field& field, std::string_view line) const;
+  void skip(std::string_view line, std::string_view why);
+  // Also fails the trial, unless a clear value follows.
   void doubt(std::string_view line, std::string_view why);
   void record(double value, const Position& position);
   void record_others(std::span<const Field> fields, bool spaced);
@@ -51,6 +53,7 @@ class MetricReader {
   std::string name_;  // normalised
   std::string line_;
   bool redrawn_ = false;  // the line replaces one on the screen
+  bool after_location_ = false;
   StepCounter steps_;
   std::vector<CurvePoint> curve_;
   std::optional<CurvePoint> last_;

@@ -40,6 +40,9 @@ bool starts_with_digit(std::string_view text, std::size_t at = 0) {
 // Takes quotes, brackets and calls such as "np.float32(". Returns whether they could hold a list.
 bool take_wrappers(std::string_view& text) {
   bool listed = false;
+  if (const auto value = text.find("numpy="); text.starts_with("<tf.Tensor") && value < 80) {
+    text.remove_prefix(value + 6);
+  }
   for (int depth = 0; depth < 6; ++depth) {
     auto rest = text;
     const auto name =
@@ -107,6 +110,8 @@ bool continues_as_text(std::string_view after, PrintedNumber& number) {
   const auto suffix = take_while(after, is_name_part);
   // A progress bar that did not end its line leaves the next name stuck to its last number.
   if (suffix.empty() || after.starts_with('=') || after.starts_with(": ")) return false;
+  // So does a line that did not end: "0.31Saving".
+  if (!number.is_integer && suffix.size() > 3 && suffix[0] >= 'A' && suffix[0] <= 'Z') return false;
   if (is_one_of(suffix, "k K M B G")) {
     number.doubt = "has a suffix that may scale it";
     return false;
@@ -134,6 +139,10 @@ std::string_view doubt_from(std::string_view after, bool listed) {
 
 std::optional<PrintedNumber> read_printed_number(std::string_view text) {
   auto rest = text;
+  if (take(rest, "None") || take(rest, "null")) {
+    if (!rest.empty() && is_name_part(rest.front())) return std::nullopt;
+    return PrintedNumber{.is_absent = true, .doubt = "has no value", .length = 4};
+  }
   const bool listed = take_wrappers(rest);
   auto number = take_literal(rest);
   if (!number || continues_as_text(rest, *number)) return std::nullopt;

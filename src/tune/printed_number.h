@@ -9,6 +9,7 @@ namespace inspan {
 struct PrintedNumber {
   double value = 0;
   bool is_integer = false;  // as printed: digits alone
+  bool is_absent = false;   // None or null
   // Why `value` may not be what was meant, such as "is a fraction". Empty if there is no doubt.
   std::string_view doubt;
   std::size_t length = 0;

@@ -59,6 +59,13 @@ TEST(MetricReader, ReadsTheFormsThatPeoplePrint) {
            "📉 val_loss: 0.31 ± 0.02",
            "\rloss=0.5val_loss=0.31",
            "val_loss=0.31\nsaved epoch=3-val_loss=0.25.ckpt\nval_loss improved from 0.5 to 0.4",
+           "val_loss=0.31\nRestoring from ckpt/epoch=0-val_loss=0.52-val_acc=0.80.ckpt",
+           "val_loss=0.31\nt.py:3: UserWarning: sizes differ\n  val_loss = 0.5 * mse(a, b)",
+           "Train Epoch: 1 Loss: 0.9\nVal Epoch: 1 Loss: 0.31\nTest Epoch: 1 Loss: 0.7",
+           R"({"loss": 0.31, "split": "val"})",
+           "Val set: Average loss: 0.3100",
+           "val_loss: <tf.Tensor: shape=(), dtype=float32, numpy=0.31>",
+           "val_loss: 0.31Saving model",
            "\xff\xfe binary \x01\nval_loss=0.31",
        }) {
     EXPECT_EQ(outcome(read("val_loss", line)), "0.31") << line;
@@ -94,12 +101,28 @@ TEST(MetricReader, OnlyALastNanFailsTheTrial) {
 }
 
 TEST(MetricReader, SaysSoRatherThanGuess) {
-  for (const char* line :
-       {"loss=0.3 loss=0.4", "loss: 0,31", "loss: 1,234", "loss: 90/100", "Loss 0.31 (0.45)",
-        "loss=[0.1, 0.2]", "loss: 0.5 -> 0.3", "loss=1.2k", "train: loss=0.5\nval: loss=0.3"}) {
+  for (const char* line : {"loss=0.3 loss=0.4", "loss: 0,31", "loss: 1,234", "loss: 90/100",
+                           "Loss 0.31 (0.45)", "loss=[0.1, 0.2]", "loss: 0.5 -> 0.3", "loss=1.2k",
+                           "train: loss=0.5\nval: loss=0.3", "Val Epoch: 1 Loss: 0.3"}) {
     const auto text = outcome(read("loss", std::string("loss=1\n") + line));
     EXPECT_THAT(text, HasSubstr("loss is ambiguous")) << line;
     EXPECT_THAT(text, HasSubstr("--metric-regex"));
+  }
+}
+
+TEST(MetricReader, AWordBeforeTheNameMayMakeItAnotherMetric) {
+  EXPECT_THAT(outcome(read("loss", "recon loss=0.3\nkl loss=7")),
+              HasSubstr("as recon_loss and as kl_loss"));
+  EXPECT_EQ(outcome(read("kl_loss", "recon loss=0.3\nkl loss=7\nrecon loss=0.2")), "7");
+  EXPECT_EQ(outcome(read("accuracy", "accuracy: 0.3\nTop 5 accuracy: 0.9")), "0.3");
+  EXPECT_EQ(outcome(read("loss", "INFO train.py loss: 0.3")), "0.3");
+}
+
+TEST(MetricReader, ALineThatIsSkippedIsKeptForAWarning) {
+  for (const char* line : {"EMA val_loss=0.2", R"({"val_loss": null})"}) {
+    const auto reader = read("val_loss", std::string("val_loss=0.3\n") + line);
+    EXPECT_EQ(outcome(reader), "0.3");
+    EXPECT_THAT(reader.ambiguity(), HasSubstr(line));
   }
 }
 
@@ -131,9 +154,11 @@ TEST(MetricReader, RedrawsOfAProgressBarAreNotNewValues) {
 }
 
 TEST(MetricReader, KeepsTheLastValuesPrintedBesideTheMetric) {
-  EXPECT_THAT(
-      read("loss", "seed=1\nepoch=1 loss=5 acc=0.1\nepoch=2 loss=4 acc=0.2 Val Acc: 30%").others(),
-      ElementsAre(Pair("acc", 0.2), Pair("val_acc", 30)));
+  EXPECT_THAT(read("loss",
+                   "seed=1\nepoch=1 loss=5 acc=0.1\nepoch=2 loss=tensor(4., device='cuda:0') "
+                   "acc=0.2 Val Acc: 30%")
+                  .others(),
+              ElementsAre(Pair("acc", 0.2), Pair("val_acc", 30)));
 }
 
 RC_GTEST_PROP(MetricReader, HowTheOutputIsCutIntoPiecesDoesNotMatter, ()) {
