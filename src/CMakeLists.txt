@@ -29,6 +29,12 @@ add_layer(view inspan_tune)
 add_layer(cli inspan_view CLI11::CLI11)
 target_compile_definitions(inspan_base PUBLIC INSPAN_VERSION="${PROJECT_VERSION}")
 
+# The program carries the module that it puts on its jobs' PYTHONPATH.
+file(READ job/python/sitecustomize.py stack_hook)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS job/python/sitecustomize.py)
+configure_file(job/python/hook_source.h.in generated/hook_source.h @ONLY)
+target_include_directories(inspan_job PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 add_executable(inspan cli/main.cpp)
 target_link_libraries(inspan PRIVATE inspan_cli)
 install(TARGETS inspan)

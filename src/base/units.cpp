@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <ctime>
+#include <map>
 
 #include <fmt/format.h>
+
+#include "base/numbers.h"
+#include "base/text.h"
 
 namespace inspan {
 namespace {
@@ -18,7 +22,40 @@ std::string format_time(WallTime time, std::tm* (*convert)(const std::time_t*, s
                      parts.tm_sec, time.time_since_epoch() % 1s / 1us);
 }
 
+// Takes a number and the letters after it from the start of `text`.
+std::optional<std::pair<double, std::string>> take_quantity(std::string_view& text) {
+  const auto unit = std::min(text.find_first_not_of("0123456789."), text.size());
+  const auto end = std::min(text.find_first_of("0123456789.", unit), text.size());
+  const auto number = parse_real(text.substr(0, unit));
+  if (!number) return std::nullopt;
+  std::pair quantity(*number, lowercase(trim(text.substr(unit, end - unit))));
+  text.remove_prefix(end);
+  return quantity;
+}
+
 }  // namespace
+
+std::optional<Clock::duration> parse_duration(std::string_view text) {
+  if (text == "0") return 0s;
+  const std::map<std::string, Seconds> units{
+      {"ms", 1ms}, {"s", 1s}, {"m", 1min}, {"h", 1h}, {"d", 24h}};
+  Seconds sum{};
+  do {
+    const auto quantity = take_quantity(text);
+    if (!quantity || !units.contains(quantity->second)) return std::nullopt;
+    sum += quantity->first * units.at(quantity->second);
+  } while (!text.empty());
+  if (sum > 24h * 3650) return std::nullopt;
+  return std::chrono::round<Clock::duration>(sum);
+}
+
+std::optional<Bytes> parse_bytes(std::string_view text) {
+  const auto quantity = take_quantity(text);
+  if (!quantity || !text.empty()) return std::nullopt;
+  const auto& [number, unit] = *quantity;
+  if (!is_one_of(unit, "m mb mib g gb gib") || number > 1e9) return std::nullopt;
+  return static_cast<Bytes>(number * static_cast<double>(unit[0] == 'g' ? gibibyte : mebibyte));
+}
 
 std::string format_duration(Seconds duration) {
   const double seconds = std::clamp(duration.count(), 0.0, 1e12);

@@ -2,7 +2,9 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace inspan {
 
@@ -23,6 +25,12 @@ inline constexpr Bytes gibibyte = 1024 * mebibyte;
 
 // "0.4s", "42s", "3m05s", "2h10m", "3d04h".
 std::string format_duration(Seconds duration);
+
+// Reads "90s", "10m", "1.5h", "1d", "1h30m" and "0".
+std::optional<Clock::duration> parse_duration(std::string_view text);
+
+// Reads "512M", "20G" and "1.5GiB", all in powers of 1024.
+std::optional<Bytes> parse_bytes(std::string_view text);
 
 // "512M", "20.0G".
 std::string format_bytes(Bytes bytes);

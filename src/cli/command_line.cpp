@@ -18,7 +18,11 @@ std::string suggestion(std::string_view typed, const std::vector<std::string>& k
   return fmt::format("; did you mean {}?", *closest);
 }
 
-[[noreturn]] void reject_option(const CLI::App& parser, const std::string& name) {
+[[noreturn]] void reject_option(const Subcommand& subcommand, const std::string& name) {
+  if (is_one_of(name, subcommand.refused_options)) {
+    throw UsageError("torchrun's {} is not supported; leave it out", name);
+  }
+  const CLI::App& parser = *subcommand.parser;
   std::vector<std::string> known;
   for (const CLI::Option* option : parser.get_options()) {
     for (const auto& long_name : option->get_lnames()) known.push_back("--" + long_name);
@@ -27,14 +31,17 @@ std::string suggestion(std::string_view typed, const std::vector<std::string>& k
                    name, suggestion(name, known));
 }
 
-// Options end at "--" or at the command's first word. Returns how many words they take.
-std::size_t count_option_words(const CLI::App& parser, std::span<const std::string> words) {
+// Options end at "--" or at the command's first word. Returns how many words they take, and
+// respells "--a_b" as "--a-b", since torchrun takes both.
+std::size_t find_options_end(const Subcommand& subcommand, std::span<std::string> words) {
   std::size_t at = 0;
   while (at < words.size() && words[at] != "--" && words[at].size() > 1 && words[at][0] == '-') {
-    const std::string& word = words[at++];
-    const std::string name = word.substr(0, word[1] == '-' ? word.find('=') : 2);
-    const CLI::Option* option = parser.get_option_no_throw(name);
-    if (option == nullptr) reject_option(parser, name);
+    std::string& word = words[at++];
+    const std::string name =
+        replace_all(word.substr(0, word[1] == '-' ? word.find('=') : 2), "_", "-");
+    word.replace(0, name.size(), name);
+    const CLI::Option* option = subcommand.parser->get_option_no_throw(name);
+    if (option == nullptr) reject_option(subcommand, name);
     if (option->get_items_expected_max() == 0 || (name != word && word != name + "=")) continue;
     // An empty one is most likely an unset shell variable.
     if (name != word || at == words.size() || words[at] == "--" || words[at].empty()) {
@@ -62,11 +69,13 @@ bool parse(CLI::App& app, std::span<const std::string> words) {
 
 }  // namespace
 
-int run_command_line(std::span<const std::string> arguments, int& failure_status) {
+int run_command_line(std::span<std::string> arguments, int& failure_status) {
   CLI::App app("Inspan puts the GPUs of a shared server to work.", "inspan");
   app.set_version_flag("--version", "inspan " INSPAN_VERSION);
+  app.get_formatter()->column_width(34);
   app.get_formatter()->enable_footer_formatting(false);
-  const std::vector subcommands{add_status(app), add_run(app), add_tune(app)};
+  const std::vector subcommands{add_status(app), add_run(app),  add_tune(app),
+                                add_ps(app),     add_logs(app), add_stop(app)};
   std::vector<std::string> names;
   for (const auto& subcommand : subcommands) names.push_back(subcommand.parser->get_name());
 
@@ -82,7 +91,7 @@ int run_command_line(std::span<const std::string> arguments, int& failure_status
   const Subcommand& subcommand = subcommands[name - names.begin()];
   failure_status = subcommand.failure_status;
 
-  const std::size_t options_end = 1 + count_option_words(*subcommand.parser, arguments.subspan(1));
+  const std::size_t options_end = 1 + find_options_end(subcommand, arguments.subspan(1));
   if (!parse(app, subcommand.takes_command ? arguments.first(options_end) : arguments)) return 0;
   auto command = arguments.subspan(options_end);
   if (!command.empty() && command.front() == "--") command = command.subspan(1);

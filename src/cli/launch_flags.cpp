@@ -14,27 +14,90 @@ void LaunchFlags::add_to(CLI::App& parser) {
       ->option_text("LIST");
   parser.add_flag("--single", single, "Start one process that sees them all, not one a device");
   parser.add_flag("--cpu", cpu, "Lease CPU cores, and hide the GPUs from the job");
+  const auto read_memory = [this](const std::string& text) {
+    const auto bytes = parse_bytes(text);
+    if (!bytes)
+      throw UsageError("--min-memory takes a size such as 20G or 512M (got \"{}\")", text);
+    min_memory = *bytes;
+  };
+  parser
+      .add_option_function<std::string>("--min-memory", read_memory,
+                                        "Take only GPUs with this much free, such as 20G")
+      ->option_text("SIZE");
+  parser.add_flag("--allow-busy", allow_busy, "Also take a GPU that an outside process uses");
+  add_duration(
+      parser, "--max-wait", [this](auto time) { max_wait = time; },
+      "Give up after waiting so long; 0 does not wait");
+  add_duration(
+      parser, "--time-limit", [this](auto time) { limits.time = time; },
+      "End a job after 90s, 10m, 2h or the like");
+  add_duration(
+      parser, "--stall-timeout", [this](auto time) { limits.stall = time; },
+      "End a job that makes no progress for so long");
+  add_duration(
+      parser, "--stall-warning", [this](auto time) { limits.stall_warning = time; },
+      "Show its stacks after so long (default 2m; 0 never)");
+  add_duration(
+      parser, "--grace", [this](auto time) { limits.grace = time; },
+      "How long ranks get to save and end (default 10s)");
+  parser
+      .add_option("--max-restarts", limits.restarts,
+                  "Restart all ranks after a failure, up to N times")
+      ->transform(is_count(0))
+      ->option_text("N");
+  parser.add_flag("--detach", detach, "Print a job id, and go on in the background");
 }
 
 PoolOptions LaunchFlags::pool_options() const {
-  PoolOptions options{.cpu = cpu};
+  PoolOptions options{.cpu = cpu, .min_memory = min_memory};
   if (devices) options.indices = parse_device_list(*devices);
   return options;
 }
 
-JobOptions LaunchFlags::job_options(std::span<const std::string> command, const Pool& pool) const {
+LeaseRequest LaunchFlags::request(std::size_t count, std::span<const std::string> command) const {
+  return {.demand = {.count = count, .min_memory = min_memory, .allow_busy = allow_busy},
+          .command = shell_line(command),
+          .max_wait = max_wait};
+}
+
+JobOptions LaunchFlags::job_options(std::span<const std::string> command, const Pool& pool,
+                                    Interpreter interpreter) const {
   const Environment environment = current_environment();
-  return {.command = resolve_command(command, environment),
+  const Command resolved = resolve_command(command, environment, interpreter);
+  return {.command = resolved,
           .environment = environment,
-          .single = single || is_launcher(command),
+          .single = single || is_launcher(resolved.arguments),
+          .limits = limits,
           .threads = thread_budget(pool.machine())};
 }
 
-CLI::Validator is_count() {
-  return {[](std::string& text) {
-            const auto count = parse_integer(text).value_or(0);
-            if (count < 1 || count > 1'000'000'000) {
-              return fmt::format("must be a count of 1 or more (got \"{}\")", text);
+std::vector<std::string> LaunchFlags::run_words() const {
+  std::vector<std::string> words{"inspan", "run", "-g", std::to_string(gpus.value_or(1))};
+  if (devices) words.insert(words.end(), {"--devices", *devices});
+  if (min_memory > 0) words.insert(words.end(), {"--min-memory", format_bytes(min_memory)});
+  if (cpu) words.emplace_back("--cpu");
+  if (single) words.emplace_back("--single");
+  words.emplace_back("--");
+  return words;
+}
+
+CLI::Option* add_duration(CLI::App& parser, const std::string& name,
+                          const std::function<void(Clock::duration)>& store,
+                          const std::string& help) {
+  const auto read = [name, store](const std::string& text) {
+    const auto duration = parse_duration(text);
+    if (!duration)
+      throw UsageError("{} takes a duration such as 90s, 10m or 2h (got \"{}\")", name, text);
+    store(*duration);
+  };
+  return parser.add_option_function<std::string>(name, read, help)->option_text("TIME");
+}
+
+CLI::Validator is_count(int least) {
+  return {[least](std::string& text) {
+            const auto count = parse_integer(text).value_or(-1);
+            if (count < least || count > 1'000'000'000) {
+              return fmt::format("must be a count of {} or more (got \"{}\")", least, text);
             }
             // CLI11 would read a leading zero as octal.
             text = std::to_string(count);

@@ -8,7 +8,7 @@
 #include <CLI/CLI.hpp>
 
 #include "job/job.h"
-#include "lease/pool.h"
+#include "lease/waiter.h"
 
 namespace inspan {
 
@@ -18,14 +18,27 @@ struct LaunchFlags {
   std::optional<std::string> devices;
   bool single = false;
   bool cpu = false;
+  bool detach = false;
+  bool allow_busy = false;
+  Bytes min_memory = 0;
+  std::optional<Clock::duration> max_wait;
+  Limits limits;
 
   void add_to(CLI::App& parser);
   PoolOptions pool_options() const;
-  JobOptions job_options(std::span<const std::string> command, const Pool& pool) const;
+  LeaseRequest request(std::size_t count, std::span<const std::string> command) const;
+  JobOptions job_options(std::span<const std::string> command, const Pool& pool,
+                         Interpreter interpreter) const;
+  // The start of an `inspan run` line that gets the same kind of devices.
+  std::vector<std::string> run_words() const;
 };
 
-// Accepts a whole number from 1.
-CLI::Validator is_count();
+// Accepts a whole number from `least`.
+CLI::Validator is_count(int least = 1);
+
+CLI::Option* add_duration(CLI::App& parser, const std::string& name,
+                          const std::function<void(Clock::duration)>& store,
+                          const std::string& help);
 
 // The one line that says when cores stand in for GPUs.
 std::optional<std::string> cpu_notice(const Pool& pool, bool asked_for);

@@ -14,7 +14,7 @@ int main(int argc, char** argv) {
   try {
     inspan::reserve_standard_streams();
     inspan::set_up_signals();
-    const std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
+    std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
     if (argc > 0 && argv[0] == inspan::keeper_name) return inspan::keep_job(arguments);
     return inspan::run_command_line(arguments, failure_status);
   } catch (const inspan::Error& error) {

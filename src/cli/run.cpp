@@ -1,82 +1,173 @@
-#include <fmt/ranges.h>
-
+#include "base/numbers.h"
 #include "base/text.h"
 #include "cli/launch_flags.h"
 #include "cli/subcommand.h"
-#include "job/job_control.h"
-#include "job/misuse_watch.h"
-#include "view/console.h"
+#include "job/run_job.h"
+#include "job/summary.h"
+#include "os/host.h"
+#include "view/launcher.h"
 
 namespace inspan {
 namespace {
 
 constexpr int own_failure = 125;
 
-JobResult see_through(Job& job, JobControl& control, const Machine& machine) {
-  std::set<std::string> warnings_given;
-  MisuseWatch misuse(job, machine, warnings_given, print_warning);
-  for (;;) {
-    PollSet events;
-    control.watch(events);
-    job.watch(events);
-    misuse.watch(events);
-    events.wait();
-    control.dispatch([&](const Order& order) { job.send(order); }, print_note);
-    if (auto result = job.poll()) {
-      if (result->succeeded()) misuse.job_succeeded();
-      return *result;
-    }
-    // What is left is output that nobody reads.
-    if (control.is_killing() && !job.holds_devices()) return {.stop_signal = SIGKILL};
-    misuse.look_if_due();
-  }
+struct RunFlags {
+  LaunchFlags launch;
+  ClusterFlags cluster;
+  std::optional<std::string> nproc;
+  std::optional<std::string> run_id;
+  bool module = false;
+  bool no_python = false;
+};
+
+std::optional<std::size_t> rank_count(const RunFlags& flags, const Pool& pool) {
+  if (!flags.nproc) return std::nullopt;
+  if (*flags.nproc == "cpu") return pool.machine().core_count();
+  if (is_one_of(*flags.nproc, "gpu auto")) return std::max<std::size_t>(pool.devices().size(), 1);
+  const auto count = parse_integer(*flags.nproc).value_or(0);
+  if (count >= 1 && count <= 1024) return count;
+  throw UsageError("--nproc-per-node must be from 1 to 1024, gpu, cpu or auto (got \"{}\")",
+                   *flags.nproc);
 }
 
-int report(const JobResult& result, std::size_t ranks, int stop_signal) {
+std::size_t device_count(const RunFlags& flags, const Pool& pool,
+                         std::optional<std::size_t> ranks) {
+  const std::size_t all = std::max<std::size_t>(pool.devices().size(), 1);
+  if (flags.launch.gpus) return *flags.launch.gpus;
+  if (!ranks) return pool.is_nested() ? all : 1;
+  // People debug with more ranks than they have cores.
+  return pool.machine().kind() == DeviceKind::cpu ? std::min(*ranks, all) : *ranks;
+}
+
+JobOptions describe_job(const RunFlags& flags, const std::vector<std::string>& command,
+                        const Pool& pool) {
+  Interpreter interpreter = flags.no_python ? Interpreter::none : Interpreter::by_name;
+  if (flags.module) interpreter = Interpreter::python_module;
+  JobOptions options = flags.launch.job_options(command, pool, interpreter);
+  options.ranks = rank_count(flags, pool);
+  options.run_id = flags.run_id;
+  // The log of a detached job is the only copy of its output.
+  options.rotate_logs = !flags.launch.detach;
+  if (options.single) {
+    if (options.ranks > 1 || flags.cluster.nnodes.value_or("1") != "1") {
+      throw UsageError(
+          "--nproc-per-node and --nnodes do not go with --single, or with a command that starts "
+          "its own ranks");
+    }
+    return options;
+  }
+  options.cluster = plan_cluster(flags.cluster, options.environment, is_this_host);
+  if (options.cluster.nodes > 1 && options.limits.restarts > 0) {
+    throw UsageError(
+        "restarts across nodes are not supported; drop --max-restarts, or set it to 0");
+  }
+  return options;
+}
+
+int report(const JobEnd& end, const JobOptions& options, Launcher& launcher) {
+  const JobResult& result = end.result;
   if (result.succeeded()) return 0;
-  if (result.error.empty() && (stop_signal != 0 || result.failures.empty())) {
-    return 128 + (stop_signal != 0 ? stop_signal : result.stop_signal);
+  if (result.error.empty() && result.failures.empty())
+    return launcher.stopped_by(result.stop_signal);
+  std::string message = summarise(result, end.rendezvous, options.command);
+  if (const auto id = launcher.id(); id && (result.error.empty() || result.error_status == 124)) {
+    message += fmt::format("\nlog: inspan logs {}", *id);
+    if (end.rendezvous.ranks > 1 && result.error.empty()) {
+      message += fmt::format(" --rank {}", first_cause(result.failures).rank);
+    }
   }
-  std::string message = describe(result, ranks);
-  if (const auto& stopped = result.stopped_ranks; !stopped.empty()) {
-    message +=
-        fmt::format("\n{} {} {} stopped because of it", stopped.size() == 1 ? "rank" : "ranks",
-                    fmt::join(stopped, ", "), stopped.size() == 1 ? "was" : "were");
-  }
-  print_error(message);
+  launcher.say("error", message);
   if (result.error.empty()) return first_cause(result.failures).status.shell_code();
   return result.error_status != 0 ? result.error_status : own_failure;
 }
 
-int run_job(const LaunchFlags& flags, const std::vector<std::string>& command) {
-  Pool pool(flags.pool_options(), current_environment());
-  const JobOptions options = flags.job_options(command, pool);
-  const std::size_t usual = pool.is_nested() ? std::max<std::size_t>(pool.devices().size(), 1) : 1;
-  const LeaseRequest request{.devices = flags.gpus.value_or(usual), .command = shell_line(command)};
-  if (const auto notice = cpu_notice(pool, flags.cpu)) print_note(*notice);
-  Lease lease = pool.acquire(request, print_note);
+int run(const RunFlags& flags, const std::vector<std::string>& command) {
+  Launcher launcher(flags.launch.detach);
+  const Pool pool(flags.launch.pool_options(), current_environment());
+  JobOptions options = describe_job(flags, command, pool);
+  const LeaseRequest request =
+      flags.launch.request(device_count(flags, pool, options.ranks), command);
+  Waiter waiter(pool, request);
+  const std::size_t ranks = options.single ? 1 : options.ranks.value_or(request.demand.count);
+  launcher.enrol({.kind = "run",
+                  .command = request.command,
+                  .first_rank = options.cluster.node * ranks,
+                  .ranks = ranks},
+                 options);
+  if (const auto notice = cpu_notice(pool, flags.launch.cpu)) launcher.say("inspan", *notice);
 
-  JobControl control;
-  Reaper reaper;
-  Job job(options, std::move(lease), reaper);
-  const JobResult result = see_through(job, control, pool.machine());
-  return report(result, job.rendezvous().ranks, control.stop_signal());
+  const JobObserver observer{
+      .note = [&](const std::string& text) { launcher.say("inspan", text); },
+      .warn = [&](const std::string& text) { launcher.say("warning", text); },
+      // With --max-wait 0, whoever detaches wants to hear whether it got the devices.
+      .waiting =
+          [&] {
+            if (request.max_wait != 0s) launcher.ready();
+          },
+      .leased =
+          [&](const Lease& lease) {
+            launcher.set_devices(indices_of(lease.devices()));
+            launcher.ready();
+          }};
+  return launcher.see_out(own_failure, [&] {
+    return report(run_job(options, pool, waiter, observer), options, launcher);
+  });
+}
+
+void add_torchrun_options(CLI::App& parser, RunFlags& flags) {
+  const std::string group = "TORCHRUN'S OPTIONS, AND SEVERAL MACHINES";
+  const auto option = [&](const char* name, auto& target, const char* value, const char* help) {
+    parser.add_option(name, target, help)->option_text(value)->group(group);
+  };
+  ClusterFlags& cluster = flags.cluster;
+  option("--nproc-per-node", flags.nproc, "N", "Ranks on this node; also the devices, without -g");
+  option("--nnodes", cluster.nnodes, "N", "How many nodes run this command");
+  option("--node-rank", cluster.node_rank, "R", "Which of them this one is, from 0");
+  option("--master-addr", cluster.master_addr, "HOST", "The address of node 0");
+  option("--master-port", cluster.master_port, "PORT",
+         "Its port (default: a free one; 29500 on several nodes)");
+  option("--rdzv-endpoint", cluster.rdzv_endpoint, "HOST:PORT", "Both in one");
+  option("--rdzv-backend", cluster.rdzv_backend, "NAME", "c10d or static, which are the same here");
+  option("--rdzv-id", flags.run_id, "ID", "Becomes TORCHELASTIC_RUN_ID");
+  add_duration(
+      parser, "--join-timeout", [&flags](auto time) { flags.launch.limits.join = time; },
+      "How long to wait for the other nodes (default 10m)")
+      ->group(group);
+  add_duration(
+      parser, "--node-timeout", [&flags](auto time) { flags.launch.limits.node = time; },
+      "How long another node may be unreachable (default 2m)")
+      ->group(group);
+  parser.add_flag("--standalone", cluster.standalone, "One node, even under srun or mpirun")
+      ->group(group);
+  auto* module =
+      parser.add_flag("-m,--module", flags.module, "Run COMMAND as a Python module")->group(group);
+  parser.add_flag("--no-python", flags.no_python, "Run even a .py file by itself")
+      ->group(group)
+      ->excludes(module)
+      ->option_text(" ");
+  module->option_text(" ");
 }
 
 }  // namespace
 
 Subcommand add_run(CLI::App& app) {
-  auto flags = std::make_shared<LaunchFlags>();
+  auto flags = std::make_shared<RunFlags>();
   auto* parser = app.add_subcommand("run", "Wait for free devices, and start one rank on each");
-  flags->add_to(*parser);
+  flags->launch.add_to(*parser);
+  add_torchrun_options(*parser, *flags);
   parser->usage("inspan run [OPTIONS] [--] COMMAND...");
   parser->footer(
       "Examples:\n  inspan run -g 2 train.py --lr 3e-4\n"
       "  inspan run -g 2 --single data_parallel.py");
   return {.parser = parser,
-          .run = [flags](const auto& command) { return run_job(*flags, command); },
+          .run = [flags](const auto& command) { return run(*flags, command); },
           .takes_command = true,
-          .failure_status = own_failure};
+          .failure_status = own_failure,
+          .refused_options =
+              "--rdzv-conf --monitor-interval --start-method --role --run-path --log-dir -r "
+              "--redirects -t --tee --local-ranks-filter --local-addr --logs-specs "
+              "--event-log-handler --numa-binding --signals-to-handle --virtual-local-rank"};
 }
 
 }  // namespace inspan

@@ -16,9 +16,15 @@ int show_status(const StatusFlags& flags) {
   const Machine machine = Machine::detect(flags.cpu);
   const LeaseFolder folder(LeaseFolder::default_path(current_environment()));
   Status status{.kind = machine.kind(), .driver_version = machine.driver_version()};
-  for (auto& state : survey(machine, folder, machine.devices())) {
+  for (auto& state : survey(machine, folder, true)) {
     const Sensors sensors = machine.sensors(state.device);
     status.devices.push_back({std::move(state), sensors});
+  }
+  for (const auto& ticket : read_queue(folder)) {
+    const auto is_wanted = [&](const Device& device) {
+      return std::ranges::count(ticket.pool, device.uuid) > 0;
+    };
+    if (std::ranges::any_of(machine.devices(), is_wanted)) status.queue.push_back(ticket);
   }
   if (flags.json) {
     print_result(status_json(status));

@@ -14,10 +14,14 @@ struct Subcommand {
   std::function<int(const std::vector<std::string>& command)> run;
   bool takes_command = false;
   int failure_status = 1;
+  std::string_view refused_options;  // other tools' that we lack, parted by spaces
 };
 
 Subcommand add_status(CLI::App& app);
 Subcommand add_run(CLI::App& app);
 Subcommand add_tune(CLI::App& app);
+Subcommand add_ps(CLI::App& app);
+Subcommand add_logs(CLI::App& app);
+Subcommand add_stop(CLI::App& app);
 
 }  // namespace inspan

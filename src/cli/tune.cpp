@@ -68,6 +68,7 @@ SearchOptions describe_search(const TuneFlags& flags, const std::vector<std::str
   }
   options.definition = {.direction = flags.minimize ? Direction::minimize : Direction::maximize,
                         .metric = options.metric.name,
+                        .metric_regex = flags.metric_regex.value_or(""),
                         .space = space,
                         .command = command,
                         .scripts = fingerprint_scripts(command)};
@@ -77,67 +78,69 @@ SearchOptions describe_search(const TuneFlags& flags, const std::vector<std::str
     throw UsageError("pass the total number of trials with -n");
   options.total = flags.total.value_or(point_count(space).value_or(0));
   options.database = parse_storage(flags.storage);
-  options.request = {.devices = flags.launch.gpus.value_or(1), .command = shell_line(command)};
+  options.request = flags.launch.request(flags.launch.gpus.value_or(1), command);
+  options.run_words = flags.launch.run_words();
   options.study_name = flags.study
                            ? checked_name(*flags.study, "--study")
                            : default_study_name(options.definition, std::filesystem::current_path(),
-                                                options.request.devices);
+                                                options.request.demand.count);
   if (flags.fresh) options.start_mode = StartMode::fresh;
   if (flags.resume) options.start_mode = StartMode::resume;
   return options;
 }
 
-std::string reproducing_command(const TuneFlags& flags, const SearchOptions& options,
-                                const SearchResult& result) {
+std::string command_for_best(const SearchOptions& options, const SearchResult& result) {
   if (!result.best || !result.best->point) return "";
-  // A folder of its own, so that the rerun does not overwrite the best trial's checkpoint.
-  const Path folder =
-      std::filesystem::absolute(result.study.trial_folder(result.best->number)) / "rerun";
+  const Trial& best = *result.best;
   if (std::error_code ignored; options.command.uses_trial_folder()) {
-    std::filesystem::create_directories(folder, ignored);
+    std::filesystem::create_directories(rerun_folder(result.study, best.number), ignored);
   }
-  std::vector<std::string> words{"inspan", "run", "-g", std::to_string(options.request.devices)};
-  if (flags.launch.devices) words.insert(words.end(), {"--devices", *flags.launch.devices});
-  if (flags.launch.cpu) words.emplace_back("--cpu");
-  if (flags.launch.single) words.emplace_back("--single");
-  words.emplace_back("--");
-  for (auto& word : options.command.fill(*result.best->point, folder.string()))
-    words.push_back(word);
-  return shell_line(words);
+  if (!best.reproduce.empty()) return best.reproduce;
+  return reproducing_command(options, result.study, best.number, *best.point);
+}
+
+int search_and_report(const TuneFlags& flags, const SearchOptions& options, const Pool& pool,
+                      SearchView& view, Launcher& launcher) {
+  const SearchResult result = run_search(options, pool, view);
+  const std::string reproduce = command_for_best(options, result);
+  const std::string summary = search_summary(options, result, reproduce);
+  if (result.stop_signal != 0) view.note("stopped; the same command resumes the search");
+  view.log(summary);
+  print_result(flags.json ? search_json(options, result, reproduce) : summary);
+  if (result.stop_signal != 0) return launcher.stopped_by(result.stop_signal);
+  if (result.error.empty() && result.best) return 0;
+  view.fail(result.error.empty() ? "no trial has a result" : result.error);
+  return 1;
 }
 
 int tune(const TuneFlags& flags, const std::vector<std::string>& command) {
   // So that a search on a login node does not swamp it.
   constexpr std::size_t usual_cpu_trials = 4;
   SearchOptions options = describe_search(flags, command);
-  Pool pool(flags.launch.pool_options(), current_environment());
-  pool.require(options.request.devices);
+  Launcher launcher(flags.launch.detach);
+  const Pool pool(flags.launch.pool_options(), current_environment());
+  pool.require(options.request.demand.count);
   Point lowest;
   for (const auto& parameter : options.command.space()) lowest.push_back(parameter.low);
-  options.job = flags.launch.job_options(options.command.fill(lowest, "."), pool);
+  options.job =
+      flags.launch.job_options(options.command.fill(lowest, "."), pool, Interpreter::by_name);
   const bool on_cpus = pool.machine().kind() == DeviceKind::cpu;
-  const std::size_t fitting = pool.devices().size() / options.request.devices;
+  const std::size_t fitting = pool.devices().size() / options.request.demand.count;
   options.parallel =
       std::min(fitting, flags.parallel.value_or(on_cpus ? usual_cpu_trials : fitting));
 
-  SearchView view(options, flags.log_file);
+  SearchView view(options, flags.log_file, launcher);
+  launcher.enrol({.kind = "tune", .command = options.request.command}, options.job);
   if (const auto notice = cpu_notice(pool, flags.launch.cpu)) view.note(*notice);
   if (flags.parallel > fitting) {
     view.note(fmt::format("only {} can run at once, since trials never share a device",
                           count_of(fitting, "trial")));
   }
-  const SearchResult result = run_search(options, pool, view);
-
-  const std::string reproduce = reproducing_command(flags, options, result);
-  const std::string summary = search_summary(options, result, reproduce);
-  if (result.stop_signal != 0) view.note("stopped; the same command resumes the search");
-  view.log(summary);
-  print_result(flags.json ? search_json(options, result, reproduce) : summary);
-  if (result.stop_signal != 0) return 128 + result.stop_signal;
-  if (result.error.empty() && result.best) return 0;
-  const std::string error = result.error.empty() ? "no trial has a result" : result.error;
-  view.log(labelled("error", error));
-  throw Error("{}", error);
+  if (options.job.single && !flags.launch.single && options.request.demand.count > 1) {
+    view.note("the command starts its own ranks, so the metric is read from all that they print");
+  }
+  return launcher.see_out(1,
+                          [&] { return search_and_report(flags, options, pool, view, launcher); });
 }
 
 }  // namespace

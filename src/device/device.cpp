@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
-#include "base/text.h"
+#include <fmt/ranges.h>
 
 namespace inspan {
 
@@ -24,10 +22,14 @@ std::string_view noun_for(DeviceKind kind) {
   return kind == DeviceKind::gpu ? "GPU" : "CPU device";
 }
 
+std::vector<int> indices_of(std::span<const Device> devices) {
+  std::vector<int> indices;
+  for (const auto& device : devices) indices.push_back(device.index);
+  return indices;
+}
+
 std::string index_list(std::span<const Device> devices) {
-  std::vector<std::string> indices;
-  for (const auto& device : devices) indices.push_back(std::to_string(device.index));
-  return join(indices, ",");
+  return fmt::to_string(fmt::join(indices_of(devices), ","));
 }
 
 }  // namespace inspan

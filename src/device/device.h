@@ -21,6 +21,7 @@ struct Device {
   std::string uuid;  // empty for a GPU that the driver cannot open
   std::string name;
   std::string problem;  // why it can never be leased; empty for a sound device
+  std::optional<Bytes> memory;
   bool hidden = false;  // we may not open it, so CUDA leaves it out when it counts
 };
 
@@ -53,6 +54,8 @@ std::optional<std::string> why_busy(const Occupancy& occupancy);
 
 // "GPU" or "CPU device".
 std::string_view noun_for(DeviceKind kind);
+
+std::vector<int> indices_of(std::span<const Device> devices);
 
 // "0,1".
 std::string index_list(std::span<const Device> devices);

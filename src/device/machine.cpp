@@ -35,6 +35,10 @@ Occupancy Machine::occupancy(const Device& device) const {
   return nvml_ ? nvml_->occupancy(device.index) : Occupancy();
 }
 
+int Machine::distance(const Device& a, const Device& b) const {
+  return nvml_ ? nvml_->distance(a.index, b.index) : 0;
+}
+
 Sensors Machine::sensors(const Device& device) const {
   return nvml_ ? nvml_->sensors(device.index) : Sensors();
 }

@@ -27,6 +27,8 @@ class Machine {
   // Both ask the driver anew. For a core they have no readings.
   Occupancy occupancy(const Device& device) const;
   Sensors sensors(const Device& device) const;
+  // 0 over NVLink, and more with each PCIe switch, bridge or socket in between.
+  int distance(const Device& a, const Device& b) const;
 
  private:
   std::shared_ptr<const Nvml> nvml_;

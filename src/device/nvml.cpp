@@ -120,10 +120,10 @@ std::vector<Device> Nvml::devices() const {
     }
     device.uuid = read_text("nvmlDeviceGetUUID", handle).value_or("");
     device.name = read_text("nvmlDeviceGetName", handle).value_or("");
-    Occupancy ignored;
+    Occupancy memory;
     unsigned mig = 0;
     unsigned pending = 0;
-    if (const auto status = read_memory(handle, ignored); means_lost(status)) {
+    if (const auto status = read_memory(handle, memory); means_lost(status)) {
       device.problem = describe(status);
     } else if (device.uuid.empty()) {
       device.problem = "the GPU is lost: it has no UUID";
@@ -131,6 +131,7 @@ std::vector<Device> Nvml::devices() const {
                mig == nvml::mig_enabled) {
       device.problem = "MIG is enabled, which is not supported";
     }
+    device.memory = memory.memory_total;
   }
   return devices;
 }
@@ -197,6 +198,22 @@ Occupancy Nvml::occupancy(int index) const {
   }
   read_processes(handle, false, occupancy);
   return occupancy;
+}
+
+int Nvml::distance(int a, int b) const {
+  nvml::Handle first = nullptr;
+  nvml::Handle second = nullptr;
+  int answer = 0;
+  if (open(a, first) == nvml::success && open(b, second) == nvml::success) {
+    if (call("nvmlDeviceGetP2PStatus", first, second, nvml::nvlink_capability, &answer) ==
+            nvml::success &&
+        answer == nvml::peer_access_ok) {
+      return 0;
+    }
+    if (call("nvmlDeviceGetTopologyCommonAncestor", first, second, &answer) == nvml::success)
+      return 1 + answer;
+  }
+  return 1 + nvml::across_sockets;
 }
 
 Sensors Nvml::sensors(int index) const {

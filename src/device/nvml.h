@@ -26,6 +26,7 @@ class Nvml {
   std::vector<Device> devices() const;
   Occupancy occupancy(int index) const;
   Sensors sensors(int index) const;
+  int distance(int a, int b) const;
 
  private:
   template <typename... Args>

@@ -20,6 +20,9 @@ inline constexpr Status version_mismatch = 18;
 inline constexpr Status unknown_error = 999;
 
 inline constexpr int gpu_temperature_sensor = 0;
+inline constexpr int nvlink_capability = 2;
+inline constexpr int peer_access_ok = 0;
+inline constexpr int across_sockets = 50;
 inline constexpr unsigned mig_enabled = 1;
 inline constexpr std::uint64_t value_not_available = UINT64_MAX;
 

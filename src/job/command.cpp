@@ -1,5 +1,7 @@
 #include "job/command.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "os/process.h"
@@ -39,10 +41,16 @@ std::span<const std::string> unwrap(std::span<const std::string> words) {
 
 }  // namespace
 
-Command resolve_command(std::span<const std::string> words, const Environment& environment) {
+Command resolve_command(std::span<const std::string> words, const Environment& environment,
+                        Interpreter interpreter) {
   Command command{.arguments = {words.begin(), words.end()}};
   const std::string& first = words.front();
-  if (!first.ends_with(".py")) {
+  if (interpreter == Interpreter::python_module) {
+    command.program = find_python(first, environment);
+    command.arguments.insert(command.arguments.begin(), {command.program, "-m"});
+    return command;
+  }
+  if (interpreter == Interpreter::none || !first.ends_with(".py")) {
     command.program = find_program(first, environment);
     return command;
   }
@@ -68,6 +76,12 @@ bool is_launcher(std::span<const std::string> words) {
                      "torch.distributed.run torch.distributed.launch accelerate.commands.launch");
   }
   return false;
+}
+
+bool is_interactive_shell(const Command& command) {
+  const auto is_plain_flag = [](const std::string& word) { return word.starts_with('-'); };
+  return is_one_of(command.program.filename().string(), "sh bash zsh fish dash ksh tcsh") &&
+         std::all_of(command.arguments.begin() + 1, command.arguments.end(), is_plain_flag);
 }
 
 }  // namespace inspan

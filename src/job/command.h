@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,11 +16,21 @@ struct Command {
   std::vector<std::string> arguments;  // from argv[0]
 };
 
+enum class Interpreter : std::uint8_t {
+  by_name,  // Python for a ".py" file
+  none,
+  python_module,
+};
+
 // Finds the program; a ".py" file runs under the Python on PATH. Throws where it is plain that the
 // command cannot start, so that nobody waits in line for a typo.
-Command resolve_command(std::span<const std::string> words, const Environment& environment);
+Command resolve_command(std::span<const std::string> words, const Environment& environment,
+                        Interpreter interpreter);
 
 // Whether the command starts ranks of its own, as torchrun does, and so must run only once.
 bool is_launcher(std::span<const std::string> words);
+
+// Whether the command is a shell with no script to run.
+bool is_interactive_shell(const Command& command);
 
 }  // namespace inspan

@@ -9,6 +9,7 @@
 
 #include "base/terminal_text.h"
 #include "base/text.h"
+#include "diagnose/stall.h"
 
 namespace inspan {
 namespace {
@@ -28,41 +29,44 @@ std::vector<std::string> plain_lines(std::string_view output) {
   return lines;
 }
 
-// `File "/a/train.py", line 88, in main` gives "/a/train.py:88", and any other line nothing.
-std::string frame_location(std::string_view line) {
-  constexpr std::string_view opening = "  File \"";
-  constexpr std::string_view middle = "\", line ";
-  const auto at = line.find(middle);
-  if (!line.starts_with(opening) || at == std::string_view::npos || at < opening.size()) return "";
-  return fmt::format("{}:{}", line.substr(opening.size(), at - opening.size()),
-                     split(line.substr(at + middle.size()), ',').front());
-}
-
-bool is_library(std::string_view location) {
-  return contains(location, "-packages/") || contains(location, "/lib/python") ||
-         location.starts_with("<frozen");
+std::string location_of(const Frame& frame) {
+  return Path(frame.file).filename().string() + ":" + frame.line;
 }
 
 void find_exception(const std::vector<std::string>& lines, RankFailure& failure) {
-  std::string location;
+  std::optional<Frame> place;
   bool ignored = false;
   for (const auto& line : lines) {
     if (line.starts_with("Exception ignored")) {
       // What Python prints from destructors at exit is not why it exits.
       ignored = true;
-    } else if (const auto frame = frame_location(line); !frame.empty()) {
-      if (location.empty() || is_library(location) || !is_library(frame)) location = frame;
+    } else if (const auto frame = parse_frame(line)) {
+      if (!place || is_library(*place) || !is_library(*frame)) place = frame;
     } else if (trim(line).starts_with("what():")) {
       failure.exception = trim(trim(line).substr(7));
       failure.location.clear();
-    } else if (!location.empty() && !line.starts_with(' ')) {
+    } else if (place && !line.starts_with(' ')) {
       if (!std::exchange(ignored, false)) {
         failure.exception = line;
-        failure.location = Path(location).filename();
+        failure.location = location_of(*place);
       }
-      location.clear();
+      place.reset();
     }
   }
+}
+
+// Removes what faulthandler printed as the process died, and returns where that was.
+std::string take_crash_location(std::vector<std::string>& lines) {
+  const auto report = std::ranges::find_if(
+      lines, [](const std::string& line) { return contains(line, "Fatal Python error: "); });
+  std::optional<Frame> place;
+  for (auto line = report; line != lines.end(); ++line) {
+    const auto frame = parse_frame(*line);
+    if (frame && (!place || (is_library(*place) && !is_library(*frame)))) place = frame;
+  }
+  if (!place) return "";
+  lines.erase(report, lines.end());
+  return location_of(*place);
 }
 
 bool means_lost_peer(std::string_view exception) {
@@ -77,11 +81,13 @@ bool means_lost_peer(std::string_view exception) {
 
 RankFailure analyse_failure(int rank, ExitStatus status, std::string_view output_tail) {
   RankFailure failure{.rank = rank, .status = status};
-  const auto lines = plain_lines(output_tail);
+  auto lines = plain_lines(output_tail);
+  const std::string crash = status.shell_code() > 128 ? take_crash_location(lines) : "";
   // With any other ending, a traceback in the output is one that the script survived.
   if (status.code == 1 || status.signal == SIGABRT || status.signal == SIGINT) {
     find_exception(lines, failure);
   }
+  if (!crash.empty()) failure.location = crash;
   failure.lost_peer = means_lost_peer(failure.exception);
   failure.exception = shorten(failure.exception, longest_cause);
   if (!lines.empty()) failure.last_line = shorten(trim(lines.back()), longest_cause);
@@ -95,12 +101,12 @@ const RankFailure& first_cause(std::span<const RankFailure> failures) {
 
 std::string describe(const RankFailure& failure, bool only_process) {
   const std::string who = only_process ? "the command" : fmt::format("rank {}", failure.rank);
-  if (!failure.exception.empty()) {
-    const std::string where = failure.location.empty() ? "" : " (" + failure.location + ")";
+  const std::string where = failure.location.empty() ? "" : " (" + failure.location + ")";
+  if (!failure.exception.empty())
     return fmt::format("{} failed: {}{}", who, failure.exception, where);
-  }
-  std::string text = who + " " + failure.status.describe();
-  if (failure.status.signal == SIGKILL) return text + ", as when the machine runs out of memory";
+  std::string text = who + " " + failure.status.describe() + where;
+  if (failure.status.signal == SIGKILL)
+    return text + (failure.oom_killed ? " (out of memory)" : "");
   if (!failure.last_line.empty()) text += "; its last line was: " + failure.last_line;
   return text;
 }

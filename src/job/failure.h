@@ -15,6 +15,7 @@ struct RankFailure {
   std::string location;   // "train.py:88"
   std::string last_line;
   bool lost_peer = false;  // it is only the victim of another rank's failure
+  bool oom_killed = false;
 };
 
 // Reads the cause from the end of a rank's output.

@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 
 #include "base/error.h"
 #include "os/host.h"
-#include "os/signals.h"
 
 namespace inspan {
 namespace {
@@ -22,27 +22,37 @@ Fd memory_file(std::string_view bytes) {
 }
 
 OutputMode output_mode(const JobOptions& options, std::size_t ranks) {
-  if (options.log_folder) return OutputMode::capture;
-  return ranks == 1 ? OutputMode::inherit : OutputMode::relay;
+  if (options.capture) return OutputMode::capture;
+  if (ranks > 1) return OutputMode::relay;
+  // A shell does its job control through standard error, which must be the real terminal.
+  const bool is_session = is_interactive_shell(options.command) && isatty(STDIN_FILENO) != 0;
+  return is_session ? OutputMode::inherit : OutputMode::attach;
 }
 
 }  // namespace
 
-Job::Job(const JobOptions& options, Lease lease, Reaper& reaper)
-    : reaper_(reaper), devices_(lease.devices()) {
+Job::Job(const JobOptions& options, Lease lease, Reaper& reaper, Notify warn)
+    : reaper_(reaper), warn_(std::move(warn)), devices_(lease.devices()) {
   if (!options.single) {
-    rendezvous_ = {.ranks = devices_.size(), .port = port_.emplace().port(), .run_id = random_id()};
+    rendezvous_ = {
+        .ranks = options.ranks.value_or(devices_.size()),
+        .cluster = options.cluster,
+        .run_id = options.run_id.value_or(options.cluster.nodes > 1 ? "none" : random_id()),
+        .max_restarts = options.limits.restarts};
+    if (rendezvous_.cluster.port == 0) rendezvous_.cluster.port = port_.emplace().port();
   }
-  KeeperSpec spec{
+  const KeeperSpec spec{
       .command = options.command,
       .environment = job_environment(options.environment, lease.variables(), options.threads),
       .single = options.single,
       .rendezvous = rendezvous_,
+      .limits = options.limits,
       .output = output_mode(options, rendezvous_.ranks),
-      .log_folder = options.log_folder.value_or(""),
+      .log_folder = options.log_folder,
+      .rotate_logs = options.rotate_logs,
       .lease_fds = lease.fds(),
+      .held_fds = options.held_fds,
       .launcher_group = getpgrp()};
-  spec.lease_fds.insert(spec.lease_fds.end(), options.held_fds.begin(), options.held_fds.end());
 
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -60,8 +70,9 @@ Job::Job(const JobOptions& options, Lease lease, Reaper& reaper)
                     std::to_string(spec_file.get())},
       .environment = current_environment(),
       .passed_fds = spec.lease_fds,
-      .grouping = spec.output == OutputMode::inherit ? Grouping::new_group : Grouping::new_session};
+      .grouping = shares_terminal(spec.output) ? Grouping::new_group : Grouping::new_session};
   keeper.passed_fds.insert(keeper.passed_fds.end(), {keepers_end.get(), spec_file.get()});
+  keeper.passed_fds.insert(keeper.passed_fds.end(), spec.held_fds.begin(), spec.held_fds.end());
   Pipe captured;
   if (spec.output == OutputMode::capture) {
     captured = make_pipe();
@@ -81,7 +92,9 @@ Job::~Job() {
 }
 
 void Job::send(const Order& order) const {
-  if (socket_) ::send(socket_.get(), &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT);
+  if (!socket_) return;
+  ::send(socket_.get(), &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT);
+  kill(keeper_, SIGCONT);
 }
 
 void Job::watch(PollSet& events) const {
@@ -105,10 +118,18 @@ std::optional<JobResult> Job::poll() {
     }
     std::string message(size, '\0');
     if (recv(socket_.get(), message.data(), message.size(), 0) != size) continue;
-    result_ = decode_result(message);
-    lease_.reset();
+    receive(decode_message(message));
   }
   return result_;
+}
+
+void Job::receive(KeeperMessage message) {
+  if (const auto* warning = std::get_if<KeeperWarning>(&message)) {
+    if (warning->new_port != 0) rendezvous_.cluster.port = warning->new_port;
+    return warn_(warning->text);
+  }
+  result_ = std::get<JobResult>(std::move(message));
+  lease_.reset();
 }
 
 void Job::read_output() {
@@ -135,12 +156,6 @@ void Job::wait_for_keeper() {
         .error = fmt::format("the job's keeper {}, so the job was ended", status.describe())};
   }
   lease_.reset();
-}
-
-std::string describe(const JobResult& result, std::size_t ranks) {
-  if (!result.error.empty()) return result.error;
-  if (!result.failures.empty()) return describe(first_cause(result.failures), ranks == 1);
-  return "the job was stopped by " + signal_name(result.stop_signal);
 }
 
 }  // namespace inspan

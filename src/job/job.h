@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "job/protocol.h"
 #include "lease/lease.h"
 #include "os/poll_set.h"
@@ -16,10 +17,15 @@ struct JobOptions {
   Command command;
   Environment environment;  // the caller's
   bool single = false;
+  std::optional<std::size_t> ranks;  // on this node; one a device unless it is set
+  Cluster cluster;
+  std::optional<std::string> run_id;
+  Limits limits;
   std::size_t threads = 1;  // a rank
-  // With a folder, output goes to log files there and to `take_output`, not to our own streams.
-  std::optional<Path> log_folder;
-  std::vector<int> held_fds;  // locks to hold beside the lease until the last process is gone
+  Path log_folder;          // empty for no logs
+  bool rotate_logs = false;
+  bool capture = false;       // rank 0's output goes to `take_output`, and none to our own streams
+  std::vector<int> held_fds;  // locks for the keeper to hold for as long as it lives
 };
 
 // The launcher's side of a job. The launcher and the keeper both hold the lease and both adopt
@@ -27,7 +33,7 @@ struct JobOptions {
 class Job {
  public:
   // Must be called from the main thread. `reaper` outlives the job.
-  Job(const JobOptions& options, Lease lease, Reaper& reaper);
+  Job(const JobOptions& options, Lease lease, Reaper& reaper, Notify warn);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   // Kills a job that has not ended, and waits for that.
@@ -49,9 +55,11 @@ class Job {
 
  private:
   void read_output();
+  void receive(KeeperMessage message);
   void wait_for_keeper();
 
   Reaper& reaper_;
+  Notify warn_;
   std::optional<Lease> lease_;
   std::vector<Device> devices_;
   std::optional<PortReservation> port_;
@@ -62,8 +70,5 @@ class Job {
   std::string output_;
   std::optional<JobResult> result_;
 };
-
-// Why a job that did not succeed ended, in one line.
-std::string describe(const JobResult& result, std::size_t ranks);
 
 }  // namespace inspan

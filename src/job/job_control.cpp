@@ -5,7 +5,9 @@ namespace inspan {
 void JobControl::dispatch(const std::function<void(const Order&)>& send_to_all,
                           const Notify& notify) {
   while (const auto signal = signals_.next()) {
-    if (signal->number == SIGTSTP) {
+    if (signal->number == SIGWINCH) {
+      send_to_all({.kind = Order::Kind::resize});
+    } else if (signal->number == SIGTSTP) {
       send_to_all({.kind = Order::Kind::pause});
       suspend_self();
       send_to_all({.kind = Order::Kind::resume});

@@ -23,7 +23,7 @@ class JobControl {
   bool is_killing() const { return killing_; }
 
  private:
-  SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP};
+  SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH};
   int stop_signal_ = 0;
   Instant stopped_at_;
   bool killing_ = false;

@@ -1,19 +1,17 @@
 #include "job/keeper.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-#include <algorithm>
-#include <map>
-#include <set>
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "job/protocol.h"
-#include "job/rank_output.h"
+#include "job/node_watch.h"
+#include "job/ranks.h"
+#include "job/stall_watch.h"
+#include "os/port.h"
 #include "os/proc.h"
 #include "os/reaper.h"
 #include "os/signals.h"
@@ -21,72 +19,104 @@
 namespace inspan {
 namespace {
 
-// How long processes get between being asked to end and being killed.
-constexpr auto grace_after_stop = 10s;
-constexpr auto grace_after_failure = 5s;
-constexpr auto grace_for_leftovers = 2s;
-// A rank that raised closes its sockets before it exits, so its victims can end before it does.
-constexpr auto wait_for_culprit = 3s;
+Instant deadline_after(Clock::duration limit) {
+  return limit > 0s ? Clock::now() + limit : never;
+}
+
+Clock::duration shortest_stall(const Limits& limits) {
+  if (limits.stall == 0s) return limits.stall_warning == 0s ? 24h : limits.stall_warning;
+  return limits.stall_warning == 0s ? limits.stall : std::min(limits.stall, limits.stall_warning);
+}
 
 class Keeper {
  public:
   Keeper(KeeperSpec spec, Fd launcher)
       : spec_(std::move(spec)), launcher_(std::move(launcher)), output_(spec_) {
     for (const int fd : spec_.lease_fds) fcntl(lease_.emplace_back(fd).get(), F_SETFD, FD_CLOEXEC);
+    for (const int fd : spec_.held_fds) fcntl(fd, F_SETFD, FD_CLOEXEC);
   }
 
   void run() {
     try {
-      start_ranks();
-      supervise();
+      for (attempt(); should_restart(); attempt()) prepare_restart();
     } catch (const Error& error) {
       result_.error = error.what();
       result_.error_status = error.exit_status().value_or(0);
+      reaper_.kill_strays();
     }
-    reaper_.kill_strays();
-    for (auto& fd : lease_) fd.close();
-    const std::string message = encode(result_);
-    send(launcher_.get(), message.data(), message.size(), MSG_NOSIGNAL);
+    // Unlocked as well, since a launcher that is stopped cannot close its own copies.
+    for (auto& fd : lease_) {
+      flock(fd.get(), LOCK_UN);
+      fd.close();
+    }
+    tell_launcher(result_, 0);
     output_.finish();
   }
 
  private:
-  bool shares_terminal() const { return spec_.output == OutputMode::inherit; }
-
-  void start_ranks() {
-    for (std::size_t rank = 0; rank < spec_.rendezvous.ranks; ++rank) {
-      SpawnOptions options{
-          .program = spec_.command.program,
-          .arguments = spec_.command.arguments,
-          .environment = spec_.single ? spec_.environment
-                                      : rank_environment(spec_.environment, spec_.rendezvous, rank),
-          .grouping = shares_terminal() ? Grouping::join_group : Grouping::new_group,
-          .group = spec_.launcher_group,
-          .die_with_parent = true};
-      const auto ends = output_.connect(rank, options);
-      ranks_[spawn(options)] = static_cast<int>(rank);
-    }
+  void tell_launcher(const KeeperMessage& message, int flags) const {
+    const std::string bytes = encode(message);
+    send(launcher_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | flags);
   }
 
-  void supervise() {
-    for (;;) {
+  // A launcher that is stopped must not hold us up.
+  void warn(KeeperWarning warning) const { tell_launcher(std::move(warning), MSG_DONTWAIT); }
+
+  void attempt() {
+    Ranks ranks(spec_, output_, result_);
+    ranks.start();
+    stall_.saw_progress();
+    bool had_output = false;
+    do {
       PollSet events;
       events.wake_on(signals_.fd());
       events.wake_on(launcher_.get());
-      events.wake_at(std::min(stop_others_at_, kill_at_));
+      ranks.watch(events);
       output_.watch(events);
+      if (ranks.is_working() && !paused_) {
+        events.wake_at(time_limit_);
+        nodes_.watch(events);
+        stall_.watch(events);
+      }
       events.wait();
 
-      take_orders();
-      output_.forward();
-      reap();
-      if (!has_children() || Clock::now() >= kill_at_) return;
-      if (Clock::now() >= stop_others_at_) stop_others();
-      if (ranks_.empty() && !leftovers_asked_) stop_leftovers();
-    }
+      take_orders(ranks);
+      had_output = output_.forward();
+      if (had_output) stall_.saw_progress();
+      if (const int code = output_.take_write_error()) {
+        warn({.text = fmt::format("some output cannot be written ({}); the job goes on",
+                                  errno_text(code))});
+      }
+      if (ranks.is_working() && !paused_) enforce_limits(ranks);
+    } while (ranks.step(had_output));
+    reaper_.kill_strays();
   }
 
-  void take_orders() {
+  bool should_restart() const {
+    return !result_.failures.empty() && !told_to_end_ && Clock::now() < time_limit_ &&
+           spec_.rendezvous.restart < spec_.limits.restarts;
+  }
+
+  void prepare_restart() {
+    output_.finish();
+    Rendezvous& rendezvous = spec_.rendezvous;
+    // The old port lingers in TIME_WAIT, and a rank could reach what is left of the old store.
+    rendezvous.cluster.port = port_.emplace().port();
+    warn({.text = fmt::format("{}\nrestarting all ranks ({} of {})",
+                              describe(first_cause(result_.failures), rendezvous.ranks == 1),
+                              ++rendezvous.restart, spec_.limits.restarts),
+          .new_port = rendezvous.cluster.port});
+    result_ = {};
+  }
+
+  void take_orders(Ranks& ranks) {
+    const auto obey = [&](const Order& order) {
+      using enum Order::Kind;
+      told_to_end_ = told_to_end_ || order.kind == stop || order.kind == kill;
+      if (order.kind != resize) paused_ = order.kind == pause;
+      if (order.kind == resume) stall_.saw_progress();
+      ranks.obey(order);
+    };
     while (const auto signal = signals_.next()) {
       if (signal->number != SIGCHLD) obey({.signal = signal->number});
     }
@@ -97,65 +127,25 @@ class Keeper {
     if (size == 0 || errno != EAGAIN) obey({.kind = Order::Kind::kill});
   }
 
-  void obey(const Order& order) {
-    if (order.kind == Order::Kind::pause || order.kind == Order::Kind::resume) {
-      const int signal = order.kind == Order::Kind::pause ? SIGSTOP : SIGCONT;
-      for (const pid_t process : descendants_of(getpid())) kill(process, signal);
-      return;
+  void enforce_limits(Ranks& ranks) {
+    const Limits& limits = spec_.limits;
+    if (Clock::now() >= time_limit_) {
+      return ranks.give_up("the job reached its --time-limit of " + format_duration(limits.time));
     }
-    const bool ended_by_itself = ranks_.empty() || !result_.failures.empty();
-    if (order.kind == Order::Kind::kill) {
-      kill_at_ = Clock::now();
-    } else if (!stopping_) {
-      stop_ranks(order.signal, grace_after_stop, order.from_terminal && shares_terminal());
-    }
-    if (!ended_by_itself && result_.stop_signal == 0) {
-      result_.stop_signal = order.kind == Order::Kind::kill ? SIGKILL : order.signal;
-    }
-  }
+    if (const auto reason = nodes_.look_if_due()) return ranks.give_up(*reason);
 
-  void reap() {
-    int raw = 0;
-    for (pid_t child = 0; (child = waitpid(-1, &raw, WNOHANG | __WALL)) > 0;) {
-      const auto rank = ranks_.extract(child);
-      const auto status = ExitStatus::from_wait(raw);
-      if (rank.empty() || status.succeeded() || stopping_ || result_.stop_signal != 0) continue;
-      const auto failure = analyse_failure(rank.mapped(), status, output_.tail(rank.mapped()));
-      const auto patience = failure.lost_peer ? wait_for_culprit : 0s;
-      stop_others_at_ = std::min(stop_others_at_, Clock::now() + patience);
-      result_.failures.push_back(failure);
+    // Under --single, the processes that matter are not our ranks.
+    const auto stalled =
+        stall_.look_if_due(spec_.single ? std::map<pid_t, int>() : ranks.running());
+    if (!stalled) return;
+    if (output_.is_at_prompt() || nodes_.is_joining()) return stall_.saw_progress();
+    const std::string finding = "the job has made no progress for " + format_duration(*stalled);
+    if (limits.stall > 0s && *stalled >= limits.stall) {
+      return ranks.give_up(finding + ", so --stall-timeout ended it" + stall_.report());
     }
-  }
-
-  void stop_others() {
-    for (const auto& [pid, rank] : ranks_) result_.stopped_ranks.push_back(rank);
-    std::ranges::sort(result_.stopped_ranks);
-    stop_ranks(SIGTERM, grace_after_failure, false);
-  }
-
-  void stop_ranks(int signal, Clock::duration grace, bool already_sent) {
-    stopping_ = true;
-    stop_others_at_ = never;
-    kill_at_ = std::min(kill_at_, Clock::now() + grace);
-    for (const auto& [pid, rank] : ranks_) {
-      // Signal the group: loader workers would outlive their rank.
-      const pid_t target = shares_terminal() ? pid : -pid;
-      if (!already_sent) kill(target, signal);
-      kill(target, SIGCONT);
-      if (signal == SIGTERM) asked_groups_.insert(pid);
-    }
-  }
-
-  // Helpers such as metric uploaders get a moment to finish.
-  void stop_leftovers() {
-    leftovers_asked_ = true;
-    if (result_.stop_signal == 0) kill_at_ = std::min(kill_at_, Clock::now() + grace_for_leftovers);
-    for (const pid_t process : descendants_of(getpid())) {
-      const auto stat = read_process_stat(process);
-      if (!stat || asked_groups_.contains(stat->group)) continue;
-      kill(process, SIGTERM);
-      kill(process, SIGCONT);
-    }
+    const bool overdue = limits.stall_warning > 0s && *stalled >= limits.stall_warning;
+    if (!std::exchange(warned_of_stall_, overdue) && overdue)
+      warn({.text = finding + stall_.report()});
   }
 
   KeeperSpec spec_;
@@ -164,13 +154,14 @@ class Keeper {
   Reaper reaper_;
   SignalQueue signals_{SIGCHLD, SIGTERM, SIGINT, SIGHUP};
   RankOutput output_;
-  std::map<pid_t, int> ranks_;  // those still running
-  std::set<pid_t> asked_groups_;
+  std::optional<PortReservation> port_;
   JobResult result_;
-  bool stopping_ = false;
-  bool leftovers_asked_ = false;
-  Instant stop_others_at_ = never;
-  Instant kill_at_ = never;
+  StallWatch stall_{shortest_stall(spec_.limits)};
+  Instant time_limit_ = deadline_after(spec_.limits.time);
+  NodeWatch nodes_{spec_.rendezvous, spec_.limits};
+  bool told_to_end_ = false;
+  bool paused_ = false;
+  bool warned_of_stall_ = false;
 };
 
 }  // namespace

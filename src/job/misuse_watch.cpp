@@ -4,6 +4,7 @@
 
 #include "diagnose/placement.h"
 #include "os/proc.h"
+#include "os/tcp.h"
 
 namespace inspan {
 namespace {
@@ -23,7 +24,8 @@ MisuseWatch::MisuseWatch(const Job& job, const Machine& machine, std::set<std::s
       next_look_(start_ + shortest_pause) {}
 
 bool MisuseWatch::is_meeting_in_doubt() const {
-  return job_.rendezvous().ranks > 1 && !given_.contains(meeting);
+  return job_.rendezvous().ranks > 1 && job_.rendezvous().cluster.nodes == 1 &&
+         !given_.contains(meeting);
 }
 
 void MisuseWatch::look_if_due() {
@@ -47,7 +49,7 @@ void MisuseWatch::job_succeeded() {
 void MisuseWatch::look_for_meeting(std::span<const pid_t> processes, bool last_chance) {
   if (!is_meeting_in_doubt()) return;
   // Gloo and NCCL both listen on TCP, however the script has them find each other.
-  if (shows_tcp_activity(job_.rendezvous().port, processes).value_or(true)) {
+  if (shows_tcp_activity(job_.rendezvous().cluster.port, processes).value_or(true)) {
     given_.insert(meeting);
   } else if (last_chance) {
     warn_once(meeting,

@@ -1,5 +1,7 @@
 #include "job/output_queue.h"
 
+#include <csignal>
+
 namespace inspan {
 namespace {
 
@@ -38,7 +40,18 @@ bool OutputQueue::has_room(PollSet& events) {
   return false;
 }
 
+int OutputQueue::take_error() {
+  const std::scoped_lock lock(mutex_);
+  return first_error_ != 0 && !std::exchange(error_taken_, true) ? first_error_ : 0;
+}
+
 void OutputQueue::write_until_closed() {
+  // The keeper is never in the foreground, and a terminal may be set to stop such writers.
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTTOU);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+
   std::unique_lock lock(mutex_);
   for (;;) {
     changed_.wait(lock, [&] { return closed_ || !pending_.empty(); });
@@ -46,8 +59,9 @@ void OutputQueue::write_until_closed() {
     const auto [fd, bytes] = std::move(pending_.front());
     pending_.pop_front();
     lock.unlock();
-    write_all(fd, bytes);
+    const int error = write_all(fd, bytes) ? 0 : errno;
     lock.lock();
+    if (first_error_ == 0) first_error_ = error;
     pending_bytes_ -= bytes.size() + entry_overhead;
     if (wakeup_wanted_ && pending_bytes_ < capacity / 2) {
       wakeup_wanted_ = false;

@@ -26,6 +26,8 @@ class OutputQueue {
   void push(int fd, std::string bytes);
   // If there is none, `events` will wake when there is.
   bool has_room(PollSet& events);
+  // The errno of the first write that failed, once, and otherwise 0.
+  int take_error();
 
  private:
   void write_until_closed();
@@ -37,6 +39,8 @@ class OutputQueue {
   std::size_t pending_bytes_ = 0;
   bool wakeup_wanted_ = false;
   bool closed_ = false;
+  int first_error_ = 0;
+  bool error_taken_ = false;
   std::thread writer_;
 };
 

@@ -3,17 +3,29 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+template <>
+struct nlohmann::adl_serializer<inspan::Clock::duration> {
+  static void to_json(json& out, inspan::Clock::duration value) { out = value.count(); }
+  static void from_json(const json& in, inspan::Clock::duration& value) {
+    value = inspan::Clock::duration(in.get<std::int64_t>());
+  }
+};
+
 namespace inspan {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Command, program, arguments)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rendezvous, ranks, port, run_id)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeeperSpec, command, environment, single, rendezvous, output,
-                                   log_folder, lease_fds, launcher_group)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cluster, nodes, node, address, port)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rendezvous, ranks, cluster, run_id, restart, max_restarts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, time, stall, stall_warning, join, node, grace, restarts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeeperSpec, command, environment, single, rendezvous, limits,
+                                   output, log_folder, rotate_logs, lease_fds, held_fds,
+                                   launcher_group)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExitStatus, code, signal)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankFailure, rank, status, exception, location, last_line,
-                                   lost_peer)
+                                   lost_peer, oom_killed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JobResult, failures, stopped_ranks, stop_signal, error,
                                    error_status)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeeperWarning, text, new_port)
 
 namespace {
 
@@ -30,16 +42,18 @@ std::string encode(const KeeperSpec& spec) {
   return pack(spec);
 }
 
-std::string encode(const JobResult& result) {
-  return pack(result);
+std::string encode(const KeeperMessage& message) {
+  return std::visit([](const auto& content) { return pack(content); }, message);
 }
 
 KeeperSpec decode_spec(std::string_view bytes) {
   return nlohmann::json::from_msgpack(bytes);
 }
 
-JobResult decode_result(std::string_view bytes) {
-  return nlohmann::json::from_msgpack(bytes);
+KeeperMessage decode_message(std::string_view bytes) {
+  const auto message = nlohmann::json::from_msgpack(bytes);
+  if (message.contains("text")) return message.get<KeeperWarning>();
+  return message.get<JobResult>();
 }
 
 Path log_file(const Path& folder, std::size_t rank) {

@@ -3,17 +3,20 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
+#include "base/units.h"
 #include "job/command.h"
 #include "job/failure.h"
 #include "job/rank_environment.h"
 
 // What a launcher and its keeper say to each other. Both are the same executable, so nothing here
 // has to stay compatible. The launcher leaves a KeeperSpec in a memory file, then sends Orders over
-// a socket; the keeper sends one JobResult when no process of the job is left.
+// a socket; the keeper sends warnings, and one JobResult when no process of the job is left.
 namespace inspan {
 
 // The keeper's argv[0] and process name. It holds neither "inspan" nor the job's command, so that
@@ -21,9 +24,25 @@ namespace inspan {
 inline constexpr std::string_view keeper_name = "job-keeper";
 
 enum class OutputMode : std::uint8_t {
-  inherit,  // the only process keeps the launcher's streams and terminal
+  inherit,  // a shell keeps the launcher's streams, and has no log
+  attach,   // the only process keeps the launcher's terminal, and its output passes through us
   relay,    // whole lines go to the launcher's streams
-  capture,  // each rank has a log file, and rank 0's output also goes to the launcher
+  capture,  // rank 0's output goes to the launcher itself
+};
+
+constexpr bool shares_terminal(OutputMode mode) {
+  return mode == OutputMode::inherit || mode == OutputMode::attach;
+}
+
+// A zero limit is none.
+struct Limits {
+  Clock::duration time{};
+  Clock::duration stall{};
+  Clock::duration stall_warning = 2min;
+  Clock::duration join = 10min;
+  Clock::duration node = 2min;  // without an answer from another
+  Clock::duration grace = 10s;  // between asking the ranks to end and killing them
+  int restarts = 0;
 };
 
 struct KeeperSpec {
@@ -31,14 +50,17 @@ struct KeeperSpec {
   Environment environment;
   bool single = false;
   Rendezvous rendezvous;
+  Limits limits;
   OutputMode output = OutputMode::inherit;
-  Path log_folder;
+  Path log_folder;  // empty for no logs
+  bool rotate_logs = false;
   std::vector<int> lease_fds;
+  std::vector<int> held_fds;  // until the output has been written too
   pid_t launcher_group = 0;
 };
 
 struct Order {
-  enum class Kind : std::uint8_t { stop, kill, pause, resume };
+  enum class Kind : std::uint8_t { stop, kill, pause, resume, resize };
   Kind kind = Kind::stop;
   // For `stop`: what asks the ranks to end, and whether the terminal has sent it already.
   int signal = 0;
@@ -49,16 +71,23 @@ struct JobResult {
   std::vector<RankFailure> failures;  // in the order of their ends
   std::vector<int> stopped_ranks;     // those that we ended because of a failure
   int stop_signal = 0;                // set if it was told to stop before it ended by itself
-  std::string error;                  // set if Inspan itself failed
+  std::string error;                  // set if a limit ended it, or Inspan itself failed
   int error_status = 0;
 
   bool succeeded() const { return failures.empty() && stop_signal == 0 && error.empty(); }
 };
 
+struct KeeperWarning {
+  std::string text;
+  int new_port = 0;  // after a restart
+};
+
+using KeeperMessage = std::variant<KeeperWarning, JobResult>;
+
 std::string encode(const KeeperSpec& spec);
-std::string encode(const JobResult& result);
+std::string encode(const KeeperMessage& message);
 KeeperSpec decode_spec(std::string_view bytes);
-JobResult decode_result(std::string_view bytes);
+KeeperMessage decode_message(std::string_view bytes);
 
 Path log_file(const Path& folder, std::size_t rank);
 

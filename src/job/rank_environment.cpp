@@ -44,20 +44,24 @@ Environment job_environment(Environment inherited, const Environment& lease_vari
   return inherited;
 }
 
-Environment rank_environment(Environment job, const Rendezvous& rendezvous, std::size_t rank) {
-  for (const char* name : {"RANK", "LOCAL_RANK", "ROLE_RANK"}) job[name] = std::to_string(rank);
-  for (const char* name : {"WORLD_SIZE", "LOCAL_WORLD_SIZE", "ROLE_WORLD_SIZE"}) {
-    job[name] = std::to_string(rendezvous.ranks);
-  }
-  job["GROUP_RANK"] = "0";
-  job["GROUP_WORLD_SIZE"] = "1";
+Environment rank_environment(Environment job, const Rendezvous& rendezvous, std::size_t local_rank,
+                             const Path& folder) {
+  const Cluster& cluster = rendezvous.cluster;
+  const std::string rank = std::to_string(rendezvous.first_rank() + local_rank);
+  job["RANK"] = job["ROLE_RANK"] = rank;
+  job["WORLD_SIZE"] = job["ROLE_WORLD_SIZE"] = std::to_string(rendezvous.ranks * cluster.nodes);
+  job["LOCAL_RANK"] = std::to_string(local_rank);
+  job["LOCAL_WORLD_SIZE"] = std::to_string(rendezvous.ranks);
+  job["GROUP_RANK"] = std::to_string(cluster.node);
+  job["GROUP_WORLD_SIZE"] = std::to_string(cluster.nodes);
   job["ROLE_NAME"] = "default";
-  job["MASTER_ADDR"] = "127.0.0.1";
-  job["MASTER_PORT"] = std::to_string(rendezvous.port);
+  job["MASTER_ADDR"] = cluster.address;
+  job["MASTER_PORT"] = std::to_string(cluster.port);
   job["TORCHELASTIC_RUN_ID"] = rendezvous.run_id;
-  job["TORCHELASTIC_RESTART_COUNT"] = "0";
-  job["TORCHELASTIC_MAX_RESTARTS"] = "0";
-  job["TORCHELASTIC_ERROR_FILE"] = rendezvous.error_file;
+  job["TORCHELASTIC_RESTART_COUNT"] = std::to_string(rendezvous.restart);
+  job["TORCHELASTIC_MAX_RESTARTS"] = std::to_string(rendezvous.max_restarts);
+  job["TORCHELASTIC_ERROR_FILE"] =
+      folder.empty() ? "/dev/null" : folder / ("rank" + rank + ".error.json");
   // Rank 0 hosts the store.
   job["TORCHELASTIC_USE_AGENT_STORE"] = "False";
   job.try_emplace("TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");

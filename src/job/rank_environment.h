@@ -4,7 +4,9 @@
 #include <string>
 
 #include "device/machine.h"
+#include "job/cluster.h"
 #include "os/environment.h"
+#include "os/fd.h"
 
 namespace inspan {
 
@@ -17,13 +19,17 @@ Environment job_environment(Environment inherited, const Environment& lease_vari
                             std::size_t threads);
 
 struct Rendezvous {
-  std::size_t ranks = 1;
-  int port = 0;
+  std::size_t ranks = 1;  // on each node
+  Cluster cluster;
   std::string run_id;
-  std::string error_file = "/dev/null";  // where PyTorch's @record decorator writes
+  int restart = 0;
+  int max_restarts = 0;
+
+  std::size_t first_rank() const { return cluster.node * ranks; }
 };
 
-// Adds what torchrun gives a rank.
-Environment rank_environment(Environment job, const Rendezvous& rendezvous, std::size_t rank);
+// Adds what torchrun gives a rank. PyTorch's error file goes in `folder`, if there is one.
+Environment rank_environment(Environment job, const Rendezvous& rendezvous, std::size_t local_rank,
+                             const Path& folder);
 
 }  // namespace inspan

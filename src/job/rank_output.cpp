@@ -4,6 +4,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "base/terminal_text.h"
+#include "base/text.h"
+#include "job/job_record.h"
+#include "os/terminal.h"
+
 namespace inspan {
 namespace {
 
@@ -20,23 +27,28 @@ bool is_same_file(int a, int b) {
 
 RankOutput::RankOutput(const KeeperSpec& spec)
     : mode_(spec.output),
-      log_folder_(spec.log_folder),
       one_destination_(is_same_file(STDOUT_FILENO, STDERR_FILENO)),
-      logs_(spec.rendezvous.ranks),
-      tails_(spec.rendezvous.ranks) {}
+      rank_logs_(spec.rendezvous.ranks),
+      tails_(spec.rendezvous.ranks) {
+  if (spec.log_folder.empty() || mode_ == OutputMode::inherit) return;
+  if (mode_ != OutputMode::capture)
+    merged_log_ = {spec.log_folder / job_output_file, spec.rotate_logs};
+  if (mode_ == OutputMode::attach) return;
+  for (std::size_t rank = spec.rendezvous.first_rank(); auto& log : rank_logs_) {
+    log = {log_file(spec.log_folder, rank++), spec.rotate_logs};
+  }
+}
 
 std::vector<Fd> RankOutput::connect(std::size_t rank, SpawnOptions& options) {
   std::vector<Fd> ends;
   if (mode_ == OutputMode::inherit) return ends;
   const auto add_stream = [&](int destination) {
-    Pipe pipe = make_pipe();
-    streams_.push_back({.rank = rank, .pipe = std::move(pipe.read), .destination = destination});
+    auto terminal = mode_ == OutputMode::attach ? make_terminal_like(destination) : std::nullopt;
+    Pipe pipe = terminal ? std::move(*terminal) : make_pipe();
+    streams_.push_back({.rank = rank, .source = std::move(pipe.read), .destination = destination});
     return ends.emplace_back(std::move(pipe.write)).get();
   };
   const bool captured = mode_ == OutputMode::capture;
-  if (captured) {
-    logs_[rank] = open_file(log_file(log_folder_, rank), O_WRONLY | O_CREAT | O_APPEND);
-  }
   if (captured || rank > 0) {
     options.streams[0] = ends.emplace_back(open_file("/dev/null", O_RDONLY)).get();
   }
@@ -47,28 +59,43 @@ std::vector<Fd> RankOutput::connect(std::size_t rank, SpawnOptions& options) {
   return ends;
 }
 
+void RankOutput::resize() const {
+  for (const auto& stream : streams_) copy_window_size(stream.destination, stream.source.get());
+}
+
 void RankOutput::watch(PollSet& events) {
   reading_ = queue_.has_room(events);
   if (!reading_) return;
   for (const auto& stream : streams_) {
-    events.wake_on(stream.pipe.get());
+    events.wake_on(stream.source.get());
     events.wake_at(stream.flush_at);
   }
 }
 
-void RankOutput::forward() {
-  if (!reading_) return;
+bool RankOutput::forward() {
+  if (!reading_) return true;
+  bool any = false;
   for (auto& stream : streams_) {
-    read_from(stream);
+    any = read_from(stream) || any;
     if (Clock::now() >= stream.flush_at) flush(stream);
   }
+  return any;
+}
+
+bool RankOutput::is_at_prompt() const {
+  if (mode_ == OutputMode::inherit) return true;
+  const std::string& tail = tails_.front();
+  const std::string end = strip_escapes(tail.substr(tail.rfind('\n') + 1));
+  return mode_ != OutputMode::capture && isatty(STDIN_FILENO) != 0 &&
+         std::ranges::any_of(std::array{"(Pdb) ", "ipdb> ", ">>> ", "(gdb) "},
+                             [&](const char* prompt) { return contains(end, prompt); });
 }
 
 bool RankOutput::read_from(Stream& stream) {
-  if (!stream.pipe) return false;
-  const auto bytes = read_some(stream.pipe.get());
+  if (!stream.source) return false;
+  const auto bytes = read_some(stream.source.get());
   if (!bytes) {
-    stream.pipe.close();
+    stream.source.close();
     flush(stream);
   }
   if (!bytes || bytes->empty()) return false;
@@ -76,16 +103,16 @@ bool RankOutput::read_from(Stream& stream) {
   auto& tail = tails_[stream.rank];
   tail += *bytes;
   if (tail.size() > 2 * tail_size) tail.erase(0, tail.size() - tail_size);
+  rank_logs_[stream.rank].append(queue_, *bytes);
 
-  if (mode_ == OutputMode::capture) {
-    queue_.push(logs_[stream.rank].get(), *bytes);
-    if (stream.rank == 0) queue_.push(stream.destination, *bytes);
+  if (mode_ != OutputMode::relay) {
+    if (stream.rank == 0) pass_on(stream, *bytes);
     return true;
   }
   auto& merger = merger_for(stream);
-  queue_.push(stream.destination, merger.feed(source_of(stream), *bytes));
+  pass_on(stream, merger.feed(id_of(stream), *bytes));
   // Someone at a terminal has to see prompts and progress bars. A file can wait for the line's end.
-  if (!merger.holds_text(source_of(stream))) {
+  if (!merger.holds_text(id_of(stream))) {
     stream.flush_at = never;
   } else if (stream.flush_at == never && isatty(stream.destination) != 0) {
     stream.flush_at = Clock::now() + 50ms;
@@ -93,14 +120,23 @@ bool RankOutput::read_from(Stream& stream) {
   return true;
 }
 
+void RankOutput::pass_on(const Stream& stream, const std::string& bytes) {
+  queue_.push(stream.destination, bytes);
+  // The log joins the two streams, which may each be in the middle of a line.
+  const int id = mode_ == OutputMode::relay ? id_of(stream) : 0;
+  if (mode_ == OutputMode::capture) return;
+  std::string text = log_merger_.feed(id, bytes);
+  merged_log_.append(queue_, text += log_merger_.flush(id));
+}
+
 void RankOutput::flush(Stream& stream) {
-  queue_.push(stream.destination, merger_for(stream).flush(source_of(stream)));
+  pass_on(stream, merger_for(stream).flush(id_of(stream)));
   stream.flush_at = never;
 }
 
 void RankOutput::drain(Stream& stream) {
-  // No more than the largest pipe holds: a child that the rank left behind may write without end.
-  for (int reads = 0; reads <= 16 && read_from(stream); ++reads) {
+  // A child that the rank left behind may write without end. A terminal gives 4 KiB a read.
+  for (int reads = 0; reads < 32 && read_from(stream); ++reads) {
   }
 }
 
@@ -116,13 +152,15 @@ void RankOutput::finish() {
     drain(stream);
     flush(stream);
   }
+  streams_.clear();
+  for (auto& tail : tails_) tail.clear();
 }
 
 LineMerger& RankOutput::merger_for(const Stream& stream) {
   return mergers_[stream.destination == STDOUT_FILENO ? 0 : 1];
 }
 
-int RankOutput::source_of(const Stream& stream) const {
+int RankOutput::id_of(const Stream& stream) const {
   return static_cast<int>(&stream - streams_.data());
 }
 

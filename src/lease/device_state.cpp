@@ -14,19 +14,19 @@ std::string_view to_string(Availability availability) {
   return names[static_cast<std::size_t>(availability)];
 }
 
-std::vector<DeviceState> survey(const Machine& machine, const LeaseFolder& folder,
-                                std::span<const Device> devices) {
+std::vector<DeviceState> survey(const Machine& machine, const LeaseFolder& folder, bool in_full) {
   const auto leases = live_leases(folder);
   std::vector<DeviceState> states;
-  for (const auto& device : devices) {
-    DeviceState state{.device = device, .occupancy = machine.occupancy(device)};
-    state.reason = device.problem.empty() ? state.occupancy.problem : device.problem;
+  for (const auto& device : machine.devices()) {
+    DeviceState state{.device = device, .reason = device.problem};
     bool held = false;
     try {
       held = !device.uuid.empty() && folder.is_held(device.uuid);
     } catch (const Error& error) {
       state.reason = error.what();
     }
+    if (in_full || !held) state.occupancy = machine.occupancy(device);
+    if (state.reason.empty()) state.reason = state.occupancy.problem;
     for (const auto& lease : leases) {
       if (held && std::ranges::count(lease.uuids, device.uuid) > 0) state.lease = lease;
     }

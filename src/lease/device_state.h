@@ -26,8 +26,8 @@ struct DeviceState {
   Occupancy occupancy;
 };
 
-std::vector<DeviceState> survey(const Machine& machine, const LeaseFolder& folder,
-                                std::span<const Device> devices);
+// Asking the driver is slow, so it is asked about leased devices only with `in_full`.
+std::vector<DeviceState> survey(const Machine& machine, const LeaseFolder& folder, bool in_full);
 
 // "leased by alice (pid 4242: python train.py)".
 std::string describe(const DeviceState& state);

@@ -67,6 +67,10 @@ Posting::~Posting() {
   if (file_) remove_posting(folder_, name_);
 }
 
+void Posting::touch() const {
+  futimens(file_.get(), nullptr);
+}
+
 Path LeaseFolder::default_path(const Environment& environment) {
   const auto chosen = lookup(environment, "INSPAN_LEASE_DIR").value_or("");
   return chosen.empty() ? "/tmp/inspan" : std::filesystem::absolute(chosen);
@@ -158,7 +162,10 @@ std::vector<PostedText> LeaseFolder::postings(std::string_view prefix) const {
     if (!is_locked(file)) {
       if (is_linked(folder_, name, file)) remove_posting(folder_, name);
     } else if (auto text = read_all(file.get(), largest_posting)) {
-      live.push_back({.name = name, .owner = status.st_uid, .text = std::move(*text)});
+      live.push_back({.name = name,
+                      .owner = status.st_uid,
+                      .touched = from_unix_seconds(static_cast<double>(status.st_mtime)),
+                      .text = std::move(*text)});
     }
   }
   return live;

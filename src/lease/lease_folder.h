@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/units.h"
 #include "os/environment.h"
 #include "os/fd.h"
 
@@ -20,6 +21,9 @@ class Posting {
   Posting& operator=(Posting&&) = delete;
   ~Posting();
 
+  // Shows that its holder is awake.
+  void touch() const;
+
   // Whoever inherits these keeps the posting alive, and the folder safe from /tmp clean-ups.
   std::vector<int> fds() const { return {file_.get(), folder_.get()}; }
 
@@ -32,6 +36,7 @@ class Posting {
 struct PostedText {
   std::string name;
   uid_t owner = 0;
+  WallTime touched;
   std::string text;
 };
 

@@ -28,7 +28,7 @@ std::optional<LeaseRecord> parse_lease_record(const PostedText& posted) {
   const Json json = parse_json(posted.text);
   try {
     if (!json.at("pid").is_number_integer()) return std::nullopt;
-    return LeaseRecord{.id = posted.name.substr(prefix.size()),
+    return LeaseRecord{.id = printable(posted.name.substr(prefix.size())),
                        .owner = posted.owner,
                        .pid = json.at("pid"),
                        .since = from_unix_seconds(json.at("since")),

@@ -14,11 +14,13 @@ void ReleaseWatch::watch(PollSet& events) const {
 }
 
 bool ReleaseWatch::is_due() {
-  if (inotify_ && !read_some(inotify_.get()).value_or("").empty()) {
-    pause_ = 1ms;
-    next_attempt_ = {};
-  }
+  if (inotify_ && !read_some(inotify_.get()).value_or("").empty()) reset();
   return Clock::now() >= next_attempt_;
+}
+
+void ReleaseWatch::reset() {
+  pause_ = 1ms;
+  next_attempt_ = {};
 }
 
 void ReleaseWatch::attempt_failed() {

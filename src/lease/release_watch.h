@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "base/units.h"
 #include "os/fd.h"
 #include "os/poll_set.h"
@@ -15,6 +17,9 @@ class ReleaseWatch {
   void watch(PollSet& events) const;
   bool is_due();
   void attempt_failed();
+  void retry_by(Instant time) { next_attempt_ = std::min(next_attempt_, time); }
+  // Makes it due, with quick retries to follow.
+  void reset();
 
  private:
   Path folder_;

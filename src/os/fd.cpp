@@ -4,9 +4,11 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.h"
+#include "base/numbers.h"
 
 namespace inspan {
 
@@ -86,6 +88,24 @@ void reserve_standard_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) throw_errno("open /dev/null");
   }
+}
+
+bool replace_file(const Path& path, std::string_view content) {
+  const std::string draft = path.string() + ".new";
+  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  return file && write_all(file.get(), content) && rename(draft.c_str(), path.c_str()) == 0;
+}
+
+std::vector<int> numbered_entries(const Path& folder) {
+  std::vector<int> numbers;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const auto number = parse_integer(entry->path().filename().native()).value_or(-1);
+    if (number >= 0 && number <= INT32_MAX) numbers.push_back(static_cast<int>(number));
+  }
+  std::ranges::sort(numbers);
+  return numbers;
 }
 
 }  // namespace inspan

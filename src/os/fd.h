@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace inspan {
 
@@ -53,6 +54,12 @@ std::optional<std::string> read_some(int fd);
 // Absent on failure, or if there are more than `limit` bytes.
 std::optional<std::string> read_all(int fd, std::size_t limit);
 std::optional<std::string> read_file(const Path& path, std::size_t limit = 64U << 20U);
+
+// Readers see the old content or the new, never a part. False, with errno set, on failure.
+bool replace_file(const Path& path, std::string_view content);
+
+// The entries of a folder whose names are numbers, in rising order.
+std::vector<int> numbered_entries(const Path& folder);
 
 // Opens /dev/null on whichever of the standard streams is closed, so that no lock or database
 // lands there.

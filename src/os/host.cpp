@@ -1,5 +1,6 @@
 #include "os/host.h"
 
+#include <netdb.h>
 #include <pwd.h>
 #include <sys/random.h>
 #include <sys/utsname.h>
@@ -29,6 +30,28 @@ std::string user_name(uid_t user) {
   std::array<char, 4096> buffer{};
   getpwuid_r(user, &entry, buffer.data(), buffer.size(), &found);
   return found != nullptr ? found->pw_name : std::to_string(user);
+}
+
+Path home_folder(const Environment& environment) {
+  Path home = lookup(environment, "HOME").value_or("");
+  if (home.is_absolute()) return home;
+  const passwd* entry = getpwuid(geteuid());
+  return entry != nullptr ? entry->pw_dir : "/";
+}
+
+bool is_this_host(const std::string& address) {
+  addrinfo* found = nullptr;
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  if (const int code = getaddrinfo(address.c_str(), nullptr, &hints, &found)) {
+    throw Error("cannot find the host {}: {}", address, gai_strerror(code));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> list(found, freeaddrinfo);
+  for (const addrinfo* entry = list.get(); entry != nullptr; entry = entry->ai_next) {
+    // Only an address of our own can be bound.
+    const Fd probe(socket(entry->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    if (probe && bind(probe.get(), entry->ai_addr, entry->ai_addrlen) == 0) return true;
+  }
+  return false;
 }
 
 std::uint64_t random_bits() {

@@ -5,6 +5,9 @@
 #include <cstdint>
 #include <string>
 
+#include "os/environment.h"
+#include "os/fd.h"
+
 namespace inspan {
 
 std::string host_name();
@@ -14,6 +17,12 @@ std::string boot_id();
 
 // The number itself for a user with no name.
 std::string user_name(uid_t user);
+
+// HOME, or else the user's entry in the password database.
+Path home_folder(const Environment& environment);
+
+// Whether a name or address is one of this host's own.
+bool is_this_host(const std::string& address);
 
 std::uint64_t random_bits();
 

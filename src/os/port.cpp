@@ -4,10 +4,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include <set>
-
 #include "base/error.h"
-#include "base/text.h"
 #include "os/host.h"
 
 namespace inspan {
@@ -40,19 +37,6 @@ bool is_free(int port) {
   return static_cast<bool>(bind_socket(AF_INET, any));
 }
 
-std::set<std::string> sockets_of(std::span<const pid_t> processes) {
-  std::set<std::string> links;
-  for (const pid_t pid : processes) {
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(fmt::format("/proc/{}/fd", pid), error), end;
-         !error && entry != end; entry.increment(error)) {
-      std::error_code closed;
-      links.insert(std::filesystem::read_symlink(*entry, closed).string());
-    }
-  }
-  return links;
-}
-
 }  // namespace
 
 PortReservation::PortReservation() {
@@ -63,23 +47,6 @@ PortReservation::PortReservation() {
     if (lock_ && is_free(port_)) return;
   }
   throw Error("no TCP port from {} to {} is free", first_port, first_port + port_count - 1);
-}
-
-std::optional<bool> shows_tcp_activity(int port, std::span<const pid_t> processes) {
-  const auto table = read_file("/proc/net/tcp");
-  if (!table) return std::nullopt;
-  const std::string rows = *table + read_file("/proc/net/tcp6").value_or("");
-  const auto sockets = sockets_of(processes);
-  const std::string suffix = fmt::format(":{:04X}", port);
-  for (const auto row : split(rows, '\n')) {
-    auto fields = split(row, ' ');
-    std::erase(fields, "");
-    if (fields.size() < 10) continue;
-    if (fields[1].ends_with(suffix) || fields[2].ends_with(suffix)) return true;
-    const bool listens = fields[3] == "0A";
-    if (listens && sockets.contains(fmt::format("socket:[{}]", fields[9]))) return true;
-  }
-  return false;
 }
 
 }  // namespace inspan

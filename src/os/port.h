@@ -1,10 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <optional>
-#include <span>
-
 #include "os/fd.h"
 
 namespace inspan {
@@ -20,9 +15,5 @@ class PortReservation {
   int port_ = 0;
   Fd lock_;
 };
-
-// Whether `port` has a connection or had one in the last minute, or one of `processes` listens on
-// any TCP port. Absent where the kernel does not tell.
-std::optional<bool> shows_tcp_activity(int port, std::span<const pid_t> processes);
 
 }  // namespace inspan

@@ -20,16 +20,12 @@ Seconds from_ticks(std::uint64_t ticks) {
   return Seconds(static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK)));
 }
 
-std::vector<pid_t> numbered_entries(const Path& folder) {
-  std::vector<pid_t> numbers;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (const auto number = parse_integer(entry->path().filename().native())) {
-      numbers.push_back(static_cast<pid_t>(*number));
-    }
+// The number after `key` in a file of "key value" lines, or 0.
+std::uint64_t counter_in(std::string_view text, std::string_view key) {
+  for (const auto line : split(text, '\n')) {
+    if (line.starts_with(key)) return parse_integer(trim(line.substr(key.size()))).value_or(0);
   }
-  return numbers;
+  return 0;
 }
 
 // Finds children through the kernel's own lists, or, on a kernel built without them, through one
@@ -87,6 +83,10 @@ std::optional<ProcessStat> read_process_stat(pid_t pid) {
   return parse_process_stat(read_file(fmt::format("/proc/{}/stat", pid)).value_or(""));
 }
 
+std::uint64_t own_start_ticks() {
+  return read_process_stat(getpid()).value_or(ProcessStat()).start_ticks;
+}
+
 std::optional<ProcessDetails> read_process_details(pid_t pid) {
   const auto process = read_process_stat(pid);
   struct stat folder{};
@@ -104,6 +104,25 @@ std::optional<ProcessDetails> read_process_details(pid_t pid) {
   const Seconds age = uptime.tv_sec * 1s + uptime.tv_nsec * 1ns - from_ticks(process->start_ticks);
   if (age > 0s) details.cpu_percent = 100 * (process->cpu_time / age);
   return details;
+}
+
+std::vector<std::pair<std::string, std::string>> open_files(pid_t pid) {
+  std::vector<std::pair<std::string, std::string>> files;
+  for (const int fd : numbered_entries(fmt::format("/proc/{}/fd", pid))) {
+    const std::string link = fmt::format("/proc/{}/fd/{}", pid, fd);
+    std::error_code closed;
+    files.emplace_back(link, std::filesystem::read_symlink(link, closed));
+  }
+  return files;
+}
+
+std::uint64_t main_thread_io(pid_t pid) {
+  const std::string text = read_file(fmt::format("/proc/{0}/task/{0}/io", pid)).value_or("");
+  return counter_in(text, "rchar:") + counter_in(text, "wchar:");
+}
+
+std::uint64_t oom_kill_count() {
+  return counter_in(read_file("/proc/vmstat").value_or(""), "oom_kill ");
 }
 
 std::vector<pid_t> children_of(pid_t parent) {

@@ -26,6 +26,8 @@ struct ProcessStat {
 std::optional<ProcessStat> parse_process_stat(std::string_view text);
 std::optional<ProcessStat> read_process_stat(pid_t pid);
 
+std::uint64_t own_start_ticks();
+
 struct ProcessDetails {
   std::string user;
   std::vector<std::string> command;
@@ -36,7 +38,17 @@ struct ProcessDetails {
 // Absent for a process that has ended or that we cannot see.
 std::optional<ProcessDetails> read_process_details(pid_t pid);
 
+// Each descriptor's link in /proc, and what it points to.
+std::vector<std::pair<std::string, std::string>> open_files(pid_t pid);
+
+// The bytes that the process's main thread has read and written so far.
+std::uint64_t main_thread_io(pid_t pid);
+
+// How many processes the kernel has killed for lack of memory since it started.
+std::uint64_t oom_kill_count();
+
 std::vector<pid_t> children_of(pid_t parent);
+// Parents come before their children.
 std::vector<pid_t> descendants_of(pid_t ancestor);
 
 }  // namespace inspan

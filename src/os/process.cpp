@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "os/proc.h"
 #include "os/signals.h"
 
 namespace inspan {
@@ -104,6 +106,20 @@ ExitStatus wait_for(pid_t child) {
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
   return ExitStatus::from_wait(status);
+}
+
+bool signal_process(pid_t pid, std::uint64_t start_ticks, int signal) {
+  // An open /proc folder stays with one process. Checked after opening, it cannot be another's.
+  const Fd process(open(fmt::format("/proc/{}", pid).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const auto now = read_process_stat(pid);
+  struct stat owner{};
+  if (!now || now->start_ticks != start_ticks || fstat(process.get(), &owner) != 0 ||
+      owner.st_uid != geteuid()) {
+    return false;
+  }
+  constexpr int pidfd_send_signal = 424;  // from Linux 5.1; too new for our headers
+  if (syscall(pidfd_send_signal, process.get(), signal, nullptr, 0) == 0) return true;
+  return errno != ESRCH && kill(pid, signal) == 0;
 }
 
 Path find_program(const std::string& name, const Environment& environment) {

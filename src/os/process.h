@@ -44,6 +44,10 @@ pid_t spawn(const SpawnOptions& options);
 
 ExitStatus wait_for(pid_t child);
 
+// Signals the process only if it is ours and is still the one that started at `start_ticks`, not a
+// later one with the same id. Returns whether it did.
+bool signal_process(pid_t pid, std::uint64_t start_ticks, int signal);
+
 // Searches PATH as a shell does, and throws as `spawn` would.
 Path find_program(const std::string& name, const Environment& environment);
 

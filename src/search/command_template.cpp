@@ -57,6 +57,13 @@ CommandTemplate::Word CommandTemplate::parse_word(std::span<const std::string> w
     if (!is_range_expression(rest)) continue;
     if (word.starts_with('\\')) return {.text = std::string(word.substr(1))};
 
+    if (contains(before, "=uniform(") || contains(before, "=loguniform(") ||
+        contains(before, "=choice(")) {
+      throw UsageError(
+          "a range must end its argument, but {} has one in the middle\n"
+          "no shell is involved, so pass each as an argument of its own",
+          word);
+    }
     std::string name;
     if (start > 0) {
       name = name_from(word.substr(0, start - 1));

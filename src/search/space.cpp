@@ -36,7 +36,11 @@ double round_decimal(double value, double scale, int digits) {
 
 // Without an exponent: argparse takes "-1e-05" for a flag, and YAML takes "1e-05" for a string.
 std::string plain_decimal(double value) {
-  std::array<char, 400> buffer{};
+  if (value != 0 && (std::abs(value) < 1e-15 || std::abs(value) > 1e16)) {
+    const std::string text = fmt::format("{}", value);
+    return contains(text, ".") ? text : replace_all(text, "e", ".0e");
+  }
+  std::array<char, 64> buffer{};
   const auto written = std::to_chars(buffer.begin(), buffer.end(), value, std::chars_format::fixed);
   return {buffer.begin(), written.ptr};
 }
@@ -92,7 +96,8 @@ double Parameter::from_unit(double unit) const {
 std::string Parameter::text(double value) const {
   if (kind == Kind::choice) return choices[static_cast<std::size_t>(value)].text;
   const bool always_whole = step > 0 && is_whole(step) && is_whole(low);
-  return plain_decimal(value) + (is_whole(value) && !always_whole ? ".0" : "");
+  const std::string text = plain_decimal(value);
+  return always_whole || contains(text, ".") ? text : text + ".0";
 }
 
 std::string Parameter::describe() const {

@@ -50,7 +50,6 @@ StoredStudy create_study(Database& database, const std::vector<StoredStudy>& exi
   const std::int64_t id = database.last_inserted_id();
   database.query("INSERT INTO study_directions (direction, study_id, objective) VALUES (?, ?, 0)",
                  {definition.direction == Direction::minimize ? "MINIMIZE" : "MAXIMIZE", id});
-  set_attribute(database, id, "study:metric_names", Json::array({definition.metric}));
   return {.id = id, .name = name, .record = {{"family", family}}};
 }
 
@@ -97,6 +96,13 @@ void compare_spaces(const Json& stored, const Space& space, std::vector<std::str
   }
 }
 
+bool has_results(Database& database, const StoredStudy& study) {
+  return !database
+              .query("SELECT 1 FROM trials WHERE study_id = ? AND state = 'COMPLETE' LIMIT 1",
+                     {study.id})
+              .empty();
+}
+
 void require_same_search(Database& database, const StoredStudy& study,
                          const StudyDefinition& definition) {
   std::vector<std::string> directions;
@@ -110,10 +116,14 @@ void require_same_search(Database& database, const StoredStudy& study,
     differences.push_back(fmt::format("the direction was {}, and is now {}", before,
                                       to_string(definition.direction)));
   }
-  if (const auto before = study.record.value("metric", definition.metric);
-      before != definition.metric) {
-    differences.push_back(
-        fmt::format("the metric was {}, and is now {}", before, definition.metric));
+  // Without a result so far, another metric is a correction.
+  for (const auto& [key, now] :
+       {std::pair("metric", definition.metric), {"metric_regex", definition.metric_regex}}) {
+    const auto before = study.record.value(key, now);
+    if (before == now || !has_results(database, study)) continue;
+    differences.push_back(fmt::format("the {} was {}, and is now {}", replace_all(key, "_", " "),
+                                      before.empty() ? "unset" : before,
+                                      now.empty() ? "unset" : now));
   }
   if (const auto space = stored_space(database, study)) {
     compare_spaces(*space, definition.space, differences);
@@ -123,13 +133,6 @@ void require_same_search(Database& database, const StoredStudy& study,
       "cannot resume study \"{}\", because this search differs from it:\n  {}\n"
       "pass --new to start afresh, or --study with another name",
       study.name, join(differences, "\n  "));
-}
-
-bool has_results(Database& database, const StoredStudy& study) {
-  return !database
-              .query("SELECT 1 FROM trials WHERE study_id = ? AND state = 'COMPLETE' LIMIT 1",
-                     {study.id})
-              .empty();
 }
 
 void require_same_scripts(const StoredStudy& study, const StudyDefinition& definition) {
@@ -167,6 +170,7 @@ Study open_in_transaction(Database& database, const std::string& name,
   const bool command_changed = record.value("command", command) != command;
   record["version"] = format_version;
   record["metric"] = definition.metric;
+  record["metric_regex"] = definition.metric_regex;
   record["command"] = command;
   record["scripts"] = definition.scripts;
   for (const auto& parameter : definition.space) {
@@ -174,6 +178,7 @@ Study open_in_transaction(Database& database, const std::string& name,
   }
   if (!record.contains("folder")) record["folder"] = unused_folder(database.path(), study.name);
   set_attribute(database, study.id, "inspan:study", record);
+  set_attribute(database, study.id, "study:metric_names", Json::array({definition.metric}));
 
   const Path folder = database.path().parent_path() / record["folder"].get<std::string>();
   make_folders(folder);

@@ -19,6 +19,7 @@ std::string_view to_string(Direction direction);
 struct StudyDefinition {
   Direction direction = Direction::minimize;
   std::string metric;
+  std::string metric_regex;
   Space space;
   std::vector<std::string> command;            // as typed, with its ranges
   std::map<std::string, std::string> scripts;  // path to a hash of the content

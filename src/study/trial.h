@@ -37,6 +37,7 @@ struct Trial {
   bool left_out = false;  // of the total, as one of the first few that all failed
   std::string worker;     // empty if Optuna itself ran it
   std::string devices;    // "0,1"
+  std::string reproduce;  // the command line that runs it again
   std::optional<Seconds> duration;
 
   bool is_finished() const { return state != TrialState::running && state != TrialState::waiting; }

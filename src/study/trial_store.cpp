@@ -86,7 +86,8 @@ Trial TrialStore::load(std::int64_t id) {
               .failure = text_of(attribute(id, "inspan:failure")),
               .left_out = attribute(id, "inspan:left_out") == true,
               .worker = text_of(attribute(id, "inspan:worker")),
-              .devices = text_of(attribute(id, "inspan:devices"))};
+              .devices = text_of(attribute(id, "inspan:devices")),
+              .reproduce = text_of(attribute(id, "inspan:reproduce"))};
   if (!std::isnan(row.real(4))) trial.duration = Seconds(row.real(4));
   for (const auto& metric : database_.query(
            R"(SELECT "key", value_json FROM trial_user_attributes WHERE trial_id = ?
@@ -150,7 +151,7 @@ void TrialStore::start(std::int64_t id, const TrialStart& start) {
   }
   set_attribute(id, "inspan:worker", start.worker);
   set_attribute(id, "inspan:devices", start.devices);
-  set_attribute(id, "inspan:command", start.command);
+  set_attribute(id, "inspan:reproduce", start.reproduce);
 }
 
 void TrialStore::requeue(std::int64_t id) {

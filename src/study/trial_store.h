@@ -16,7 +16,7 @@ struct TrialStart {
   Point point;
   std::string worker;
   std::string devices;
-  std::string command;
+  std::string reproduce;
 };
 
 struct TrialEnd {

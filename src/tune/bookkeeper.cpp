@@ -17,11 +17,6 @@ Bookkeeper::Bookkeeper(const SearchOptions& options, Database::Patience patience
   guard_.begin(ledger_);
 }
 
-std::vector<std::string> Bookkeeper::command_of(const Ledger::Next& trial) const {
-  const Path folder = std::filesystem::absolute(study_.trial_folder(trial.number));
-  return options_.command.fill(trial.point, folder.string());
-}
-
 std::size_t Bookkeeper::room() const {
   const Tally tally = ledger_.tally();
   if (guard_.holds_back() || (exhausted_ && tally.waiting <= unusable_)) return 0;
@@ -36,18 +31,20 @@ bool Bookkeeper::is_done() const {
 Settlement Bookkeeper::settle(const std::list<TrialRun>& runs, const std::list<Lease>& leases) {
   Settlement settlement;
   const auto before = std::tuple(guard_, exhausted_, unusable_);
+  bool began = false;
   try {
     database_.transaction([&] {
+      began = true;
       for (const auto& run : runs) store(run, settlement);
       catch_up();
-      guard_.observe(ledger_, settlement.finished);
+      guard_.observe(ledger_, runs, settlement.finished);
       for (const auto& lease : leases) {
         if (room() > 0) claim(lease, settlement);
       }
     });
   } catch (const StorageUnavailable&) {
     std::tie(guard_, exhausted_, unusable_) = before;
-    rolled_back_ = true;
+    rolled_back_ = rolled_back_ || began;
     throw;
   }
   return settlement;
@@ -90,10 +87,11 @@ void Bookkeeper::claim(const Lease& lease, Settlement& settlement) {
     unusable_ = ledger_.tally().waiting;
     return;
   }
-  store_.start(next->id, {.point = next->point,
-                          .worker = worker_.id(),
-                          .devices = index_list(lease.devices()),
-                          .command = shell_line(command_of(*next))});
+  store_.start(next->id,
+               {.point = next->point,
+                .worker = worker_.id(),
+                .devices = index_list(lease.devices()),
+                .reproduce = reproducing_command(options_, study_, next->number, next->point)});
   ledger_.sync();
   settlement.claimed.push_back(std::move(*next));
 }

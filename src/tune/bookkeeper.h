@@ -28,12 +28,12 @@ class Bookkeeper {
   const Study& study() const { return study_; }
   const Ledger& ledger() const { return ledger_; }
   int worker_lock() const { return worker_.lock_fd(); }
-  std::vector<std::string> command_of(const Ledger::Next& trial) const;
 
   // How many more trials may start now.
   std::size_t room() const;
   // Whether this worker, once its own trials have ended, has nothing more to wait for.
   bool is_done() const;
+  bool holds_back() const { return guard_.holds_back(); }
   bool is_exhausted() const { return exhausted_; }
 
   // In one transaction, and so at the cost of one commit: stores what the runs have to report, and

@@ -1,5 +1,7 @@
 #include "tune/failure_guard.h"
 
+#include <algorithm>
+
 namespace inspan {
 
 void FailureGuard::begin(const Ledger& ledger) {
@@ -10,7 +12,8 @@ void FailureGuard::begin(const Ledger& ledger) {
   }
 }
 
-void FailureGuard::observe(const Ledger& ledger, const std::vector<std::int64_t>& just_ended) {
+void FailureGuard::observe(const Ledger& ledger, const std::list<TrialRun>& runs,
+                           const std::vector<std::int64_t>& just_ended) {
   if (ledger.tally().complete > complete_at_start_) {
     suspects_.clear();
     own_failures_ = 0;
@@ -18,12 +21,19 @@ void FailureGuard::observe(const Ledger& ledger, const std::vector<std::int64_t>
   }
   suspects_.insert(suspects_.end(), just_ended.begin(), just_ended.end());
   own_failures_ += just_ended.size();
+  const auto has_reported = [&](bool ended) {
+    return std::ranges::any_of(runs, [&](const TrialRun& run) {
+      return run.has_ended() == ended && !run.reader().problem();
+    });
+  };
+  failed_late_ = failed_late_ || has_reported(true);
+  promising_ = !failed_late_ && has_reported(false);
 }
 
 bool FailureGuard::holds_back() const {
   // Where half of a space runs out of memory, five in a row happen to one search in thirty.
   constexpr std::size_t few = 5;
-  return own_failures_ >= few;
+  return own_failures_ >= few && !promising_;
 }
 
 std::vector<std::int64_t> FailureGuard::verdict(const Ledger& ledger) const {

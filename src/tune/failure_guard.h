@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <vector>
 
-#include "tune/ledger.h"
+#include "tune/trial_run.h"
 
 namespace inspan {
 
@@ -14,7 +15,8 @@ class FailureGuard {
   // Failures from earlier runs are suspects too, if the study has no result at all.
   void begin(const Ledger& ledger);
   // A success by any worker since `begin` clears all suspects.
-  void observe(const Ledger& ledger, const std::vector<std::int64_t>& just_ended);
+  void observe(const Ledger& ledger, const std::list<TrialRun>& runs,
+               const std::vector<std::int64_t>& just_ended);
 
   // Whether new trials have to wait for those that still run.
   bool holds_back() const;
@@ -25,6 +27,8 @@ class FailureGuard {
   std::size_t complete_at_start_ = 0;
   std::vector<std::int64_t> suspects_;
   std::size_t own_failures_ = 0;
+  bool failed_late_ = false;  // a suspect got as far as printing the metric
+  bool promising_ = false;    // a running trial has got further than any suspect
 };
 
 }  // namespace inspan

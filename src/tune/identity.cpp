@@ -45,6 +45,7 @@ std::string default_study_name(const StudyDefinition& definition, const Path& wo
   // The command holds the space.
   std::vector<std::string> facts{working_folder, std::string(to_string(definition.direction)),
                                  definition.metric, std::to_string(devices_per_trial)};
+  if (!definition.metric_regex.empty()) facts.push_back(definition.metric_regex);
   facts.insert(facts.end(), definition.command.begin(), definition.command.end());
 
   const auto scripts = script_candidates(definition.command);

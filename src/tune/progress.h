@@ -4,12 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "device/device.h"
 #include "tune/ledger.h"
 
 namespace inspan {
 
 struct LiveTrial {
   std::int64_t number = 0;
+  std::vector<Device> devices;
   Seconds elapsed{};
   std::optional<CurvePoint> last;
   Metrics metrics;
@@ -17,6 +19,7 @@ struct LiveTrial {
 
 struct Progress {
   const Ledger& ledger;
+  std::size_t finished = 0;
   std::size_t total = 0;
   std::vector<LiveTrial> live;  // those that this worker runs
 };
@@ -31,6 +34,7 @@ class SearchObserver {
 
   virtual void note(const std::string& text) = 0;
   virtual void warn(const std::string& text) = 0;
+  virtual void study_opened(const Study& study) = 0;
   // Only once its result is safely stored.
   virtual void trial_ended(const Trial& trial, const Progress& progress) = 0;
   // On every turn of the loop. Returns when it wants another at the latest.

@@ -11,7 +11,7 @@ namespace inspan {
 namespace {
 
 constexpr auto curve_interval = 2s;
-constexpr auto retry_interval = 1s;
+constexpr auto retry_interval = 500ms;
 // How often we look at the study when all that is left of it runs elsewhere.
 constexpr auto idle_interval = 200ms;
 
@@ -19,15 +19,20 @@ constexpr auto idle_interval = 200ms;
 // settles both with the database, and only after that commit starts or shows anything.
 class Search {
  public:
-  Search(const SearchOptions& options, Pool& pool, SearchObserver& observer)
+  Search(const SearchOptions& options, const Pool& pool, SearchObserver& observer)
       : options_(options),
         pool_(pool),
+        waiter_(pool, options.request),
         observer_(observer),
         books_(options, [this](auto waited) { return keep_waiting(waited); }) {}
 
   SearchResult run() {
     announce();
+    observer_.study_opened(books_.study());
+    in_loop_ = true;
     for (take_turn(); !is_over(); take_turn()) wait();
+    in_loop_ = false;
+    waiter_.leave();
     return conclude();
   }
 
@@ -48,10 +53,12 @@ class Search {
 
   bool keep_waiting(Clock::duration waited) {
     take_signals();
-    if (waited > 3s && !std::exchange(told_of_lock_, true)) {
+    // Trials need us to read their output and free their devices, so the loop must go on.
+    if (in_loop_) return waited < retry_interval;
+    if (waited > 3s && !std::exchange(told_of_storage_, true)) {
       note_(fmt::format("waiting for another program to unlock {}", options_.database.string()));
     }
-    return waited < 1s || !is_impatient();
+    return waited < 1s || !stopping();
   }
 
   void announce() {
@@ -84,13 +91,18 @@ class Search {
     events.wake_at(observer_.show(progress()));
     events.wake_at(next_settlement());
     for (const auto& run : runs_) run.watch(events);
-    if (leases_wanted() > 0 && !storage_down_) pool_.watch(events);
+    if (leases_wanted() > 0 && !storage_down_) {
+      waiter_.watch(events);
+    } else {
+      waiter_.leave();
+    }
     events.wait();
   }
 
   void take_turn() {
-    take_signals();
     for (auto& run : runs_) run.poll();
+    take_signals();
+    for (auto& run : runs_) run.decide(stopping());
     const bool due = Clock::now() >= next_settlement();
     if (storage_down_ && !due) return;
     auto leases = gather_leases();
@@ -99,15 +111,15 @@ class Search {
 
   std::list<Lease> gather_leases() {
     std::list<Lease> leases;
-    if (!pool_.is_worth_retrying() && std::ranges::none_of(runs_, &TrialRun::has_ended))
+    if (!waiter_.is_worth_retrying() && std::ranges::none_of(runs_, &TrialRun::has_ended))
       return leases;
     while (leases.size() < leases_wanted()) {
-      auto lease = pool_.try_acquire(options_.request);
+      auto lease = waiter_.try_acquire();
       if (lease) {
         leases.push_back(std::move(*lease));
         continue;
       }
-      if (runs_.empty() && leases.empty()) pool_.explain_wait(options_.request, note_);
+      if (runs_.empty() && leases.empty()) waiter_.keep_waiting(note_);
       break;
     }
     return leases;
@@ -119,19 +131,24 @@ class Search {
       settlement = books_.settle(runs_, leases);
     } catch (const StorageUnavailable& error) {
       if (is_impatient()) throw;
-      if (!std::exchange(storage_down_, true)) {
+      settled_at_ = Clock::now();
+      if (!std::exchange(storage_down_, true)) down_since_ = settled_at_;
+      if (settled_at_ > down_since_ + 2s && !std::exchange(told_of_storage_, true)) {
         warn_(fmt::format("{}\nresults are kept in memory, and stored as soon as that is possible",
                           error.what()));
       }
-      settled_at_ = Clock::now();
       return;
     }
     settled_at_ = Clock::now();
-    told_of_lock_ = false;
-    if (std::exchange(storage_down_, false)) note_("the database can be written again");
+    storage_down_ = false;
+    if (std::exchange(told_of_storage_, false)) note_("the database can be written again");
 
+    untold_ = settlement.finished.size();
     for (auto& run : runs_) follow_up(run, settlement);
     runs_.remove_if([](const TrialRun& run) { return run.has_ended(); });
+    if (books_.holds_back() && !runs_.empty() && warnings_given_.insert("holding").second) {
+      note_("no trial has succeeded yet, so new ones wait for those that still run");
+    }
     for (auto lease = leases.begin(); const auto& trial : settlement.claimed) {
       start(trial, std::move(*lease++));
     }
@@ -146,6 +163,7 @@ class Search {
       warn_(fmt::format("trial {} was taken from this worker, which seemed dead", trial.number));
     }
     if (std::ranges::count(settlement.finished, trial.id) == 0) return;
+    --untold_;
     observer_.trial_ended(trial, progress());
     const std::string& ambiguity = run.reader().ambiguity();
     if (trial.value && !ambiguity.empty() && warnings_given_.insert("ambiguity").second) {
@@ -166,12 +184,17 @@ class Search {
       const Path folder = std::filesystem::absolute(books_.study().trial_folder(trial.number));
       make_folders(folder);
       JobOptions job = options_.job;
-      job.command = resolve_command(books_.command_of(trial), job.environment);
+      job.command = resolve_command(options_.command.fill(trial.point, folder.string()),
+                                    job.environment, Interpreter::by_name);
       job.log_folder = folder;
+      job.capture = true;
       job.environment["INSPAN_TRIAL_DIR"] = folder;
       job.environment["INSPAN_TRIAL"] = std::to_string(trial.number);
-      if (books_.worker_lock() >= 0) job.held_fds = {books_.worker_lock()};
-      run.start(job, std::move(lease), reaper_, pool_.machine(), warnings_given_, warn_);
+      if (books_.worker_lock() >= 0) job.held_fds.push_back(books_.worker_lock());
+      const auto warn = [this, number = trial.number](const std::string& text) {
+        warn_(fmt::format("trial {}: {}", number, text));
+      };
+      run.start(job, std::move(lease), reaper_, pool_.machine(), warnings_given_, warn);
       // A signal may have come while we waited for the database.
       if (stopping()) run.send({.signal = SIGTERM});
     } catch (const Error& error) {
@@ -180,10 +203,13 @@ class Search {
   }
 
   Progress progress() const {
-    Progress progress{.ledger = books_.ledger(), .total = options_.total};
+    Progress progress{.ledger = books_.ledger(),
+                      .finished = books_.ledger().tally().finished - untold_,
+                      .total = options_.total};
     for (const auto& run : runs_) {
       if (run.has_ended()) continue;
       progress.live.push_back({.number = run.trial().number,
+                               .devices = run.devices(),
                                .elapsed = run.elapsed(),
                                .last = run.reader().last(),
                                .metrics = run.reader().others()});
@@ -200,8 +226,9 @@ class Search {
     if (left_out == 1) {
       result.error = "the first trial failed, and is left out of the total" + first_failure_;
     } else if (left_out > 1) {
-      result.error = fmt::format("the first {} trials all failed, and are left out of the total{}",
-                                 left_out, first_failure_);
+      result.error =
+          fmt::format("the first {} trials{} all failed, and are left out of the total{}", left_out,
+                      result.best ? " of this run" : "", first_failure_);
     } else if (books_.is_exhausted() && !stopping()) {
       note_(fmt::format("the space is exhausted: every configuration has been tried, in {}",
                         count_of(ledger.tally().finished, "trial")));
@@ -211,14 +238,18 @@ class Search {
   }
 
   const SearchOptions& options_;
-  Pool& pool_;
+  const Pool& pool_;
+  Waiter waiter_;
   SearchObserver& observer_;
   Notify note_ = [this](const std::string& text) { observer_.note(text); };
   Notify warn_ = [this](const std::string& text) { observer_.warn(text); };
   std::set<std::string> warnings_given_;
   std::string first_failure_;
-  bool told_of_lock_ = false;
+  std::size_t untold_ = 0;  // finished trials that the observer has yet to hear of
+  bool in_loop_ = false;
+  bool told_of_storage_ = false;
   bool storage_down_ = false;
+  Instant down_since_;
   Instant settled_at_ = Clock::now();
   JobControl control_;
   Reaper reaper_;
@@ -228,7 +259,7 @@ class Search {
 
 }  // namespace
 
-SearchResult run_search(const SearchOptions& options, Pool& pool, SearchObserver& observer) {
+SearchResult run_search(const SearchOptions& options, const Pool& pool, SearchObserver& observer) {
   if (options.database.has_parent_path()) make_folders(options.database.parent_path());
   return Search(options, pool, observer).run();
 }

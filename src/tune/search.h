@@ -18,6 +18,6 @@ struct SearchResult {
 };
 
 // Runs trials until the study has its total, counting those of other workers and earlier runs.
-SearchResult run_search(const SearchOptions& options, Pool& pool, SearchObserver& observer);
+SearchResult run_search(const SearchOptions& options, const Pool& pool, SearchObserver& observer);
 
 }  // namespace inspan

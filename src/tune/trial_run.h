@@ -27,13 +27,17 @@ class TrialRun {
   void send(const Order& order) const;
   void watch(PollSet& events) const;
   void poll();
+  // Call it after `poll` and a look at our own signals. A scheduler or a shutdown signals the ranks
+  // along with us, and what they then exit with is no result.
+  void decide(bool search_is_stopping);
 
   const Ledger::Next& trial() const { return trial_; }
   const MetricReader& reader() const { return reader_; }
+  std::vector<Device> devices() const { return job_ ? job_->devices() : std::vector<Device>(); }
   Seconds elapsed() const { return Clock::now() - started_; }
-  bool has_ended() const { return result_.has_value(); }
+  bool has_ended() const { return decided_; }
   // It was stopped from outside, so it has no result, good or bad.
-  bool was_interrupted() const { return result_ && result_->stop_signal != 0; }
+  bool was_interrupted() const { return interrupted_; }
   // Whose log explains a failure.
   int failed_rank() const;
   TrialEnd end() const;
@@ -46,10 +50,14 @@ class TrialRun {
   Ledger::Next trial_;
   MetricReader reader_;
   Instant started_ = Clock::now();
-  std::size_t ranks_ = 1;
+  Rendezvous rendezvous_;
+  Command command_;
   std::optional<Job> job_;
   std::optional<MisuseWatch> misuse_;
   std::optional<JobResult> result_;
+  Instant decide_at_ = never;
+  bool decided_ = false;
+  bool interrupted_ = false;
   std::vector<CurvePoint> curve_;
 };
 

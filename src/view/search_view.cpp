@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "view/trial_text.h"
@@ -36,8 +38,11 @@ bool is_in_background() {
 
 }  // namespace
 
-SearchView::SearchView(const SearchOptions& options, const std::optional<Path>& log_file)
-    : options_(options), live_(terminal_size(STDOUT_FILENO) && terminal_size(STDERR_FILENO)) {
+SearchView::SearchView(const SearchOptions& options, const std::optional<Path>& log_file,
+                       Launcher& launcher)
+    : options_(options),
+      launcher_(launcher),
+      live_(terminal_size(STDOUT_FILENO) && terminal_size(STDERR_FILENO)) {
   if (!log_file) return;
   if (log_file->has_parent_path()) make_folders(log_file->parent_path());
   log_ = open_file(*log_file, O_WRONLY | O_CREAT | O_APPEND);
@@ -51,6 +56,16 @@ void SearchView::warn(const std::string& text) {
   print(labelled("warning", text));
 }
 
+void SearchView::fail(const std::string& text) {
+  print(labelled("error", text));
+}
+
+void SearchView::study_opened(const Study& study) {
+  launcher_.update([&](JobRecord& record) { record.study = study.name; });
+  launcher_.ready();
+  live_ = live_ && terminal_size(STDERR_FILENO);
+}
+
 void SearchView::trial_ended(const Trial& trial, const Progress& progress) {
   const std::string line = trial_line(options_, trial, progress) + "\n";
   // The table has no room for a failure's reason.
@@ -59,7 +74,17 @@ void SearchView::trial_ended(const Trial& trial, const Progress& progress) {
 }
 
 Instant SearchView::show(const Progress& progress) {
-  if (!live_) return never;
+  // Each update is a file written, so a search of quick trials makes one a second.
+  std::vector<int> devices;
+  for (const auto& trial : progress.live) {
+    for (const auto& device : trial.devices) devices.push_back(device.index);
+  }
+  std::ranges::sort(devices);
+  if (devices != recorded_devices_ && Clock::now() >= next_record_) {
+    launcher_.set_devices(recorded_devices_ = devices);
+    next_record_ = Clock::now() + 1s;
+  }
+  if (!live_) return devices != recorded_devices_ ? next_record_ : never;
   if (Clock::now() >= next_draw_) draw(progress);
   return next_draw_;
 }
@@ -96,6 +121,7 @@ void SearchView::print(const std::string& text) {
 }
 
 void SearchView::log(std::string_view text) {
+  launcher_.log(text);
   if (!log_ || text.empty()) return;
   const std::string time = format_local(WallClock::now()).substr(0, 19);
   std::string stamped;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tune/search.h"
+#include "view/launcher.h"
 
 namespace inspan {
 
@@ -12,14 +13,16 @@ namespace inspan {
 // log file gets the lines either way, with the time.
 class SearchView : public SearchObserver {
  public:
-  SearchView(const SearchOptions& options, const std::optional<Path>& log_file);
+  SearchView(const SearchOptions& options, const std::optional<Path>& log_file, Launcher& launcher);
 
   void note(const std::string& text) override;
   void warn(const std::string& text) override;
+  void study_opened(const Study& study) override;
   void trial_ended(const Trial& trial, const Progress& progress) override;
   Instant show(const Progress& progress) override;
   void show_last(const Progress& progress) override;
 
+  void fail(const std::string& text);
   void log(std::string_view text);
 
  private:
@@ -28,10 +31,13 @@ class SearchView : public SearchObserver {
   std::string erase_table();
 
   const SearchOptions& options_;
+  Launcher& launcher_;
   Fd log_;
   bool live_;
   std::vector<std::string> drawn_;
   Instant next_draw_;
+  std::vector<int> recorded_devices_;
+  Instant next_record_;
 };
 
 }  // namespace inspan

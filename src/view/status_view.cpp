@@ -56,6 +56,23 @@ std::vector<Row> process_rows(const Status& status) {
   return rows;
 }
 
+std::vector<Row> queue_rows(const Status& status) {
+  std::vector<Row> rows{{"WAITING", "PID", "USER", "WANTS", "COMMAND"}};
+  for (const auto& ticket : status.queue) {
+    rows.push_back(
+        {format_duration(WallClock::now() - ticket.since) + (ticket.stopped ? " (stopped)" : ""),
+         std::to_string(ticket.pid), user_name(ticket.owner), std::to_string(ticket.demand.count),
+         ticket.command});
+  }
+  return rows;
+}
+
+Json ticket_json(const Ticket& ticket) {
+  return {{"user", user_name(ticket.owner)},     {"pid", ticket.pid},
+          {"since", format_local(ticket.since)}, {"count", ticket.demand.count},
+          {"stopped", ticket.stopped},           {"command", ticket.command}};
+}
+
 Json mebibytes(const std::optional<Bytes>& bytes) {
   return bytes ? Json(*bytes / mebibyte) : Json();
 }
@@ -116,8 +133,8 @@ Json device_json(const DeviceStatus& device) {
 
 std::string status_table(const Status& status, std::size_t width) {
   std::string text = join(render_table(device_rows(status), width), "\n") + "\n";
-  if (const auto processes = process_rows(status); processes.size() > 1) {
-    text += "\n" + join(render_table(processes, width), "\n") + "\n";
+  for (const auto& rows : {process_rows(status), queue_rows(status)}) {
+    if (rows.size() > 1) text += "\n" + join(render_table(rows, width), "\n") + "\n";
   }
   return text;
 }
@@ -125,11 +142,14 @@ std::string status_table(const Status& status, std::size_t width) {
 std::string status_json(const Status& status) {
   Json devices = Json::array();
   for (const auto& device : status.devices) devices.push_back(device_json(device));
+  Json queue = Json::array();
+  for (const auto& ticket : status.queue) queue.push_back(ticket_json(ticket));
   return dump_json({{"hostname", host_name()},
                     {"driver_version", or_null(status.driver_version)},
                     {"query_time", format_local(WallClock::now())},
                     {"device_kind", status.kind == DeviceKind::gpu ? "gpu" : "cpu"},
-                    {"gpus", devices}},
+                    {"gpus", devices},
+                    {"queue", queue}},
                    2) +
          "\n";
 }

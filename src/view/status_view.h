@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "lease/device_state.h"
+#include "lease/ticket.h"
 
 namespace inspan {
 
@@ -17,6 +18,7 @@ struct Status {
   DeviceKind kind = DeviceKind::gpu;
   std::optional<std::string> driver_version;
   std::vector<DeviceStatus> devices;
+  std::vector<Ticket> queue;
 };
 
 // A `width` of 0 cuts nothing.

@@ -34,6 +34,10 @@ std::string result_text(const SearchOptions& options, const Trial& trial) {
                      beside);
 }
 
+std::string table_cell(const Parameter& parameter, double value) {
+  return parameter.step == 0 ? fmt::format("{:.3g}", value) : shorten(parameter.text(value), 14);
+}
+
 Row table_row(const Space& space, const Trial& trial, const Progress& progress) {
   const auto live = std::ranges::find(progress.live, trial.number, &LiveTrial::number);
   const bool is_live = live != progress.live.end();
@@ -47,7 +51,7 @@ Row table_row(const Space& space, const Trial& trial, const Progress& progress) 
   Row row{std::to_string(trial.number), state, trial.devices,
           duration ? format_duration(*duration) : "", value ? brief_number(*value) : ""};
   for (std::size_t i = 0; i < space.size(); ++i) {
-    row.push_back(trial.point ? shorten(space[i].text((*trial.point)[i]), 20) : "");
+    row.push_back(trial.point ? table_cell(space[i], (*trial.point)[i]) : "");
   }
   row.push_back(trial.failure.empty() ? metrics_text(is_live ? live->metrics : trial.metrics)
                                       : trial.failure);
@@ -91,8 +95,8 @@ Json trial_json(const Space& space, const Study& study, const Trial& trial) {
 
 std::string trial_line(const SearchOptions& options, const Trial& trial, const Progress& progress) {
   std::string line = fmt::format(
-      "[{}/{}] trial {}{} with {} in {}", progress.ledger.tally().finished, progress.total,
-      trial.number, trial.value ? ": " + result_text(options, trial) : " failed",
+      "[{}/{}] trial {}{} with {} in {}", progress.finished, progress.total, trial.number,
+      trial.value ? ": " + result_text(options, trial) : " failed",
       point_text(options.command.space(), trial), format_duration(trial.duration.value_or(0s)));
   const Trial* best = progress.ledger.best();
   if (!trial.value) {
@@ -121,7 +125,7 @@ std::vector<std::string> live_table(const SearchOptions& options, const Progress
 
   const Space& space = options.command.space();
   std::vector<Row> rows{{"TRIAL", "STATE", "ON", "TIME", options.metric.name}};
-  for (const auto& parameter : space) rows.front().push_back(shorten(parameter.name, 20));
+  for (const auto& parameter : space) rows.front().push_back(shorten(parameter.name, 14));
   rows.front().emplace_back();
   for (const Trial* trial : shown) rows.push_back(table_row(space, *trial, progress));
 

@@ -169,6 +169,24 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) 
   });
 }
 
+nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t first, nvmlDevice_t second,
+                                                 nvmlGpuTopologyLevel_t* level) {
+  return with(first, "switch", [&](const Json& own) {
+    const bool shared = own == machine()["gpus"][index_of(second)]["switch"];
+    *level = shared ? NVML_TOPOLOGY_SINGLE : NVML_TOPOLOGY_SYSTEM;
+    return NVML_SUCCESS;
+  });
+}
+
+nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t first, nvmlDevice_t second,
+                                    nvmlGpuP2PCapsIndex_t capability, nvmlGpuP2PStatus_t* status) {
+  return with(first, "nvlink", [&](const Json& peer) {
+    const bool linked = capability == NVML_P2P_CAPS_INDEX_NVLINK && peer == index_of(second);
+    *status = linked ? NVML_P2P_STATUS_OK : NVML_P2P_STATUS_NOT_SUPPORTED;
+    return NVML_SUCCESS;
+  });
+}
+
 #ifdef LEGACY_DRIVER
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned* count,

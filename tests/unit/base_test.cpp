@@ -55,6 +55,16 @@ TEST(Units, DurationsUseTheirTwoLargestUnits) {
   EXPECT_EQ(format_duration(76h), "3d04h");
 }
 
+TEST(Units, DurationsAndSizesNeedAUnit) {
+  EXPECT_EQ(parse_duration("1h30m"), 90min);
+  EXPECT_EQ(parse_duration("0.5s"), 500ms);
+  EXPECT_EQ(parse_duration("0"), 0s);
+  for (const char* text : {"", "5", "-1s", "s", "1x", "1e9h", "99999d"})
+    EXPECT_FALSE(parse_duration(text)) << text;
+  EXPECT_EQ(parse_bytes("1.5GiB"), 1536 * mebibyte);
+  for (const char* text : {"20", "G", "1G1"}) EXPECT_FALSE(parse_bytes(text)) << text;
+}
+
 TEST(Units, UtcHasOptunasForm) {
   EXPECT_EQ(format_utc(from_unix_seconds(86'400.25)), "1970-01-02 00:00:00.250000");
 }

@@ -42,6 +42,9 @@ TEST(NvmlAbi, ConstantsMatchNvidiasHeader) {
   EXPECT_EQ(nvml::version_mismatch, NVML_ERROR_LIB_RM_VERSION_MISMATCH);
   EXPECT_EQ(nvml::unknown_error, NVML_ERROR_UNKNOWN);
   EXPECT_EQ(nvml::gpu_temperature_sensor, NVML_TEMPERATURE_GPU);
+  EXPECT_EQ(nvml::nvlink_capability, NVML_P2P_CAPS_INDEX_NVLINK);
+  EXPECT_EQ(nvml::peer_access_ok, NVML_P2P_STATUS_OK);
+  EXPECT_EQ(nvml::across_sockets, NVML_TOPOLOGY_SYSTEM);
   EXPECT_EQ(nvml::mig_enabled, NVML_DEVICE_MIG_ENABLE);
 }
 

@@ -29,7 +29,8 @@ TEST_F(StudyTest, AfterAFreshStartTheNewestOneResumes) {
 }
 
 TEST_F(StudyTest, EveryDifferenceIsNamed) {
-  open();
+  TrialStore store(database, open().id, definition.space);
+  store.finish(store.add(0), {.value = 1});
   definition = {.direction = Direction::maximize,
                 .metric = "acc",
                 .space = space_of({"a=uniform(0,2)", "c=int(1,2)"})};

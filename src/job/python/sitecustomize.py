@@ -1,0 +1,92 @@
+"""Lets a job's keeper ask this Python process where it is, and shows where it crashed.
+
+Inspan puts this file on PYTHONPATH, so it runs in whatever Python 3 the job uses. The keeper
+signals only a thread of our own: in the main thread, a signal would make system calls fail with
+EINTR, and could run the script's handlers. The answer goes to a file without a name, which the
+keeper finds among our open files.
+"""
+
+import _thread
+import faulthandler
+import os
+import signal
+import sys
+
+_QUESTION = signal.SIGRTMAX - 3
+
+
+def _open_dump() -> int:
+    process, _, thread = os.readlink("/proc/thread-self").split("/")
+    folder = "/dev/shm" if os.access("/dev/shm", os.W_OK) else "/tmp"
+    path = f"{folder}/inspan-stack-{process}-{thread}"
+    dump = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
+    os.unlink(path)
+    return dump
+
+
+def _stack_of(thread: int) -> bytes:
+    lines = ["Main thread:"]
+    frame = sys._current_frames().get(thread)
+    while frame and len(lines) < 200:
+        code = frame.f_code
+        lines.append(f'  File "{code.co_filename}", line {frame.f_lineno} in {code.co_name}')
+        frame = frame.f_back
+    return "\n".join([*lines, ""]).encode(errors="replace")
+
+
+def _answer(main: int, ready: _thread.LockType) -> None:
+    try:
+        try:
+            dump = _open_dump()
+            # For when C code keeps the GIL from us. Only then is it safe to read other threads.
+            faulthandler.register(signal.SIGURG, dump, all_threads=True)
+        finally:
+            ready.release()
+        while signal.sigwait([_QUESTION]):
+            os.write(dump, _stack_of(main))
+    except Exception:
+        return
+
+
+def _offer_stacks() -> None:
+    # The thread inherits this mask, and so takes no signal that is meant for the script.
+    others = {*range(1, 32), *range(signal.SIGRTMIN, signal.NSIG)} - {signal.SIGURG}
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, others)
+    try:
+        ready = _thread.allocate_lock()
+        ready.acquire()
+        _thread.start_new_thread(_answer, (_thread.get_ident(), ready))
+        ready.acquire()
+    except RuntimeError:
+        return
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _after_fork() -> None:
+    # Ranks and loader workers. Other forks may be about to exec, or need to be single-threaded.
+    caller = sys._getframe().f_back
+    if caller and caller.f_globals.get("__name__") == "multiprocessing.popen_fork":
+        _offer_stacks()
+
+
+def _run_the_users_own() -> None:
+    here = os.path.dirname(__file__)
+    sys.path[:] = [entry for entry in sys.path if entry != here]
+    ours = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ImportError as error:
+        if error.name != __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, ours)
+
+
+try:
+    if not faulthandler.is_enabled():
+        faulthandler.enable(2, all_threads=False)
+    _offer_stacks()
+    os.register_at_fork(after_in_child=_after_fork)
+finally:
+    _run_the_users_own()

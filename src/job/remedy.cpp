@@ -1,0 +1,43 @@
+#include "job/remedy.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+
+namespace inspan {
+
+std::optional<std::string> remedy_for(const RankFailure& failure, const Command& command) {
+  const std::string text =
+      lowercase(failure.exception.empty() ? failure.last_line : failure.exception);
+  const auto says = [&](std::initializer_list<const char*> signs) {
+    return std::ranges::any_of(signs, [&](const char* sign) { return contains(text, sign); });
+  };
+  if (says({"cuda out of memory", "cuda error: out of memory", "cublas_status_alloc_failed"})) {
+    return "the GPU is out of memory: lower the batch size, use mixed precision, or ask for a "
+           "larger GPU with --min-memory";
+  }
+  if (failure.oom_killed) {
+    return "the kernel's OOM killer ended it, for lack of host memory: use fewer loader workers, "
+           "or keep less data in memory";
+  }
+  if (failure.status.signal == SIGBUS ||
+      says({"bus error", "shared memory", "</torch_", "/dev/shm"})) {
+    return "/dev/shm is probably full: use fewer loader workers, or enlarge it (in Docker, "
+           "--shm-size)";
+  }
+  if (says({"address already in use", "eaddrinuse"})) {
+    return "the port is in use: drop --master-port and any port fixed in the script, and Inspan "
+           "gives the job a free one";
+  }
+  if (says({"no module named"})) {
+    const bool is_python = command.program.filename().string().starts_with("python");
+    return fmt::format("install the module, or activate the environment that has it{}",
+                       is_python ? "; this job ran " + command.program.string() : "");
+  }
+  return std::nullopt;
+}
+
+}  // namespace inspan

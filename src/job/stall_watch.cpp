@@ -1,0 +1,50 @@
+#include "job/stall_watch.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "os/proc.h"
+
+namespace inspan {
+
+StallWatch::StallWatch(Clock::duration window)
+    : interval_(std::clamp<Clock::duration>(window / 10, 200ms, 30s)) {
+  saw_progress();
+}
+
+void StallWatch::saw_progress() {
+  last_progress_ = Clock::now();
+  next_look_ = last_progress_ + interval_;
+  samples_.clear();
+}
+
+std::optional<Clock::duration> StallWatch::look_if_due(const std::map<pid_t, int>& ranks) {
+  const Instant now = Clock::now();
+  if (now < next_look_) return std::nullopt;
+  std::map<pid_t, int> rank_of = ranks;
+  std::vector<ProcessSample> samples;
+  for (const pid_t pid : descendants_of(getpid())) {
+    const auto stat = read_process_stat(pid);
+    if (!stat || stat->state == 'Z') continue;
+    if (rank_of.contains(stat->parent)) rank_of.emplace(pid, rank_of[stat->parent]);
+    const bool stopped = stat->state == 'T';
+    samples.push_back(
+        {.pid = pid,
+         .stopped = stopped,
+         .cpu_time = stat->cpu_time,
+         .io_bytes = main_thread_io(pid),
+         .stack = stopped ? std::vector<Frame>() : readers_[pid].collect_and_ask(pid)});
+    if (rank_of.contains(pid)) samples.back().rank = rank_of[pid];
+  }
+  std::erase_if(readers_, [&](const auto& entry) {
+    return std::ranges::count(samples, entry.first, &ProcessSample::pid) == 0;
+  });
+  if (made_progress(samples_, samples, now - last_look_)) last_progress_ = now;
+  samples_ = std::move(samples);
+  last_look_ = now;
+  next_look_ = now + interval_;
+  return now - last_progress_;
+}
+
+}  // namespace inspan

@@ -1,0 +1,130 @@
+#include "lease/waiter.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/terminal_text.h"
+#include "base/text.h"
+#include "lease/placement.h"
+#include "os/host.h"
+#include "os/proc.h"
+
+namespace inspan {
+namespace {
+
+// A shorter wait may only be someone else's look at a lock.
+constexpr auto blink = 20ms;
+
+}  // namespace
+
+Waiter::Waiter(const Pool& pool, LeaseRequest request)
+    : pool_(pool),
+      max_wait_(request.max_wait),
+      ticket_{.pid = getpid(),
+              .start_ticks = own_start_ticks(),
+              .demand = request.demand,
+              .command = std::move(request.command)},
+      release_watch_(pool.folder()) {
+  pool.require(ticket_.demand.count);
+  for (const auto& device : pool.devices()) ticket_.pool.push_back(device.uuid);
+  // Inside a job, whatever computes on its devices is that job's own business.
+  if (pool.is_nested()) ticket_.demand.allow_busy = true;
+}
+
+std::optional<Lease> Waiter::try_acquire() {
+  // Opened anew each time, so that we follow others to a new folder if this one is deleted.
+  const LeaseFolder folder(pool_.folder());
+  if (!posting_) {
+    ticket_.id = random_id();
+    ticket_.since = WallClock::now();
+  }
+  ahead_ = read_queue(folder);
+  ahead_.erase(std::ranges::find(ahead_, ticket_.id, &Ticket::id), ahead_.end());
+  const Machine& machine = pool_.machine();
+  states_ = survey(machine, folder, false);
+  const auto distance = [&](const Device& a, const Device& b) { return machine.distance(a, b); };
+
+  if (auto lease = take(folder, place(states_, ahead_, ticket_, distance))) {
+    leave();
+    idle_since_.reset();
+    release_watch_.reset();
+    return lease;
+  }
+  if (!posting_) posting_.emplace(post_ticket(folder, ticket_));
+  posting_->touch();
+  release_watch_.attempt_failed();
+  return std::nullopt;
+}
+
+std::optional<Lease> Waiter::take(const LeaseFolder& folder, std::vector<Device> devices) const {
+  if (devices.empty()) return std::nullopt;
+  LeaseRecord record{
+      .id = random_id(), .pid = ticket_.pid, .since = WallClock::now(), .command = ticket_.command};
+  std::vector<Fd> locks;
+  for (const auto& device : devices) {
+    if (!locks.emplace_back(folder.try_hold(device.uuid))) return std::nullopt;
+    record.uuids.push_back(device.uuid);
+  }
+  Posting posting = folder.post(lease_file_name(record.id), to_text(record));
+  Environment variables = pool_.variables_for(record.id, devices);
+  return Lease(std::move(devices), std::move(variables), std::move(posting), std::move(locks));
+}
+
+void Waiter::watch(PollSet& events) const {
+  release_watch_.watch(events);
+}
+
+std::string Waiter::explain() const {
+  const auto noun = noun_for(pool_.machine().kind());
+  const auto kept = reservations(states_, ahead_);
+  std::string obstacles;
+  std::size_t free = 0;
+  for (std::size_t i = 0; i < states_.size(); ++i) {
+    const DeviceState& state = states_[i];
+    if (std::ranges::count(ticket_.pool, state.device.uuid) == 0) continue;
+    std::string why;
+    if (kept[i] != nullptr) {
+      why = fmt::format("is kept for {}, who came first (pid {}: {})", user_name(kept[i]->owner),
+                        kept[i]->pid, shorten(kept[i]->command, 60));
+    } else if (!has_memory_for(state, ticket_.demand)) {
+      why = fmt::format("has less than {} free", format_bytes(ticket_.demand.min_memory));
+    } else if (!can_take(state, ticket_)) {
+      why = "is " + describe(state);
+    }
+    if (why.empty()) {
+      ++free;
+    } else {
+      obstacles += fmt::format("\n{} {} {}", noun, state.device.index, why);
+    }
+  }
+  return fmt::format("waiting for {}; {} of {} free{}", count_of(ticket_.demand.count, noun), free,
+                     ticket_.pool.size(), obstacles);
+}
+
+void Waiter::keep_waiting(const Notify& notify) {
+  const Instant now = Clock::now();
+  const Instant since = idle_since_.value_or(now);
+  idle_since_ = since;
+  if (max_wait_) release_watch_.retry_by(since + std::max<Clock::duration>(*max_wait_, blink));
+  if (now < since + blink) return;
+  if (max_wait_ && now >= since + *max_wait_) {
+    throw Error("gave up after --max-wait {} of {}", format_duration(*max_wait_), explain());
+  }
+  const std::size_t sound = std::ranges::count_if(states_, [&](const DeviceState& state) {
+    return state.availability != Availability::unavailable &&
+           std::ranges::count(ticket_.pool, state.device.uuid) > 0;
+  });
+  if (sound >= ticket_.demand.count) {
+    hopeless_at_ = now + 3s;
+  } else if (now >= hopeless_at_) {
+    throw Error("too few devices are still usable to go on {}", explain());
+  }
+  if (now < quiet_until_) return;
+  const std::string text = explain();
+  if (std::exchange(last_explanation_, text) == text) return;
+  notify(text);
+  quiet_until_ = now + 1min;
+}
+
+}  // namespace inspan
