@@ -7,10 +7,17 @@ from pathlib import Path
 
 import optuna
 
-from benchmarks import launch, quality, tpe, trials
-from benchmarks.report import Settings
+from benchmarks import faults, launch, overhead, quality, tpe, trials
+from benchmarks.report import BUILD, Settings
 
-BENCHMARKS = {"launch": launch, "trials": trials, "tpe": tpe, "quality": quality}
+BENCHMARKS = {
+    "launch": launch,
+    "overhead": overhead,
+    "faults": faults,
+    "trials": trials,
+    "tpe": tpe,
+    "quality": quality,
+}
 
 
 def main() -> None:
@@ -29,11 +36,10 @@ def main() -> None:
             parser.error(f'there is no benchmark "{name}"; choose from {", ".join(BENCHMARKS)}')
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    # Not in /tmp, which may be in memory, where a sync costs nothing.
-    build = Path(__file__).parents[1] / "build"
     for name in arguments.names or BENCHMARKS:
         print(f"\n== {name}: {BENCHMARKS[name].__doc__}", flush=True)
-        with tempfile.TemporaryDirectory(dir=build) as scratch:
+        # Not in /tmp, which may be in memory, where a sync costs nothing.
+        with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
             BENCHMARKS[name].run(Settings(Path(scratch), arguments.data, arguments.seeds))
 
 

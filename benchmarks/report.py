@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+BUILD = Path(__file__).parents[1] / "build/release"
+
 
 @dataclass(frozen=True)
 class Settings:

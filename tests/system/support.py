@@ -51,9 +51,10 @@ class Started:
         stem.parent.mkdir(exist_ok=True)
         self._out, self._err = stem.with_suffix(".out"), stem.with_suffix(".err")
         with self._out.open("wb") as out, self._err.open("wb") as err:
-            options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err, **options}
+            streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
+            options = {"cwd": sandbox.folder, **streams, **options}
             self.process = subprocess.Popen(
-                command, cwd=sandbox.folder, process_group=0, preexec_fn=default_signals, **options
+                command, process_group=0, preexec_fn=default_signals, **options
             )
         self.pid = self.process.pid
 
@@ -197,4 +198,4 @@ class Terminal:
             raise AssertionError(f"{error}\n{self.screen()}") from None
 
     def close(self):
-        self._tmux("kill-server")
+        self.sandbox.spawn(["tmux", "-L", self.socket, "kill-server"]).wait(None)

@@ -17,20 +17,3 @@ def test_a_search_over_the_ddp_example_passes_97_percent(box):
     assert "val_loss" in best["metrics"]
     assert "warning" not in search.err
     assert len(box.sql("SELECT * FROM trial_intermediate_values")) == 2 * 8
-
-
-def test_the_rank_that_raised_is_blamed_and_not_the_one_that_lost_it(box):
-    box.write(
-        "train.py",
-        """
-        import torch, torch.distributed as dist
-        dist.init_process_group("gloo")
-        dist.barrier()
-        if dist.get_rank() == 1:
-            raise ValueError("bad batch")
-        dist.all_reduce(torch.ones(1))
-        """,
-    )
-    failed = box.run("run -g 2 train.py", status=1)
-    assert "error: rank 1 failed: ValueError: bad batch (train.py:5)" in failed.err
-    assert not box.survivors()

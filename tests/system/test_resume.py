@@ -138,7 +138,8 @@ def test_the_search_outwaits_a_client_that_holds_the_write_lock(box):
     with contextlib.closing(sqlite3.connect(box.folder / "inspan-runs/studies.db", 60)) as client:
         client.execute("BEGIN EXCLUSIVE")
         box.write("go", "")
-        search.says("waiting for another program to unlock")
+        search.says("results are kept in memory")
+        wait_until(lambda: box.states() == ["free"] * 4)
     search.wait()
     assert count(box, "COMPLETE") == 10
 

@@ -1,0 +1,131 @@
+"""One job on two machines: network namespaces with a cable between them, and nothing else."""
+
+import signal
+
+import psutil
+import pytest
+
+from support import wait_until
+
+pytestmark = pytest.mark.usefixtures("gpus")
+
+ADDRESSES = ("10.77.0.1", "10.77.0.2")
+DDP = """
+    import os, sys, torch, torch.distributed as dist
+    dist.init_process_group("gloo")
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1))
+    model(torch.tensor([float(dist.get_rank())])).backward()
+    print(f"rank {dist.get_rank()} on {os.uname().nodename}: {model.module.weight.grad.item()}")
+    while sys.argv[1:] == ["forever"]:
+        model(torch.ones(1)).backward()
+    dist.destroy_process_group()
+"""
+# The gradient is the mean of the ranks' numbers.
+TWO_RANKS = ["rank 0 on node0: 0.5", "rank 1 on node1: 0.5"]
+
+
+class Node:
+    def __init__(self, box, number, unshare):
+        self.box = box
+        script = f"hostname node{number}; ip link set lo up; echo up; exec sleep 600"
+        holder = box.spawn([*unshare, "--net", "--uts", "sh", "-ec", script])
+        holder.says("up")
+        self.pid = holder.pid
+        self.enter = ["nsenter", "-t", str(self.pid), "-U", "-n", "-u", "--preserve-credentials"]
+        self.enter += ["env", f"INSPAN_LEASE_DIR={box.leases}{number}", "GLOO_SOCKET_IFNAME=cable"]
+
+    def start(self, line):
+        return self.box.spawn([*self.enter, "sh", "-ec", line])
+
+    def run(self, line):
+        return self.start(f"exec inspan run {line}")
+
+    def is_free(self):
+        return self.run("-g 4 --single --max-wait 0 true").wait(None).process.returncode == 0
+
+
+@pytest.fixture
+def nodes(box):
+    box.env["PATH"] += ":/usr/sbin:/sbin"
+    box.write("train.py", DDP)
+    first = Node(box, 0, ["unshare", "--map-root-user"])
+    second = Node(box, 1, [*first.enter, "unshare"])
+    first.start(f"ip link add cable type veth peer name cable netns {second.pid}").wait()
+    for node, address in zip((first, second), ADDRESSES, strict=True):
+        node.start(f"ip address add {address}/24 dev cable; ip link set cable up").wait()
+    return first, second
+
+
+def flags(rank):
+    return f"--nnodes 2 --node-rank {rank} --master-addr {ADDRESSES[0]}"
+
+
+def results(*jobs):
+    return sorted(line for job in jobs for line in job.wait().out.splitlines() if "on node" in line)
+
+
+@pytest.mark.peer
+def test_ddp_trains_over_two_nodes_of_two_ranks(nodes):
+    jobs = [node.run(f"{flags(n)} --nproc-per-node 2 train.py") for n, node in enumerate(nodes)]
+    assert results(*jobs) == [f"rank {rank} on node{rank // 2}: 1.5" for rank in range(4)]
+
+
+@pytest.mark.peer
+def test_the_same_rendezvous_line_works_on_both_nodes(nodes):
+    line = f"--nnodes=2 --rdzv_backend=c10d --rdzv_endpoint={ADDRESSES[0]} train.py"
+    assert results(nodes[1].run(line), nodes[0].run(line)) == TWO_RANKS
+
+
+@pytest.mark.peer
+def test_under_mpirun_only_the_address_is_needed(box, nodes):
+    # In place of ssh. It starts in the user namespace that both nodes share.
+    enter = " ".join(word for word in nodes[1].enter if word != "-U")
+    agent = box.write("agent", f'#!/bin/sh\nshift; exec {enter} sh -c "$*"')
+    hosts = f"--host {','.join(ADDRESSES)} --prtemca plm_ssh_agent {agent}"
+    line = f"inspan run --master-addr {ADDRESSES[0]} train.py"
+    job = nodes[0].start(f"mpirun --allow-run-as-root --bind-to none {hosts} {line}")
+    assert results(job) == TWO_RANKS
+
+
+@pytest.mark.peer
+def test_in_an_srun_step_no_flag_is_needed(box, nodes):
+    step = "SLURM_JOB_ID=5 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 SLURM_STEP_NODELIST=10.77.0.[1-2]"
+    jobs = [n.start(f"{step} SLURM_PROCID={i} inspan run train.py") for i, n in enumerate(nodes)]
+    assert results(*jobs) == TWO_RANKS
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize(("dead", "unplugged"), [(0, False), (1, False), (0, True), (1, True)])
+def test_when_a_node_dies_the_other_says_so_and_frees_its_devices(nodes, dead, unplugged):
+    jobs = [n.run(f"{flags(i)} --node-timeout 4s train.py forever") for i, n in enumerate(nodes)]
+    for job in jobs:
+        job.says("on node")
+    if unplugged:
+        # As in a power cut, no connection is closed.
+        nodes[dead].start("ip address flush dev cable").wait()
+    jobs[dead].signal(signal.SIGKILL)
+    survivor = jobs[1 - dead].wait(124 if unplugged else 1)
+    cause = f"the node at {ADDRESSES[dead]} has not answered" if unplugged else "another node"
+    assert f"error: {cause}" in survivor.err
+    assert nodes[1 - dead].is_free()
+
+
+@pytest.mark.peer
+def test_a_node_that_is_only_slow_is_not_taken_for_dead(box, nodes):
+    jobs = [n.run(f"{flags(i)} --node-timeout 3s train.py forever") for i, n in enumerate(nodes)]
+    for job in jobs:
+        job.says("on node")
+    jobs[1].signal(signal.SIGTSTP)
+    wait_until(lambda: psutil.Process(jobs[1].pid).status() == psutil.STATUS_STOPPED)
+    box.run("run --time-limit 8s sleep 600", status=124)
+    assert jobs[0].process.poll() is None
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize(
+    ("rank", "cause"), [(0, "of 2 ranks joined"), (1, "node 0 did not answer")]
+)
+def test_joining_has_a_deadline(nodes, rank, cause):
+    job = nodes[rank].run(f"{flags(rank)} --join-timeout 5s train.py").wait(124)
+    assert cause in job.err
+    assert nodes[rank].is_free()
