@@ -12,7 +12,7 @@ from benchmarks.server import shared_server
 
 SECONDS = 60
 SCRIPTS = {
-    "printing": "import time\nwhile True: print('step=1 loss=0.5', flush=True); time.sleep(0.1)",
+    "printing": "import time\nwhile True: print('step=1 loss=0.5', flush=True); time.sleep(0.01)",
     "silent": "import time\nwhile True: sum(range(1000)); time.sleep(0.1)",
 }
 

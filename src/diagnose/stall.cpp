@@ -56,6 +56,16 @@ std::string stack_text(std::span<const Frame> stack) {
   return text;
 }
 
+std::string blame(const std::vector<std::string>& culprits) {
+  if (culprits.empty()) {
+    return "\nevery rank here waits in a collective: they may have called different ones, or wait "
+           "for another node";
+  }
+  const bool one = culprits.size() == 1;
+  return fmt::format("\n{} {} not in a collective, and the others wait for {}",
+                     join(culprits, ", "), one ? "is" : "are", one ? "it" : "them");
+}
+
 std::string describe_loaders(std::span<const ProcessSample> processes) {
   std::set<std::string> reports;
   for (const auto& process : processes) {
@@ -133,15 +143,7 @@ std::string describe_stall(std::span<const ProcessSample> processes) {
     if (group == groups.end()) group = groups.insert(group, {{}, text});
     group->first.push_back(name_of(process));
   }
-  std::string report;
-  if (!waiting.empty()) {
-    report = culprits.empty()
-                 ? "\nevery rank here waits in a collective: they may have called different ones, "
-                   "or wait for another node"
-                 : fmt::format("\n{} {} not in a collective, and the others wait for {}",
-                               join(culprits, ", "), culprits.size() == 1 ? "is" : "are",
-                               culprits.size() == 1 ? "it" : "them");
-  }
+  std::string report = waiting.empty() ? "" : blame(culprits);
   for (const auto& [names, text] : groups) report += "\n" + join(names, ", ") + text;
   return report + describe_loaders(processes);
 }

@@ -23,11 +23,18 @@ bool is_same_file(int a, int b) {
          first.st_ino == second.st_ino;
 }
 
+bool can_reply(int fd) {
+  struct stat status{};
+  return isatty(fd) != 0 ||
+         (fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)));
+}
+
 }  // namespace
 
 RankOutput::RankOutput(const KeeperSpec& spec)
     : mode_(spec.output),
       one_destination_(is_same_file(STDOUT_FILENO, STDERR_FILENO)),
+      in_dialogue_(mode_ == OutputMode::attach && can_reply(STDIN_FILENO)),
       rank_logs_(spec.rendezvous.ranks),
       tails_(spec.rendezvous.ranks) {
   if (spec.log_folder.empty() || mode_ == OutputMode::inherit) return;
@@ -66,20 +73,25 @@ void RankOutput::resize() const {
 void RankOutput::watch(PollSet& events) {
   reading_ = queue_.has_room(events);
   if (!reading_) return;
+  const bool resting = Clock::now() < rest_until_;
+  if (resting) events.wake_at(rest_until_);
   for (const auto& stream : streams_) {
-    events.wake_on(stream.source.get());
+    if (!resting) events.wake_on(stream.source.get());
     events.wake_at(stream.flush_at);
   }
 }
 
 bool RankOutput::forward() {
   if (!reading_) return true;
-  bool any = false;
+  std::size_t most = 0;
   for (auto& stream : streams_) {
-    any = read_from(stream) || any;
+    most = std::max(most, read_from(stream));
     if (Clock::now() >= stream.flush_at) flush(stream);
   }
-  return any;
+  // Waking for every line of a chatty job would cost more than all else that a keeper does.
+  const bool trickles = most > 0 && most < 2 * kibibyte && !in_dialogue_;
+  rest_until_ = trickles ? Clock::now() + 100ms : Instant();
+  return most > 0;
 }
 
 bool RankOutput::is_at_prompt() const {
@@ -91,14 +103,14 @@ bool RankOutput::is_at_prompt() const {
                              [&](const char* prompt) { return contains(end, prompt); });
 }
 
-bool RankOutput::read_from(Stream& stream) {
-  if (!stream.source) return false;
+std::size_t RankOutput::read_from(Stream& stream) {
+  if (!stream.source) return 0;
   const auto bytes = read_some(stream.source.get());
   if (!bytes) {
     stream.source.close();
     flush(stream);
   }
-  if (!bytes || bytes->empty()) return false;
+  if (!bytes || bytes->empty()) return 0;
 
   auto& tail = tails_[stream.rank];
   tail += *bytes;
@@ -107,7 +119,7 @@ bool RankOutput::read_from(Stream& stream) {
 
   if (mode_ != OutputMode::relay) {
     if (stream.rank == 0) pass_on(stream, *bytes);
-    return true;
+    return bytes->size();
   }
   auto& merger = merger_for(stream);
   pass_on(stream, merger.feed(id_of(stream), *bytes));
@@ -117,7 +129,7 @@ bool RankOutput::read_from(Stream& stream) {
   } else if (stream.flush_at == never && isatty(stream.destination) != 0) {
     stream.flush_at = Clock::now() + 50ms;
   }
-  return true;
+  return bytes->size();
 }
 
 void RankOutput::pass_on(const Stream& stream, const std::string& bytes) {
@@ -136,7 +148,7 @@ void RankOutput::flush(Stream& stream) {
 
 void RankOutput::drain(Stream& stream) {
   // A child that the rank left behind may write without end. A terminal gives 4 KiB a read.
-  for (int reads = 0; reads < 32 && read_from(stream); ++reads) {
+  for (int reads = 0; reads < 32 && read_from(stream) > 0; ++reads) {
   }
 }
 

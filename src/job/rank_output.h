@@ -43,7 +43,7 @@ class RankOutput {
     Instant flush_at = never;
   };
 
-  bool read_from(Stream& stream);
+  std::size_t read_from(Stream& stream);
   void drain(Stream& stream);
   void flush(Stream& stream);
   void pass_on(const Stream& stream, const std::string& bytes);
@@ -52,7 +52,9 @@ class RankOutput {
 
   OutputMode mode_;
   bool one_destination_;  // standard output and error are the same file or terminal
+  bool in_dialogue_;      // someone may wait for each line before they give more input
   bool reading_ = true;
+  Instant rest_until_;
   std::vector<Stream> streams_;
   std::vector<LogFile> rank_logs_;
   LogFile merged_log_;

@@ -1,13 +1,17 @@
 #include "os/tcp.h"
 
 #include <arpa/inet.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
+#include <cstring>
 #include <set>
 
 #include <fmt/format.h>
@@ -18,45 +22,47 @@
 namespace inspan {
 namespace {
 
-// States in /proc/net/tcp.
-constexpr std::string_view established = "01";
-constexpr std::string_view listening = "0A";
+using TcpSocket = inet_diag_msg;
 
-struct TcpSocket {
-  std::string local;  // address and port, in hexadecimal
-  std::string remote;
-  std::string state;
-  std::string inode;
-};
+// Through sock_diag, as `ss` does. Reading /proc/net/tcp takes longer than a whole launch.
+bool list_sockets(std::uint8_t family, std::vector<TcpSocket>& sockets) {
+  const Fd kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+  const struct {
+    nlmsghdr header;
+    inet_diag_req_v2 query;
+  } request{{.nlmsg_len = sizeof request,
+             .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+             .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
+            {.sdiag_family = family, .sdiag_protocol = IPPROTO_TCP, .idiag_states = 0xFFF}};
+  if (send(kernel.get(), &request, sizeof request, 0) < 0) return false;
+  while (const auto reply = read_some(kernel.get())) {
+    nlmsghdr header{};
+    for (std::size_t at = 0; at + sizeof header <= reply->size();
+         at += NLMSG_ALIGN(header.nlmsg_len)) {
+      std::memcpy(&header, &(*reply)[at], sizeof header);
+      const char* body = reply->data() + at + sizeof header;
+      if (header.nlmsg_type != SOCK_DIAG_BY_FAMILY) {
+        int error = 0;
+        std::memcpy(&error, body, sizeof error);
+        return error == 0;
+      }
+      std::memcpy(&sockets.emplace_back(), body, sizeof(TcpSocket));
+    }
+  }
+  return false;
+}
 
 std::optional<std::vector<TcpSocket>> read_tcp_table() {
-  const auto table = read_file("/proc/net/tcp");
-  if (!table) return std::nullopt;
-  const std::string rows = *table + read_file("/proc/net/tcp6").value_or("");
   std::vector<TcpSocket> sockets;
-  for (const auto row : split(rows, '\n')) {
-    auto fields = split(row, ' ');
-    std::erase(fields, "");
-    if (fields.size() < 10) continue;
-    sockets.push_back({std::string(fields[1]), std::string(fields[2]), std::string(fields[3]),
-                       std::string(fields[9])});
-  }
+  if (!list_sockets(AF_INET, sockets)) return std::nullopt;
+  list_sockets(AF_INET6, sockets);
   return sockets;
 }
 
-bool has_port(const std::string& endpoint, int port) {
-  return endpoint.ends_with(fmt::format(":{:04X}", port));
-}
-
-// The kernel prints an address as one or four 32-bit words, each in the host's byte order.
-std::string host_of(std::string_view endpoint) {
-  const auto digits = endpoint.substr(0, endpoint.find(':'));
-  std::array<std::uint32_t, 4> words{};
-  for (std::size_t i = 0; i < std::min(words.size(), digits.size() / 8); ++i) {
-    std::from_chars(&digits[i * 8], &digits[i * 8] + 8, words[i], 16);
-  }
+std::string far_host(const TcpSocket& socket) {
   std::array<char, INET6_ADDRSTRLEN> text{};
-  inet_ntop(digits.size() == 8 ? AF_INET : AF_INET6, words.data(), text.data(), text.size());
+  inet_ntop(socket.idiag_family, socket.id.idiag_dst, text.data(), text.size());
+  // An IPv6 socket shows an IPv4 peer as ::ffff:10.0.0.1.
   const std::string host = text.data();
   return contains(host, ".") ? host.substr(host.rfind(':') + 1) : host;
 }
@@ -71,8 +77,9 @@ std::optional<bool> shows_tcp_activity(int port, std::span<const pid_t> processe
     for (const auto& [link, target] : open_files(pid)) files.insert(target);
   }
   return std::ranges::any_of(*table, [&](const TcpSocket& socket) {
-    return has_port(socket.local, port) || has_port(socket.remote, port) ||
-           (socket.state == listening && files.contains("socket:[" + socket.inode + "]"));
+    return ntohs(socket.id.idiag_sport) == port || ntohs(socket.id.idiag_dport) == port ||
+           (socket.idiag_state == TCP_LISTEN &&
+            files.contains(fmt::format("socket:[{}]", socket.idiag_inode)));
   });
 }
 
@@ -81,9 +88,9 @@ std::optional<std::vector<std::string>> connected_hosts(int port, bool as_server
   if (!table) return std::nullopt;
   std::vector<std::string> hosts;
   for (const auto& socket : *table) {
-    if (socket.state == established && has_port(as_server ? socket.local : socket.remote, port)) {
-      hosts.push_back(host_of(socket.remote));
-    }
+    const int server_port = ntohs(as_server ? socket.id.idiag_sport : socket.id.idiag_dport);
+    if (socket.idiag_state == TCP_ESTABLISHED && server_port == port)
+      hosts.push_back(far_host(socket));
   }
   return hosts;
 }

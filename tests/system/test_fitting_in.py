@@ -87,6 +87,19 @@ def test_a_command_that_starts_its_own_ranks_sees_all_its_gpus(box, line):
 
 
 @pytest.mark.peer
+def test_a_data_parallel_script_runs_once_with_all_its_gpus(box):
+    box.write(
+        "train.py",
+        """
+        import os, torch
+        output = torch.nn.DataParallel(torch.nn.Linear(1, 3))(torch.ones(1))
+        print(len(output), os.environ["CUDA_VISIBLE_DEVICES"], "RANK" in os.environ)
+        """,
+    )
+    assert box.run("run -g 2 --single train.py").out == "3 0,1 False\n"
+
+
+@pytest.mark.peer
 def test_an_accelerate_script_trains_one_model_on_two_ranks(box):
     box.write(
         "train.py",

@@ -73,7 +73,7 @@ TEST(Range, ABadOneIsRefusedWithItsCause) {
       {"int(1,1e18)", "beyond"},
       {"uniform(0,1,1e-20)", "too fine"}};
   for (const auto& [range, cause] : cases) {
-    const std::string message = error_from([&] { space_of({"--lr", range}); });
+    const std::string message = error_from([text = range] { space_of({"--lr", text}); });
     EXPECT_THAT(message, HasSubstr("\"lr\" is " + range));
     EXPECT_THAT(message, HasSubstr(cause));
   }
