@@ -100,6 +100,18 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+std::string suggestion(std::string_view typed, std::span<const std::string> known) {
+  if (typed.size() > 200) return "";
+  const auto distance = [&](const std::string& word) {
+    const std::size_t edits = edit_distance(lowercase(typed), word);
+    return typed.size() >= 3 && word.starts_with(typed) ? std::min<std::size_t>(edits, 2) : edits;
+  };
+  const auto closest = std::ranges::min_element(known, {}, distance);
+  if (closest == known.end() || distance(*closest) > std::max<std::size_t>(typed.size() / 3, 2))
+    return "";
+  return fmt::format("; did you mean {}?", *closest);
+}
+
 std::string stable_hash(std::string_view bytes) {
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const char c : bytes) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;

@@ -10,14 +10,6 @@
 namespace inspan {
 namespace {
 
-std::string suggestion(std::string_view typed, const std::vector<std::string>& known) {
-  const auto distance = [&](const std::string& word) { return edit_distance(typed, word); };
-  const auto closest = std::ranges::min_element(known, {}, distance);
-  if (closest == known.end() || distance(*closest) > std::max<std::size_t>(typed.size() / 3, 2))
-    return "";
-  return fmt::format("; did you mean {}?", *closest);
-}
-
 [[noreturn]] void reject_option(const Subcommand& subcommand, const std::string& name) {
   if (is_one_of(name, subcommand.refused_options)) {
     throw UsageError("torchrun's {} is not supported; leave it out", name);

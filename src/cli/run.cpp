@@ -41,7 +41,7 @@ std::size_t device_count(const RunFlags& flags, const Pool& pool,
 }
 
 JobOptions describe_job(const RunFlags& flags, const std::vector<std::string>& command,
-                        const Pool& pool) {
+                        const Pool& pool, Fd& leadership) {
   Interpreter interpreter = flags.no_python ? Interpreter::none : Interpreter::by_name;
   if (flags.module) interpreter = Interpreter::python_module;
   JobOptions options = flags.launch.job_options(command, pool, interpreter);
@@ -57,7 +57,10 @@ JobOptions describe_job(const RunFlags& flags, const std::vector<std::string>& c
     }
     return options;
   }
-  options.cluster = plan_cluster(flags.cluster, options.environment, is_this_host);
+  options.cluster = plan_cluster(flags.cluster, options.environment, [&](const Cluster& cluster) {
+    if (is_this_host(cluster.address)) leadership = try_lead_rendezvous(cluster.port);
+    return static_cast<bool>(leadership);
+  });
   if (options.cluster.nodes > 1 && options.limits.restarts > 0) {
     throw UsageError(
         "restarts across nodes are not supported; drop --max-restarts, or set it to 0");
@@ -85,7 +88,8 @@ int report(const JobEnd& end, const JobOptions& options, Launcher& launcher) {
 int run(const RunFlags& flags, const std::vector<std::string>& command) {
   Launcher launcher(flags.launch.detach);
   const Pool pool(flags.launch.pool_options(), current_environment());
-  JobOptions options = describe_job(flags, command, pool);
+  Fd leadership;
+  JobOptions options = describe_job(flags, command, pool, leadership);
   const LeaseRequest request =
       flags.launch.request(device_count(flags, pool, options.ranks), command);
   Waiter waiter(pool, request);

@@ -17,7 +17,8 @@ bool is_in_collective(const ProcessSample& process) {
   const std::string& file = process.stack.front().file;
   // DDP waits for its all-reduce at the end of the backward pass.
   return contains(file, "torch/distributed/") || contains(file, "torch/nn/parallel/distributed") ||
-         contains(file, "horovod/") || (process.rank && contains(file, "torch/autograd/"));
+         contains(file, "horovod/") ||
+         (process.rank && process.has_peers && contains(file, "torch/autograd/"));
 }
 
 // Python's own helpers wait all day.

@@ -17,6 +17,7 @@ struct Frame {
   std::string file;
   std::string line;
   std::string function;
+  std::string call;  // tells one call from the next, where that is known
 
   bool operator==(const Frame&) const = default;
 };
@@ -30,6 +31,7 @@ struct ProcessSample {
   pid_t pid = 0;
   std::optional<int> rank;  // of the rank that it is or descends from; absent under --single
   bool stopped = false;
+  bool has_peers = true;
   Seconds cpu_time{};
   std::uint64_t io_bytes = 0;  // read and written by its main thread
   std::vector<Frame> stack;    // innermost first; empty unless it is Python

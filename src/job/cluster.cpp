@@ -74,7 +74,7 @@ std::string first_host(std::string_view slurm_list) {
 }
 
 Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
-                     const std::function<bool(const std::string&)>& is_this_host) {
+                     const std::function<bool(const Cluster&)>& may_lead) {
   if (!is_one_of(flags.rdzv_backend.value_or("static"), "static c10d")) {
     throw UsageError("--rdzv-backend {} is not supported; use c10d or static",
                      flags.rdzv_backend.value_or(""));
@@ -109,8 +109,8 @@ Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
   }
   if (cluster.port == 0) cluster.port = 29'500;
   if (flags.node_rank || (placed && placed->nodes == cluster.nodes)) return cluster;
-  const bool is_master = is_this_host(cluster.address);
-  if (!is_master && cluster.nodes > 2) {
+  const bool is_master = may_lead(cluster);
+  if ((!is_master || flags.rdzv_endpoint) && cluster.nodes > 2) {
     throw UsageError(
         "pass --node-rank: handing out node ranks at the rendezvous is supported only for two "
         "nodes");

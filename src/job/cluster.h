@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,9 +30,10 @@ struct ClusterFlags {
 };
 
 // Flags come first, then the environment of a real `srun` step or of `mpirun`. Throws a UsageError
-// for what is missing, and for what we lack.
+// for what is missing, and for what we lack. `may_lead` says whether this is node 0, where
+// nothing else does.
 Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
-                     const std::function<bool(const std::string&)>& is_this_host);
+                     const std::function<bool(const Cluster&)>& may_lead);
 
 // "gpu[03-05,09],cpu1" gives "gpu03".
 std::string first_host(std::string_view slurm_list);

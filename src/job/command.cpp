@@ -78,9 +78,13 @@ bool is_launcher(std::span<const std::string> words) {
   return false;
 }
 
+bool is_shell(const Path& program) {
+  return is_one_of(program.filename().string(), "sh bash zsh fish dash ksh tcsh");
+}
+
 bool is_interactive_shell(const Command& command) {
   const auto is_plain_flag = [](const std::string& word) { return word.starts_with('-'); };
-  return is_one_of(command.program.filename().string(), "sh bash zsh fish dash ksh tcsh") &&
+  return is_shell(command.program) &&
          std::all_of(command.arguments.begin() + 1, command.arguments.end(), is_plain_flag);
 }
 

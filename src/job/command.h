@@ -30,6 +30,7 @@ Command resolve_command(std::span<const std::string> words, const Environment& e
 // Whether the command starts ranks of its own, as torchrun does, and so must run only once.
 bool is_launcher(std::span<const std::string> words);
 
+bool is_shell(const Path& program);
 // Whether the command is a shell with no script to run.
 bool is_interactive_shell(const Command& command);
 

@@ -15,6 +15,7 @@ namespace inspan {
 namespace {
 
 constexpr std::size_t longest_cause = 300;
+constexpr std::size_t longest_message = 30;  // in lines
 
 std::vector<std::string> plain_lines(std::string_view output) {
   const std::string text = replace_all(strip_escapes(output), "\r", "\n");
@@ -24,6 +25,9 @@ std::vector<std::string> plain_lines(std::string_view output) {
     if (const auto end = line.find("]:"); line.starts_with("[rank") && end < 12) {
       line.remove_prefix(std::min(end + 3, line.size()));
     }
+    // And Python puts a bar before those of an exception group.
+    if (line.starts_with("  ") && trim(line).starts_with("| "))
+      line.remove_prefix(line.find('|') + 2);
     if (!trim(line).empty()) lines.push_back(printable(replace_all(line, "\t", " ")));
   }
   return lines;
@@ -33,10 +37,19 @@ std::string location_of(const Frame& frame) {
   return Path(frame.file).filename().string() + ":" + frame.line;
 }
 
+// What native stack traces and libraries print while a process exits.
+bool is_farewell(std::string_view line) {
+  return std::ranges::any_of(std::array{" ", "frame #", "wandb", "[W", "[E", "[I", "COMET",
+                                        "Exception ignored", "Traceback"},
+                             [&](const char* start) { return line.starts_with(start); });
+}
+
 void find_exception(const std::vector<std::string>& lines, RankFailure& failure) {
   std::optional<Frame> place;
   bool ignored = false;
+  std::size_t lines_since = 0;
   for (const auto& line : lines) {
+    if (!is_farewell(line)) ++lines_since;
     if (line.starts_with("Exception ignored")) {
       // What Python prints from destructors at exit is not why it exits.
       ignored = true;
@@ -45,14 +58,20 @@ void find_exception(const std::vector<std::string>& lines, RankFailure& failure)
     } else if (trim(line).starts_with("what():")) {
       failure.exception = trim(trim(line).substr(7));
       failure.location.clear();
+      lines_since = 0;
     } else if (place && !line.starts_with(' ')) {
       if (!std::exchange(ignored, false)) {
         failure.exception = line;
         failure.location = location_of(*place);
+        lines_since = 0;
       }
       place.reset();
     }
   }
+  // The script went on, so it had caught the exception.
+  if (lines_since <= longest_message) return;
+  failure.exception.clear();
+  failure.location.clear();
 }
 
 // Removes what faulthandler printed as the process died, and returns where that was.
@@ -74,7 +93,11 @@ bool means_lost_peer(std::string_view exception) {
                              "remote process exited",        "ncclremoteerror",
                              "connection was likely closed", "failed to recv, got 0 bytes"};
   const std::string text = lowercase(exception);
-  return std::ranges::any_of(signs, [&](const char* sign) { return contains(text, sign); });
+  // A download or a metrics upload loses its connection as an OSError of some kind.
+  constexpr std::array sources{"runtimeerror", "torch.distributed", "c10d", "gloo", "nccl",
+                               "horovod"};
+  const auto is_in_text = [&](const char* word) { return contains(text, word); };
+  return std::ranges::any_of(signs, is_in_text) && std::ranges::any_of(sources, is_in_text);
 }
 
 }  // namespace

@@ -128,6 +128,10 @@ void Job::receive(KeeperMessage message) {
     if (warning->new_port != 0) rendezvous_.cluster.port = warning->new_port;
     return warn_(warning->text);
   }
+  if (std::holds_alternative<InterruptForgiven>(message)) {
+    forgiven_ = true;
+    return;
+  }
   result_ = std::get<JobResult>(std::move(message));
   lease_.reset();
 }

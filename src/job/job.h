@@ -52,6 +52,8 @@ class Job {
   std::optional<JobResult> poll();
   // What rank 0 has printed since the last call.
   std::string take_output();
+  // Whether a Ctrl-C has turned out to be meant for a debugger, since the last call.
+  bool take_forgiveness() { return std::exchange(forgiven_, false); }
 
  private:
   void read_output();
@@ -68,6 +70,7 @@ class Job {
   Fd socket_;  // open until the keeper has been waited for
   Fd output_pipe_;
   std::string output_;
+  bool forgiven_ = false;
   std::optional<JobResult> result_;
 };
 

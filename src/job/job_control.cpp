@@ -7,6 +7,8 @@ void JobControl::dispatch(const std::function<void(const Order&)>& send_to_all,
   while (const auto signal = signals_.next()) {
     if (signal->number == SIGWINCH) {
       send_to_all({.kind = Order::Kind::resize});
+    } else if (signal->number == SIGUSR1 || signal->number == SIGUSR2) {
+      send_to_all({.kind = Order::Kind::forward, .signal = signal->number});
     } else if (signal->number == SIGTSTP) {
       send_to_all({.kind = Order::Kind::pause});
       suspend_self();

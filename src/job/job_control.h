@@ -11,6 +11,7 @@ namespace inspan {
 
 // Turns the launcher's signals into orders for its jobs. The first Ctrl-C, SIGTERM or SIGHUP asks
 // them to end, a second Ctrl-C or SIGTERM kills them, and Ctrl-Z pauses them along with us.
+// SIGUSR1 and SIGUSR2 are passed on.
 class JobControl {
  public:
   void watch(PollSet& events) const { events.wake_on(signals_.fd()); }
@@ -20,10 +21,11 @@ class JobControl {
 
   // The signal that first asked us to end, or 0.
   int stop_signal() const { return stop_signal_; }
+  void forget_stop() { stop_signal_ = 0; }
   bool is_killing() const { return killing_; }
 
  private:
-  SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH};
+  SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH, SIGUSR1, SIGUSR2};
   int stop_signal_ = 0;
   Instant stopped_at_;
   bool killing_ = false;

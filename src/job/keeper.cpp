@@ -51,9 +51,19 @@ class Keeper {
     }
     tell_launcher(result_, 0);
     output_.finish();
+    wait_for_reader();
   }
 
  private:
+  // A pager may take its time, but must not keep a job alive that was told to end.
+  void wait_for_reader() {
+    while (!output_.queue().wait_until_written(50ms)) {
+      for (const Order& order : take_orders()) note_ending(order);
+      if (Clock::now() < leave_at_) continue;
+      output_.queue().write_logs_now();
+      _exit(0);
+    }
+  }
   void tell_launcher(const KeeperMessage& message, int flags) const {
     const std::string bytes = encode(message);
     send(launcher_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | flags);
@@ -68,26 +78,28 @@ class Keeper {
     stall_.saw_progress();
     bool had_output = false;
     do {
+      if (ranks.take_forgiveness()) tell_launcher(InterruptForgiven(), MSG_DONTWAIT);
       PollSet events;
       events.wake_on(signals_.fd());
       events.wake_on(launcher_.get());
       ranks.watch(events);
       output_.watch(events);
+      if (ranks.is_working()) events.wake_at(time_limit_);
       if (ranks.is_working() && !paused_) {
-        events.wake_at(time_limit_);
         nodes_.watch(events);
         stall_.watch(events);
       }
       events.wait();
 
-      take_orders(ranks);
+      for (const Order& order : take_orders()) obey(order, ranks);
+
       had_output = output_.forward();
       if (had_output) stall_.saw_progress();
-      if (const int code = output_.take_write_error()) {
+      if (const int code = output_.queue().take_error()) {
         warn({.text = fmt::format("some output cannot be written ({}); the job goes on",
                                   errno_text(code))});
       }
-      if (ranks.is_working() && !paused_) enforce_limits(ranks);
+      if (ranks.is_working()) enforce_limits(ranks);
     } while (ranks.step(had_output));
     reaper_.kill_strays();
   }
@@ -109,22 +121,37 @@ class Keeper {
     result_ = {};
   }
 
-  void take_orders(Ranks& ranks) {
-    const auto obey = [&](const Order& order) {
-      using enum Order::Kind;
-      told_to_end_ = told_to_end_ || order.kind == stop || order.kind == kill;
-      if (order.kind != resize) paused_ = order.kind == pause;
-      if (order.kind == resume) stall_.saw_progress();
-      ranks.obey(order);
-    };
+  std::vector<Order> take_orders() {
+    std::vector<Order> orders;
     while (const auto signal = signals_.next()) {
-      if (signal->number != SIGCHLD) obey({.signal = signal->number});
+      if (signal->number == SIGTERM || signal->number == SIGINT || signal->number == SIGHUP) {
+        orders.push_back({.signal = signal->number});
+      }
     }
     Order order;
     ssize_t size = 0;
-    while ((size = recv(launcher_.get(), &order, sizeof order, MSG_DONTWAIT)) > 0) obey(order);
+    while ((size = recv(launcher_.get(), &order, sizeof order, MSG_DONTWAIT)) > 0)
+      orders.push_back(order);
     // The launcher is dead, and nobody asked for a job to outlive it.
-    if (size == 0 || errno != EAGAIN) obey({.kind = Order::Kind::kill});
+    if (size == 0 || errno != EAGAIN) orders.push_back({.kind = Order::Kind::kill});
+    return orders;
+  }
+
+  void note_ending(const Order& order) {
+    using enum Order::Kind;
+    told_to_end_ = told_to_end_ || order.kind == stop || order.kind == kill;
+    if (order.kind == kill) leave_at_ = std::min(leave_at_, Clock::now() + 1s);
+    if (order.kind == stop && !order.from_terminal) {
+      leave_at_ = std::min(leave_at_, Clock::now() + spec_.limits.grace + 1s);
+    }
+  }
+
+  void obey(const Order& order, Ranks& ranks) {
+    using enum Order::Kind;
+    note_ending(order);
+    if (order.kind != resize && order.kind != forward) paused_ = order.kind == pause;
+    if (order.kind == resume) stall_.saw_progress();
+    ranks.obey(order);
   }
 
   void enforce_limits(Ranks& ranks) {
@@ -132,6 +159,7 @@ class Keeper {
     if (Clock::now() >= time_limit_) {
       return ranks.give_up("the job reached its --time-limit of " + format_duration(limits.time));
     }
+    if (paused_) return;
     if (const auto reason = nodes_.look_if_due()) return ranks.give_up(*reason);
 
     // Under --single, the processes that matter are not our ranks.
@@ -152,14 +180,17 @@ class Keeper {
   Fd launcher_;
   std::vector<Fd> lease_;
   Reaper reaper_;
-  SignalQueue signals_{SIGCHLD, SIGTERM, SIGINT, SIGHUP};
+  // A scheduler may send the last two to every process of a job.
+  SignalQueue signals_{SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2};
   RankOutput output_;
   std::optional<PortReservation> port_;
   JobResult result_;
-  StallWatch stall_{shortest_stall(spec_.limits)};
+  StallWatch stall_{shortest_stall(spec_.limits),
+                    spec_.rendezvous.ranks * spec_.rendezvous.cluster.nodes > 1};
   Instant time_limit_ = deadline_after(spec_.limits.time);
   NodeWatch nodes_{spec_.rendezvous, spec_.limits};
   bool told_to_end_ = false;
+  Instant leave_at_ = never;
   bool paused_ = false;
   bool warned_of_stall_ = false;
 };

@@ -1,5 +1,7 @@
 #include "job/output_queue.h"
 
+#include <unistd.h>
+
 #include <csignal>
 
 namespace inspan {
@@ -45,6 +47,18 @@ int OutputQueue::take_error() {
   return first_error_ != 0 && !std::exchange(error_taken_, true) ? first_error_ : 0;
 }
 
+bool OutputQueue::wait_until_written(Clock::duration time) {
+  std::unique_lock lock(mutex_);
+  return emptied_.wait_for(lock, time, [&] { return pending_bytes_ == 0; });
+}
+
+void OutputQueue::write_logs_now() {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [fd, bytes] : std::exchange(pending_, {})) {
+    if (fd > STDERR_FILENO) write_all(fd, bytes);
+  }
+}
+
 void OutputQueue::write_until_closed() {
   // The keeper is never in the foreground, and a terminal may be set to stop such writers.
   sigset_t signals;
@@ -63,6 +77,7 @@ void OutputQueue::write_until_closed() {
     lock.lock();
     if (first_error_ == 0) first_error_ = error;
     pending_bytes_ -= bytes.size() + entry_overhead;
+    if (pending_bytes_ == 0) emptied_.notify_one();
     if (wakeup_wanted_ && pending_bytes_ < capacity / 2) {
       wakeup_wanted_ = false;
       write_all(wakeup_.write.get(), "!");

@@ -28,6 +28,10 @@ class OutputQueue {
   bool has_room(PollSet& events);
   // The errno of the first write that failed, once, and otherwise 0.
   int take_error();
+  // Whether all is written, after waiting for that up to `time`.
+  bool wait_until_written(Clock::duration time);
+  // For a process that is about to exit although the writer is stuck on a standard stream.
+  void write_logs_now();
 
  private:
   void write_until_closed();
@@ -35,6 +39,7 @@ class OutputQueue {
   Pipe wakeup_;
   std::mutex mutex_;
   std::condition_variable changed_;
+  std::condition_variable emptied_;
   std::deque<std::pair<int, std::string>> pending_;
   std::size_t pending_bytes_ = 0;
   bool wakeup_wanted_ = false;

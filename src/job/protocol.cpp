@@ -26,6 +26,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankFailure, rank, status, exception, locatio
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JobResult, failures, stopped_ranks, stop_signal, error,
                                    error_status)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeeperWarning, text, new_port)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InterruptForgiven, forgiven)
 
 namespace {
 
@@ -53,6 +54,7 @@ KeeperSpec decode_spec(std::string_view bytes) {
 KeeperMessage decode_message(std::string_view bytes) {
   const auto message = nlohmann::json::from_msgpack(bytes);
   if (message.contains("text")) return message.get<KeeperWarning>();
+  if (message.contains("forgiven")) return InterruptForgiven();
   return message.get<JobResult>();
 }
 

@@ -60,9 +60,9 @@ struct KeeperSpec {
 };
 
 struct Order {
-  enum class Kind : std::uint8_t { stop, kill, pause, resume, resize };
+  enum class Kind : std::uint8_t { stop, kill, pause, resume, resize, forward };
   Kind kind = Kind::stop;
-  // For `stop`: what asks the ranks to end, and whether the terminal has sent it already.
+  // For `stop` and `forward`: what the ranks get, and whether the terminal has sent it already.
   int signal = 0;
   bool from_terminal = false;
 };
@@ -82,7 +82,12 @@ struct KeeperWarning {
   int new_port = 0;  // after a restart
 };
 
-using KeeperMessage = std::variant<KeeperWarning, JobResult>;
+// The Ctrl-C was meant for a debugger, and the job goes on.
+struct InterruptForgiven {
+  bool forgiven = true;
+};
+
+using KeeperMessage = std::variant<KeeperWarning, InterruptForgiven, JobResult>;
 
 std::string encode(const KeeperSpec& spec);
 std::string encode(const KeeperMessage& message);

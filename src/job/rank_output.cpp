@@ -127,7 +127,8 @@ std::size_t RankOutput::read_from(Stream& stream) {
   if (!merger.holds_text(id_of(stream))) {
     stream.flush_at = never;
   } else if (stream.flush_at == never && isatty(stream.destination) != 0) {
-    stream.flush_at = Clock::now() + 50ms;
+    const bool is_urgent = contains(*bytes, "\r") || bytes->ends_with(' ');
+    stream.flush_at = Clock::now() + (is_urgent ? 50ms : 3000ms);
   }
   return bytes->size();
 }

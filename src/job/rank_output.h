@@ -26,7 +26,7 @@ class RankOutput {
   void watch(PollSet& events);
   // Whether there was output, or its reader is holding it up.
   bool forward();
-  int take_write_error() { return queue_.take_error(); }
+  OutputQueue& queue() { return queue_; }
   // Whether a debugger or an interpreter is waiting for the user.
   bool is_at_prompt() const;
 

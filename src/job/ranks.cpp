@@ -21,6 +21,17 @@ constexpr auto wait_for_culprit = 3s;
 // As `timeout` exits.
 constexpr int limit_status = 124;
 
+// A shell passes no signal on, and runs its own trap only once its command has ended.
+void signal_wrapped(pid_t process, int signal) {
+  std::error_code ignored;
+  const Path program = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", process), ignored);
+  if (!is_shell(program)) return;
+  for (const pid_t child : children_of(process)) {
+    signal_wrapped(child, signal);
+    kill(child, signal);
+  }
+}
+
 }  // namespace
 
 Ranks::Ranks(const KeeperSpec& spec, RankOutput& output, JobResult& result)
@@ -45,6 +56,10 @@ void Ranks::start() {
 
 void Ranks::obey(const Order& order) {
   if (order.kind == Order::Kind::resize) return output_.resize();
+  if (order.kind == Order::Kind::forward) {
+    for (const auto& [pid, rank] : running_) kill(pid, order.signal);
+    return;
+  }
   if (order.kind == Order::Kind::pause || order.kind == Order::Kind::resume) {
     const int signal = order.kind == Order::Kind::pause ? SIGSTOP : SIGCONT;
     for (const pid_t process : descendants_of(getpid())) kill(process, signal);
@@ -73,13 +88,15 @@ void Ranks::watch(PollSet& events) const {
 
 bool Ranks::step(bool had_output) {
   reap();
-  if (Clock::now() >= kill_at_ && by_keyboard_ && !running_.empty() && output_.is_at_prompt()) {
-    // That Ctrl-C was meant for the debugger.
+  const bool is_time_to_kill = Clock::now() >= kill_at_;
+  if (is_time_to_kill && by_keyboard_ && !running_.empty() && output_.is_at_prompt()) {
     kill_at_ = never;
     stopping_ = by_keyboard_ = false;
     result_.stop_signal = 0;
+    forgiven_ = true;
+    return true;
   }
-  if (!has_children() || Clock::now() >= kill_at_) return false;
+  if (!has_children() || is_time_to_kill) return false;
   if (Clock::now() >= stop_others_at_) stop_others();
   // A filter such as `tee` may still hold the job's last lines, and ends by itself.
   if (running_.empty() && (!last_rank_ended_ || (had_output && stop_leftovers_at_ != never))) {
@@ -121,6 +138,8 @@ void Ranks::stop(int signal, Clock::duration grace, bool already_sent) {
   for (const auto& [pid, rank] : running_) {
     // Signal the group: loader workers would outlive their rank.
     const pid_t target = shares_terminal(spec_.output) ? pid : -pid;
+    if (!already_sent && target > 0 && spec_.output != OutputMode::inherit)
+      signal_wrapped(pid, signal);
     if (!already_sent) kill(target, signal);
     kill(target, SIGCONT);
     if (signal == SIGTERM) asked_groups_.insert(pid);

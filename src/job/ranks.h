@@ -22,6 +22,10 @@ class Ranks {
   // Ends the job because of a limit, with `reason` as its error.
   void give_up(const std::string& reason);
 
+  // Whether the grace after a Ctrl-C has just ended at a debugger's prompt, so that the job goes
+  // on.
+  bool take_forgiveness() { return std::exchange(forgiven_, false); }
+
   void watch(PollSet& events) const;
   // Collects those that have ended, and acts on that. False when the attempt is over.
   bool step(bool had_output);
@@ -45,6 +49,7 @@ class Ranks {
   std::set<pid_t> asked_groups_;
   bool stopping_ = false;
   bool by_keyboard_ = false;
+  bool forgiven_ = false;
   Instant stop_others_at_ = never;
   std::optional<Instant> last_rank_ended_;
   Instant stop_leftovers_at_ = never;

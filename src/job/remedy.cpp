@@ -24,13 +24,14 @@ std::optional<std::string> remedy_for(const RankFailure& failure, const Command&
            "or keep less data in memory";
   }
   if (failure.status.signal == SIGBUS ||
-      says({"bus error", "shared memory", "</torch_", "/dev/shm"})) {
+      (says({"bus error", "shared memory", "</torch_", "/dev/shm"}) &&
+       !says({"out of resource", "cuda"}))) {
     return "/dev/shm is probably full: use fewer loader workers, or enlarge it (in Docker, "
            "--shm-size)";
   }
   if (says({"address already in use", "eaddrinuse"})) {
-    return "the port is in use: drop --master-port and any port fixed in the script, and Inspan "
-           "gives the job a free one";
+    return "the port is in use: on one node, drop --master-port and any port fixed in the script "
+           "to get a free one; on several, choose another";
   }
   if (says({"no module named"})) {
     const bool is_python = command.program.filename().string().starts_with("python");

@@ -43,6 +43,10 @@ JobResult see_through(Job& job, const Machine& machine, JobControl& control,
     misuse.watch(events);
     events.wait();
     auto result = job.poll();
+    if (job.take_forgiveness()) {
+      control.forget_stop();
+      observer.note("that Ctrl-C was for the prompt, so the job goes on");
+    }
     control.dispatch([&](const Order& order) { job.send(order); }, observer.note);
     if (result) {
       if (result->succeeded()) misuse.job_succeeded();

@@ -42,6 +42,8 @@ std::vector<Frame> last_stack(std::string_view dump) {
       stack.push_back(*frame);
     } else if (line.ends_with(':')) {
       stack.clear();
+    } else if (line.starts_with("Call ") && !stack.empty()) {
+      stack.front().call = line;
     }
   }
   return stack;

@@ -8,8 +8,8 @@
 
 namespace inspan {
 
-StallWatch::StallWatch(Clock::duration window)
-    : interval_(std::clamp<Clock::duration>(window / 10, 200ms, 30s)) {
+StallWatch::StallWatch(Clock::duration window, bool has_peers)
+    : has_peers_(has_peers), interval_(std::clamp<Clock::duration>(window / 10, 200ms, 30s)) {
   saw_progress();
 }
 
@@ -32,6 +32,7 @@ std::optional<Clock::duration> StallWatch::look_if_due(const std::map<pid_t, int
     samples.push_back(
         {.pid = pid,
          .stopped = stopped,
+         .has_peers = has_peers_,
          .cpu_time = stat->cpu_time,
          .io_bytes = main_thread_io(pid),
          .stack = stopped ? std::vector<Frame>() : readers_[pid].collect_and_ask(pid)});

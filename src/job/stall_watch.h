@@ -18,7 +18,7 @@ namespace inspan {
 class StallWatch {
  public:
   // Looks about ten times in `window`.
-  explicit StallWatch(Clock::duration window);
+  StallWatch(Clock::duration window, bool has_peers);
 
   void saw_progress();
   void watch(PollSet& events) const { events.wake_at(next_look_); }
@@ -27,6 +27,7 @@ class StallWatch {
   std::string report() const { return describe_stall(samples_); }
 
  private:
+  bool has_peers_;
   Clock::duration interval_;
   Instant last_progress_;
   Instant last_look_;

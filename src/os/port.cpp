@@ -26,9 +26,9 @@ Fd bind_socket(int family, const Address& address) {
 
 // An abstract socket name has the scope of a port: all users of one network namespace. The kernel
 // frees it with its holder and it leaves no file.
-Fd lock_port(int port) {
+Fd lock_port(int port, std::string_view role = "port") {
   sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format_to(&address.sun_path[1], "inspan-port-{}", port);
+  fmt::format_to(&address.sun_path[1], "inspan-{}-{}", role, port);
   return bind_socket(AF_UNIX, address);
 }
 
@@ -38,6 +38,10 @@ bool is_free(int port) {
 }
 
 }  // namespace
+
+Fd try_lead_rendezvous(int port) {
+  return lock_port(port, "leader");
+}
 
 PortReservation::PortReservation() {
   const int start = static_cast<int>(random_bits() % port_count);

@@ -16,4 +16,7 @@ class PortReservation {
   Fd lock_;
 };
 
+// Among the launchers on this host that meet at `port`, only the first gets it.
+Fd try_lead_rendezvous(int port);
+
 }  // namespace inspan

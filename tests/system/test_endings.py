@@ -117,3 +117,45 @@ def test_ctrl_z_pauses_the_ranks_and_fg_continues_them(box, terminal):
     wait_until(lambda: all(rank.status() == psutil.STATUS_SLEEPING for rank in ranks))
     terminal.press("C-c")
     terminal.shows("status=130")
+
+
+@pytest.mark.parametrize("how", ["", "--kill"])
+def test_a_reader_that_has_stopped_does_not_hold_up_stop(box, how):
+    reader, writer = os.pipe()
+    job = box.start(
+        "run --grace 1s sh -c 'head -c 200000 /dev/zero; touch full; yes'", stdout=writer
+    )
+    wait_until((box.folder / "full").exists)
+    box.run(f"stop 1 {how}")
+    job.wait(None)
+    assert not box.survivors()
+    assert box.run("logs 1").out.count("\0") == 200000
+    os.close(reader)
+    os.close(writer)
+
+
+@pytest.mark.parametrize(("number", "wrapper"), [(signal.SIGUSR1, "exec"), (signal.SIGTERM, "")])
+def test_a_signal_reaches_the_script_that_saves(box, number, wrapper):
+    box.write(
+        "save.py",
+        f"""
+        import signal, sys, time
+        signal.signal({int(number)}, lambda *_: sys.exit("saved"))
+        print("ready")
+        time.sleep(600)
+        """,
+    )
+    job = box.start("run --grace 10m sh -c", f"trap : TERM; {wrapper} python save.py; true")
+    job.says("ready")
+    job.signal(number)
+    assert "saved" in job.wait(None).err
+
+
+def test_each_ctrl_c_at_a_prompt_is_forgotten(box, terminal):
+    terminal.type("inspan run --grace 1s python -q; echo status=$?")
+    terminal.shows(">>>")
+    for count in (1, 2):
+        terminal.press("C-c")
+        wait_until(lambda n=count: terminal.screen().count("the job goes on") == n)
+    terminal.type("exit()")
+    terminal.shows("status=0")

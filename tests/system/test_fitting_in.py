@@ -1,5 +1,7 @@
 """torchrun's command lines, scripts that start their own ranks, and frameworks."""
 
+import os
+
 import pytest
 
 pytestmark = pytest.mark.usefixtures("gpus")
@@ -150,3 +152,9 @@ def test_a_lightning_script_trains_one_model_and_starts_no_ranks_of_its_own(box)
     output = box.run("run -g 2 train.py").out
     first, second = (x[x.index("result") :] for x in output.splitlines() if "result" in x)
     assert (first, first.split()[1:3]) == (second, ["2", "4"])
+
+
+def test_two_agents_on_one_host_take_different_node_ranks(box):
+    line = f"run --nnodes 2 --rdzv-endpoint localhost:{29100 + os.getpid() % 300} sh -c"
+    jobs = [box.start(line, "echo $GROUP_RANK >> ranks; exec sleep 600") for _ in range(2)]
+    assert sorted(box.pids("ranks", len(jobs))) == [0, 1]

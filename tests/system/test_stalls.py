@@ -160,3 +160,24 @@ def test_a_stalled_trial_fails_alone_with_its_stack(box):
     line = "tune --sampler grid --stall-timeout 2s --minimize loss --json train.py choice(0,600)"
     failures = [trial["failure"] or "" for trial in box.json(line)["trials"]]
     assert sorted("train.py:2" in failure for failure in failures) == [False, True]
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_quiet_loop_of_backward_passes_is_no_stall(box, ranks):
+    box.write(
+        "train.py",
+        """
+        import time, torch
+        weights = torch.ones(400, 400, requires_grad=True)
+        loss = (weights @ weights @ weights).sum()
+        end = time.time() + 8
+        while time.time() < end:
+            loss.backward(retain_graph=True)
+        """,
+    )
+    assert "no progress" not in box.run(f"run -g {ranks} --stall-warning 4s train.py").err
+
+
+def test_the_hook_adds_no_warning_to_a_fork(box):
+    assert box.run("run python -c 'import os; os.fork()'").err == ""

@@ -11,7 +11,7 @@ std::string plan(const ClusterFlags& flags, const Environment& environment = {})
   std::string text;
   const std::string error = error_from([&] {
     const Cluster cluster =
-        plan_cluster(flags, environment, [](const std::string& host) { return host == "me"; });
+        plan_cluster(flags, environment, [](const Cluster& at) { return at.address == "me"; });
     text = fmt::format("{}/{} {}:{}", cluster.node, cluster.nodes, cluster.address, cluster.port);
   });
   return text.empty() ? error : text;
@@ -37,7 +37,7 @@ TEST(Cluster, MpirunGivesAllButTheAddress) {
 TEST(Cluster, TwoNodesFindTheirRanksFromTheEndpoint) {
   EXPECT_EQ(plan({.nnodes = "2", .rdzv_endpoint = "me:1234"}), "0/2 me:1234");
   EXPECT_EQ(plan({.nnodes = "2:2", .rdzv_endpoint = "[fe::1]"}), "1/2 fe::1:29400");
-  EXPECT_THAT(plan({.nnodes = "3", .rdzv_endpoint = "other"}), HasSubstr("pass --node-rank"));
+  EXPECT_THAT(plan({.nnodes = "3", .rdzv_endpoint = "me"}), HasSubstr("pass --node-rank"));
   EXPECT_EQ(plan({.nnodes = "1", .rdzv_endpoint = "localhost:0"}), "0/1 127.0.0.1:0");
 }
 

@@ -69,6 +69,25 @@ TEST(Failure, ARankThatOnlyLostItsPeerIsNotBlamed) {
   EXPECT_EQ(first_cause(failures).rank, 1);
 }
 
+TEST(Failure, ALostDownloadMakesNoVictim) {
+  const auto output =
+      "  File \"t.py\", line 1, in f\nConnectionResetError: Connection reset by peer\n";
+  EXPECT_FALSE(analyse_failure(0, {.code = 1}, output).lost_peer);
+}
+
+TEST(Failure, AnExceptionThatTheScriptSurvivedIsNotTheCause) {
+  std::string output = "  File \"t.py\", line 1, in f\nModuleNotFoundError: apex\n";
+  for (int step = 0; step < 100; ++step) output += "step\n";
+  EXPECT_EQ(describe(analyse_failure(0, {.code = 1}, output + "giving up\n"), true),
+            "the command exited with status 1; its last line was: giving up");
+}
+
+TEST(Failure, ReadsAnExceptionGroup) {
+  const auto output = "    |   File \"t.py\", line 2, in f\n    | ValueError: bad\n    +-----\n";
+  EXPECT_EQ(describe(analyse_failure(0, {.code = 1}, output), true),
+            "the command failed: ValueError: bad (t.py:2)");
+}
+
 TEST(LineMerger, HoldsBackAnUnfinishedLine) {
   LineMerger merger;
   EXPECT_EQ(merger.feed(0, "ab"), "");

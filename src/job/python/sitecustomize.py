@@ -12,7 +12,12 @@ import os
 import signal
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+
 _QUESTION = signal.SIGRTMAX - 3
+_calls_seen = 0
 
 
 def _open_dump() -> int:
@@ -24,14 +29,25 @@ def _open_dump() -> int:
     return dump
 
 
+def _is_new_call(frame: "FrameType") -> bool:
+    """Tell a loop of backward passes or collectives from one that hangs, by marking its frame."""
+    file = frame.f_code.co_filename
+    if "torch/autograd/" not in file and "torch/distributed/distributed_c10d" not in file:
+        return False
+    unmarked, frame.f_trace_lines = frame.f_trace_lines, False
+    return unmarked
+
+
 def _stack_of(thread: int) -> bytes:
+    global _calls_seen
     lines = ["Main thread:"]
     frame = sys._current_frames().get(thread)
+    _calls_seen += bool(frame and _is_new_call(frame))
     while frame and len(lines) < 200:
         code = frame.f_code
         lines.append(f'  File "{code.co_filename}", line {frame.f_lineno} in {code.co_name}')
         frame = frame.f_back
-    return "\n".join([*lines, ""]).encode(errors="replace")
+    return "\n".join([*lines, f"Call {_calls_seen}", ""]).encode(errors="replace")
 
 
 def _answer(main: int, ready: _thread.LockType) -> None:
@@ -63,6 +79,14 @@ def _offer_stacks() -> None:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
+def _before_fork() -> None:
+    # Python warns of a fork with threads, but ours holds no lock that the child could need.
+    if sys.version_info >= (3, 12) and len(os.listdir("/proc/self/task")) == 2:
+        import warnings
+
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
+
+
 def _after_fork() -> None:
     # Ranks and loader workers. Other forks may be about to exec, or need to be single-threaded.
     caller = sys._getframe().f_back
@@ -87,6 +111,6 @@ try:
     if not faulthandler.is_enabled():
         faulthandler.enable(2, all_threads=False)
     _offer_stacks()
-    os.register_at_fork(after_in_child=_after_fork)
+    os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
 finally:
     _run_the_users_own()
