@@ -14,9 +14,11 @@ dependencies:
   - cli11=2.7
   - eigen=5.0
   - fmt=12.1
+  - libpq=18.6
   - libsqlite=3.53.4=h0c1763c_0 # the build without ICU, which every launch would have to load
   - nlohmann_json=3.12
   - pcre2=10.47
+  - yaml-cpp=0.8
   # Tests and the demo
   - accelerate=1.13
   - cuda-nvml-dev=13.2
@@ -25,7 +27,9 @@ dependencies:
   - lightning=2.6
   - openmpi=5.0
   - optuna=4.8
+  - postgresql=18.6
   - psutil=7.2
+  - psycopg2=2.9
   - pytest=9.1
   - pytest-xdist=3.8
   - python=3.12

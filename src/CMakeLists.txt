@@ -4,6 +4,8 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_path(LIBPQ_INCLUDE_DIR libpq-fe.h PATH_SUFFIXES postgresql REQUIRED)
 find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
 
 # One library a folder. A folder includes only those before it; tools/check_layers.py reads the
@@ -14,6 +16,9 @@ function(add_layer folder)
   add_library(inspan_${folder} STATIC ${sources})
   target_include_directories(inspan_${folder} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(inspan_${folder} PUBLIC ${ARGN})
+  if(NOT folder STREQUAL base)
+    target_precompile_headers(inspan_${folder} REUSE_FROM inspan_base)
+  endif()
 endfunction()
 
 add_layer(base fmt::fmt nlohmann_json::nlohmann_json)
@@ -23,16 +28,31 @@ add_layer(lease inspan_device)
 add_layer(diagnose inspan_device)
 add_layer(job inspan_lease inspan_diagnose)
 add_layer(search inspan_base Eigen3::Eigen)
+add_layer(sweep inspan_search inspan_os yaml-cpp::yaml-cpp)
 add_layer(study inspan_os inspan_search SQLite3::SQLite3)
-add_layer(tune inspan_job inspan_study ${PCRE2_LIBRARY})
+add_layer(tune inspan_job inspan_study inspan_sweep ${PCRE2_LIBRARY})
 add_layer(view inspan_tune)
 add_layer(cli inspan_view CLI11::CLI11)
 target_compile_definitions(inspan_base PUBLIC INSPAN_VERSION="${PROJECT_VERSION}")
+target_precompile_headers(inspan_base PRIVATE
+  <algorithm> <chrono> <filesystem> <functional> <map> <set> <fmt/format.h> <nlohmann/json.hpp>)
 
-# The program carries the module that it puts on its jobs' PYTHONPATH.
+# Only the header: libpq is loaded when a study needs it.
+target_include_directories(inspan_study SYSTEM PRIVATE ${LIBPQ_INCLUDE_DIR})
+
+# The program carries what it puts on its jobs' PYTHONPATH: the stack hook, and the package.
 file(READ job/python/sitecustomize.py stack_hook)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS job/python/sitecustomize.py)
-configure_file(job/python/hook_source.h.in generated/hook_source.h @ONLY)
+set(python_folder ${PROJECT_SOURCE_DIR}/python)
+file(GLOB_RECURSE package_files CONFIGURE_DEPENDS ${python_folder}/inspan/*.py)
+foreach(file ${package_files})
+  file(READ ${file} text)
+  file(RELATIVE_PATH name ${python_folder} ${file})
+  string(APPEND package_entries "{\"${name}\", R\"python(${text})python\"},\n")
+endforeach()
+string(MD5 package_hash "${package_entries}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  job/python/sitecustomize.py ${package_files})
+configure_file(job/python/python_sources.h.in generated/python_sources.h @ONLY)
 target_include_directories(inspan_job PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 add_executable(inspan cli/main.cpp)

@@ -21,6 +21,9 @@ file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_tests})
 target_include_directories(unit_tests SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
 target_link_libraries(unit_tests PRIVATE inspan_view GTest::gmock_main rapidcheck)
+target_compile_definitions(unit_tests PRIVATE TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+target_precompile_headers(unit_tests PRIVATE
+  <filesystem> <fmt/format.h> <gmock/gmock.h> <nlohmann/json.hpp> <rapidcheck.h>)
 # Tests take far longer to optimise than to run.
 target_compile_options(unit_tests PRIVATE -O0)
 

@@ -1,5 +1,9 @@
 #include "base/json.h"
 
+#include <cmath>
+
+#include "base/numbers.h"
+
 namespace inspan {
 
 std::string dump_json(const Json& value, int indent) {
@@ -16,6 +20,17 @@ Json parse_json(std::string_view text) {
   Json value = Json::parse(text, check_depth, false);
   if (too_deep || value.is_discarded()) return nullptr;
   return value;
+}
+
+Json number_to_json(double value) {
+  return std::isfinite(value) ? Json(value) : Json(brief_number(value));
+}
+
+std::optional<double> number_from_json(const Json& value) {
+  if (value.is_number()) return value.get<double>();
+  if (value == "nan" || value == "inf" || value == "-inf")
+    return parse_real(value.get<std::string>());
+  return std::nullopt;
 }
 
 }  // namespace inspan

@@ -16,6 +16,10 @@ std::string dump_json(const Json& value, int indent = -1);
 // Null for text that is not JSON or nests more than 32 deep.
 Json parse_json(std::string_view text);
 
+// JSON has no NaN or infinity, so those are the strings "nan", "inf" and "-inf".
+Json number_to_json(double value);
+std::optional<double> number_from_json(const Json& value);
+
 template <typename Value>
 Json or_null(const std::optional<Value>& value) {
   return value ? Json(*value) : Json();

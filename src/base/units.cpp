@@ -76,6 +76,15 @@ std::string format_utc(WallTime time) {
   return format_time(time, gmtime_r, ' ');
 }
 
+std::optional<WallTime> parse_utc(std::string_view text) {
+  const std::string whole(text);
+  std::tm fields{};
+  const char* rest = strptime(whole.c_str(), "%Y-%m-%d %H:%M:%S", &fields);
+  if (rest == nullptr) return std::nullopt;
+  return from_unix_seconds(static_cast<double>(timegm(&fields)) +
+                           parse_real(std::string("0") + rest).value_or(0));
+}
+
 std::string format_local(WallTime time) {
   return format_time(time, localtime_r, 'T');
 }

@@ -38,6 +38,8 @@ std::string format_bytes(Bytes bytes);
 // "2026-01-31 12:00:00.000000", the form that Optuna stores.
 std::string format_utc(WallTime time);
 
+std::optional<WallTime> parse_utc(std::string_view text);
+
 // "2026-01-31T12:00:00.000000" in the local zone.
 std::string format_local(WallTime time);
 

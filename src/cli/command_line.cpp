@@ -66,7 +66,7 @@ int run_command_line(std::span<std::string> arguments, int& failure_status) {
   app.set_version_flag("--version", "inspan " INSPAN_VERSION);
   app.get_formatter()->column_width(34);
   app.get_formatter()->enable_footer_formatting(false);
-  const std::vector subcommands{add_status(app), add_run(app),  add_tune(app),
+  const std::vector subcommands{add_status(app), add_run(app),  add_tune(app), add_study(app),
                                 add_ps(app),     add_logs(app), add_stop(app)};
   std::vector<std::string> names;
   for (const auto& subcommand : subcommands) names.push_back(subcommand.parser->get_name());
@@ -83,7 +83,14 @@ int run_command_line(std::span<std::string> arguments, int& failure_status) {
   const Subcommand& subcommand = subcommands[name - names.begin()];
   failure_status = subcommand.failure_status;
 
-  const std::size_t options_end = 1 + find_options_end(subcommand, arguments.subspan(1));
+  std::size_t options_end = 1 + find_options_end(subcommand, arguments.subspan(1));
+  if (const auto rest = arguments.subspan(options_end); subcommand.is_command_file != nullptr &&
+                                                        rest.size() > 1 &&
+                                                        subcommand.is_command_file(rest[0])) {
+    const std::size_t more = find_options_end(subcommand, rest.subspan(1));
+    std::ranges::rotate(rest.first(more + 1), rest.begin() + 1);
+    options_end += more;
+  }
   if (!parse(app, subcommand.takes_command ? arguments.first(options_end) : arguments)) return 0;
   auto command = arguments.subspan(options_end);
   if (!command.empty() && command.front() == "--") command = command.subspan(1);

@@ -1,6 +1,9 @@
 #include "cli/launch_flags.h"
 
+#include <CLI/CLI.hpp>
+
 #include "base/numbers.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "device/visibility.h"
 
@@ -55,8 +58,10 @@ PoolOptions LaunchFlags::pool_options() const {
 }
 
 LeaseRequest LaunchFlags::request(std::size_t count, std::span<const std::string> command) const {
+  std::vector<std::string> shown;
+  for (const auto& word : command) shown.push_back(hide_passwords(word));
   return {.demand = {.count = count, .min_memory = min_memory, .allow_busy = allow_busy},
-          .command = shell_line(command),
+          .command = shell_line(shown),
           .max_wait = max_wait};
 }
 

@@ -5,10 +5,15 @@
 #include <string>
 #include <vector>
 
-#include <CLI/CLI.hpp>
-
 #include "job/job.h"
 #include "lease/waiter.h"
+
+// Its header is slow to compile.
+namespace CLI {
+class App;
+class Option;
+class Validator;
+}  // namespace CLI
 
 namespace inspan {
 

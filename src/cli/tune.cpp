@@ -1,102 +1,21 @@
-#include "base/numbers.h"
-#include "base/terminal_text.h"
 #include "base/text.h"
-#include "cli/launch_flags.h"
+#include "cli/search_plan.h"
 #include "cli/subcommand.h"
-#include "os/host.h"
-#include "study/location.h"
-#include "tune/identity.h"
+#include "sweep/sweep.h"
 #include "view/search_view.h"
 #include "view/trial_text.h"
 
 namespace inspan {
 namespace {
 
-struct TuneFlags {
-  LaunchFlags launch;
-  std::optional<std::size_t> total;
-  std::optional<std::string> minimize;
-  std::optional<std::string> maximize;
-  std::optional<std::string> metric_regex;
-  std::optional<std::string> study;
-  std::string storage{default_storage};
-  std::optional<std::string> seed;
-  std::string sampler = "auto";
-  std::optional<std::size_t> parallel;
-  std::optional<std::string> log_file;
-  bool fresh = false;
-  bool resume = false;
-  bool json = false;
-};
-
-std::string checked_name(const std::string& name, std::string_view flag) {
-  if (trim(name).empty() || printable(name) != name || name.size() > 400) {
-    throw UsageError("{} needs a printable name of 1 to 400 bytes (got \"{}\")", flag, name);
-  }
-  return name;
-}
-
-MetricSpec metric_of(const TuneFlags& flags) {
-  if (flags.minimize.has_value() == flags.maximize.has_value()) {
-    throw UsageError("pass either --minimize METRIC or --maximize METRIC");
-  }
-  const char* flag = flags.minimize ? "--minimize" : "--maximize";
-  MetricSpec metric{.name =
-                        checked_name(flags.minimize.value_or(flags.maximize.value_or("")), flag)};
-  if (metric.name.starts_with('-') || normalise_name(metric.name).empty()) {
-    throw UsageError("{} needs the name of a metric, such as val_loss (got \"{}\")", flag,
-                     metric.name);
-  }
-  if (flags.metric_regex) metric.regex.emplace(*flags.metric_regex);
-  return metric;
-}
-
-std::uint64_t seed_of(const TuneFlags& flags) {
-  if (!flags.seed) return random_bits();
-  if (const auto seed = parse_integer(*flags.seed)) return *seed;
-  throw UsageError("--seed must be a whole number (got \"{}\")", *flags.seed);
-}
-
-// All that can be checked without looking at the machine.
-SearchOptions describe_search(const TuneFlags& flags, const std::vector<std::string>& command) {
-  SearchOptions options{.command = CommandTemplate(command), .metric = metric_of(flags)};
-  const Space& space = options.command.space();
-  if (space.empty()) {
-    throw UsageError(
-        "the command has no parameter to search\n"
-        "put a quoted range in place of a value, as in --lr 'loguniform(1e-5,1e-1)'");
-  }
-  options.definition = {.direction = flags.minimize ? Direction::minimize : Direction::maximize,
-                        .metric = options.metric.name,
-                        .metric_regex = flags.metric_regex.value_or(""),
-                        .space = space,
-                        .command = command,
-                        .scripts = fingerprint_scripts(command)};
-  options.sampler = choose_sampler(flags.sampler, space);
-  options.seed = seed_of(flags);
-  if (!flags.total && flags.sampler != "grid")
-    throw UsageError("pass the total number of trials with -n");
-  options.total = flags.total.value_or(point_count(space).value_or(0));
-  options.database = parse_storage(flags.storage);
-  options.request = flags.launch.request(flags.launch.gpus.value_or(1), command);
-  options.run_words = flags.launch.run_words();
-  options.study_name = flags.study
-                           ? checked_name(*flags.study, "--study")
-                           : default_study_name(options.definition, std::filesystem::current_path(),
-                                                options.request.demand.count);
-  if (flags.fresh) options.start_mode = StartMode::fresh;
-  if (flags.resume) options.start_mode = StartMode::resume;
-  return options;
-}
-
 std::string command_for_best(const SearchOptions& options, const SearchResult& result) {
-  if (!result.best || !result.best->point) return "";
+  if (!result.best || (!result.best->point && !options.is_open())) return "";
   const Trial& best = *result.best;
   if (std::error_code ignored; options.command.uses_trial_folder()) {
     std::filesystem::create_directories(rerun_folder(result.study, best.number), ignored);
   }
   if (!best.reproduce.empty()) return best.reproduce;
-  return reproducing_command(options, result.study, best.number, *best.point);
+  return reproducing_command(options, result.study, best.number, best.settings);
 }
 
 int search_and_report(const TuneFlags& flags, const SearchOptions& options, const Pool& pool,
@@ -113,28 +32,52 @@ int search_and_report(const TuneFlags& flags, const SearchOptions& options, cons
   return 1;
 }
 
-int tune(const TuneFlags& flags, const std::vector<std::string>& command) {
+// Each copy under `srun` or `mpirun` is a worker of its own, and its trials must not take
+// themselves for ranks of that launch.
+void leave_launch(Environment& environment) {
+  std::erase_if(environment, [](const auto& variable) {
+    const std::string& name = variable.first;
+    return name.starts_with("OMPI_COMM_WORLD_") || name.starts_with("PMI") ||
+           is_one_of(name,
+                     "SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_NTASKS SLURM_NPROCS "
+                     "SLURM_STEP_NUM_TASKS");
+  });
+}
+
+// Returns how many trials fit at once.
+std::size_t fit_to_machine(const TuneFlags& flags, const Pool& pool, SearchOptions& options) {
   // So that a search on a login node does not swamp it.
-  constexpr std::size_t usual_cpu_trials = 4;
-  SearchOptions options = describe_search(flags, command);
-  Launcher launcher(flags.launch.detach);
-  const Pool pool(flags.launch.pool_options(), current_environment());
+  constexpr std::size_t usual_cpu_leases = 4;
   pool.require(options.request.demand.count);
   Point lowest;
   for (const auto& parameter : options.command.space()) lowest.push_back(parameter.low);
-  options.job =
-      flags.launch.job_options(options.command.fill(lowest, "."), pool, Interpreter::by_name);
+  options.job = flags.launch.job_options(
+      options.command.fill(settings_at(options.command.space(), lowest), "."), pool,
+      Interpreter::by_name);
+  options.job.threads = std::max<std::size_t>(options.job.threads / options.per_device, 1);
+  if (!options.definition.launch.empty()) leave_launch(options.job.environment);
+  if (options.warm) find_python_entry(options.job.command);
   const bool on_cpus = pool.machine().kind() == DeviceKind::cpu;
-  const std::size_t fitting = pool.devices().size() / options.request.demand.count;
-  options.parallel =
-      std::min(fitting, flags.parallel.value_or(on_cpus ? usual_cpu_trials : fitting));
+  const std::size_t fitting =
+      pool.devices().size() / options.request.demand.count * options.per_device;
+  options.parallel = std::min(
+      fitting, flags.parallel.value_or(on_cpus ? usual_cpu_leases * options.per_device : fitting));
+  return fitting;
+}
+
+int tune(const TuneFlags& flags, const std::vector<std::string>& command) {
+  SearchOptions options = plan_search(flags, command, print_warning);
+  Launcher launcher(flags.launch.detach);
+  const Pool pool(flags.launch.pool_options(), current_environment());
+  const std::size_t fitting = fit_to_machine(flags, pool, options);
 
   SearchView view(options, flags.log_file, launcher);
   launcher.enrol({.kind = "tune", .command = options.request.command}, options.job);
   if (const auto notice = cpu_notice(pool, flags.launch.cpu)) view.note(*notice);
   if (flags.parallel > fitting) {
-    view.note(fmt::format("only {} can run at once, since trials never share a device",
-                          count_of(fitting, "trial")));
+    view.note(
+        fmt::format("only {} can run at once, since trials share a device only as --per-gpu allows",
+                    count_of(fitting, "trial")));
   }
   if (options.job.single && !flags.launch.single && options.request.demand.count > 1) {
     view.note("the command starts its own ranks, so the metric is read from all that they print");
@@ -158,12 +101,27 @@ Subcommand add_tune(CLI::App& app) {
   option("--maximize", flags->maximize, "METRIC", "The printed metric to make large");
   option("--metric-regex", flags->metric_regex, "REGEX",
          "Read the metric from this pattern's group");
-  option("--sampler", flags->sampler, "NAME", "auto (the default), tpe, random or grid");
+  option("--result", flags->result, "WHICH",
+         "A trial's result is its last value (the default) or its best");
+  option("--param", flags->params, "NAME=RANGE", "Declare a parameter beside the command")
+      ->allow_extra_args(false);
+  option("--space", flags->space, "FILE", "Declare them in a YAML or JSON file");
+  option("--try", flags->tries, "NAME=VALUE,...", "Run this configuration first")
+      ->allow_extra_args(false);
+  option("--sampler", flags->sampler, "NAME", "auto (the default), gp, tpe, random or grid");
+  option("--prune", flags->prune, "NAME",
+         "Stop poor trials early: asha, median or none (the default)");
+  add_duration(
+      *parser, "--timeout", [flags](auto time) { flags->timeout = time; },
+      "Stop the whole search after so long");
   option("--seed", flags->seed, "S", "Make the sampler repeatable");
   option("--parallel", flags->parallel, "K", "Run at most K trials at once")->transform(is_count());
+  option("--per-gpu", flags->per_gpu, "K", "Pack K trials on each device")->transform(is_count());
+  parser->add_flag("--warm", flags->warm, "Start Python and PyTorch once, not in each trial");
+  option("--python", flags->python, "PROGRAM", "Run a .py file or a function with this Python");
   option("--study", flags->study, "NAME", "Name the study (default: from the command)");
   option("--storage", flags->storage, "URL",
-         "sqlite:///FILE or a path (default inspan-runs/studies.db)");
+         "postgresql://..., sqlite:///FILE or a path (default inspan-runs/studies.db)");
   auto* fresh = parser->add_flag("--new", flags->fresh, "Start a new study, and keep the old one");
   parser->add_flag("--resume", flags->resume, "Resume although the script has changed")
       ->excludes(fresh)
@@ -172,16 +130,21 @@ Subcommand add_tune(CLI::App& app) {
   option("--log-file", flags->log_file, "FILE", "Also append a line a trial to this file");
   parser->add_flag("--json", flags->json, "Print the best trial and all others as JSON");
   flags->launch.add_to(*parser);
-  parser->usage("inspan tune -n TOTAL (--minimize|--maximize) METRIC [OPTIONS] [--] COMMAND...");
+  parser->usage(
+      "inspan tune -n TOTAL (--minimize|--maximize) METRIC [OPTIONS] [--] COMMAND...\n"
+      "inspan tune -n TOTAL (--minimize|--maximize) METRIC [OPTIONS] FILE.py:FUNCTION\n"
+      "inspan tune [OPTIONS] SWEEP.yaml");
   parser->footer(
       "In COMMAND, a value may be uniform(a,b[,step]), loguniform(a,b), int(a,b[,step]),\n"
       "logint(a,b) or choice(x,y,...), and {trial_dir} is the trial's own folder.\n\n"
-      "Example:\n"
+      "Examples:\n"
       "  inspan tune -n 100 --minimize val_loss -- \\\n"
-      "      python train.py --lr 'loguniform(1e-5,1e-1)' --batch-size 'choice(32,64,128)'");
+      "      python train.py --lr 'loguniform(1e-5,1e-1)' --batch-size 'choice(32,64,128)'\n"
+      "  inspan tune -n 100 --minimize loss --prune asha --warm search.py:objective");
   return {.parser = parser,
           .run = [flags](const auto& command) { return tune(*flags, command); },
-          .takes_command = true};
+          .takes_command = true,
+          .is_command_file = is_sweep_file};
 }
 
 }  // namespace inspan

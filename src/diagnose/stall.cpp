@@ -96,7 +96,7 @@ std::optional<Frame> parse_frame(std::string_view line) {
 
 bool is_library(const Frame& frame) {
   return contains(frame.file, "-packages/") || contains(frame.file, "/lib/python") ||
-         frame.file.starts_with("<frozen");
+         frame.file.starts_with("<frozen") || contains(frame.file, "/inspan/python/");
 }
 
 bool made_progress(std::span<const ProcessSample> before, std::span<const ProcessSample> after,

@@ -13,17 +13,6 @@ std::string base_name(const std::string& word) {
   return Path(word).filename();
 }
 
-Path find_python(const std::string& script, const Environment& environment) {
-  for (const char* name : {"python", "python3"}) {
-    try {
-      return find_program(name, environment);
-    } catch (const NotFoundError&) {
-      continue;
-    }
-  }
-  throw NotFoundError("cannot run {}: neither python nor python3 is on PATH", script);
-}
-
 // Skips what only wraps the real command: "env A=1 torchrun", "uv run torchrun".
 std::span<const std::string> unwrap(std::span<const std::string> words) {
   while (words.size() > 1) {
@@ -40,6 +29,17 @@ std::span<const std::string> unwrap(std::span<const std::string> words) {
 }
 
 }  // namespace
+
+Path find_python(std::string_view script, const Environment& environment) {
+  for (const char* name : {"python", "python3"}) {
+    try {
+      return find_program(name, environment);
+    } catch (const NotFoundError&) {
+      continue;
+    }
+  }
+  throw NotFoundError("cannot run {}: neither python nor python3 is on PATH", script);
+}
 
 Command resolve_command(std::span<const std::string> words, const Environment& environment,
                         Interpreter interpreter) {

@@ -22,6 +22,9 @@ enum class Interpreter : std::uint8_t {
   python_module,
 };
 
+// The one on PATH. `script` is for the error.
+Path find_python(std::string_view script, const Environment& environment);
+
 // Finds the program; a ".py" file runs under the Python on PATH. Throws where it is plain that the
 // command cannot start, so that nobody waits in line for a typo.
 Command resolve_command(std::span<const std::string> words, const Environment& environment,

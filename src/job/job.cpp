@@ -1,11 +1,9 @@
 #include "job/job.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 
 #include "base/error.h"
@@ -13,13 +11,6 @@
 
 namespace inspan {
 namespace {
-
-Fd memory_file(std::string_view bytes) {
-  Fd file(memfd_create("job", MFD_CLOEXEC));
-  if (!file || !write_all(file.get(), bytes)) throw_errno("describe the job to its keeper");
-  lseek(file.get(), 0, SEEK_SET);
-  return file;
-}
 
 OutputMode output_mode(const JobOptions& options, std::size_t ranks) {
   if (options.capture) return OutputMode::capture;
@@ -31,8 +22,8 @@ OutputMode output_mode(const JobOptions& options, std::size_t ranks) {
 
 }  // namespace
 
-Job::Job(const JobOptions& options, Lease lease, Reaper& reaper, Notify warn)
-    : reaper_(reaper), warn_(std::move(warn)), devices_(lease.devices()) {
+Job::Job(const JobOptions& options, SharedLease lease, Reaper& reaper, Notify warn)
+    : reaper_(reaper), warn_(std::move(warn)), devices_(lease->devices()) {
   if (!options.single) {
     rendezvous_ = {
         .ranks = options.ranks.value_or(devices_.size()),
@@ -43,23 +34,20 @@ Job::Job(const JobOptions& options, Lease lease, Reaper& reaper, Notify warn)
   }
   const KeeperSpec spec{
       .command = options.command,
-      .environment = job_environment(options.environment, lease.variables(), options.threads),
+      .environment = job_environment(options.environment, lease->variables(), options.threads),
       .single = options.single,
       .rendezvous = rendezvous_,
       .limits = options.limits,
       .output = output_mode(options, rendezvous_.ranks),
       .log_folder = options.log_folder,
       .rotate_logs = options.rotate_logs,
-      .lease_fds = lease.fds(),
+      .lease_fds = lease->fds(),
+      .shares_lease = options.shares_lease,
       .held_fds = options.held_fds,
       .launcher_group = getpgrp()};
 
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw_errno("create a socket");
-  }
-  socket_ = Fd(ends[0]);
-  const Fd keepers_end(ends[1]);
+  auto [ours, keepers_end] = make_socket_pair();
+  socket_ = std::move(ours);
   const Fd spec_file = memory_file(encode(spec));
 
   // A fresh image rather than a bare fork: small, whatever the launcher holds, and free of the
@@ -79,9 +67,10 @@ Job::Job(const JobOptions& options, Lease lease, Reaper& reaper, Notify warn)
     output_pipe_ = std::move(captured.read);
     keeper.streams[1] = captured.write.get();
   }
-  keeper_ = spawn(keeper);
+  const auto warm = options.warm != nullptr ? options.warm->spawn_keeper(keeper) : std::nullopt;
+  keeper_ = warm ? *warm : spawn(keeper);
   reaper_.spare(keeper_);
-  lease_.emplace(std::move(lease));
+  lease_ = std::move(lease);
 }
 
 Job::~Job() {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "job/protocol.h"
+#include "job/warm_start.h"
 #include "lease/lease.h"
 #include "os/poll_set.h"
 #include "os/port.h"
@@ -26,6 +27,8 @@ struct JobOptions {
   bool rotate_logs = false;
   bool capture = false;       // rank 0's output goes to `take_output`, and none to our own streams
   std::vector<int> held_fds;  // locks for the keeper to hold for as long as it lives
+  bool shares_lease = false;  // with other jobs of this launcher
+  WarmStart* warm = nullptr;  // only with `capture`
 };
 
 // The launcher's side of a job. The launcher and the keeper both hold the lease and both adopt
@@ -33,7 +36,7 @@ struct JobOptions {
 class Job {
  public:
   // Must be called from the main thread. `reaper` outlives the job.
-  Job(const JobOptions& options, Lease lease, Reaper& reaper, Notify warn);
+  Job(const JobOptions& options, SharedLease lease, Reaper& reaper, Notify warn);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   // Kills a job that has not ended, and waits for that.
@@ -43,7 +46,7 @@ class Job {
   const std::vector<Device>& devices() const { return devices_; }
   const Rendezvous& rendezvous() const { return rendezvous_; }
   // False once no process is left, even if output is still being written.
-  bool holds_devices() const { return lease_.has_value(); }
+  bool holds_devices() const { return lease_ != nullptr; }
 
   void send(const Order& order) const;
 
@@ -62,7 +65,7 @@ class Job {
 
   Reaper& reaper_;
   Notify warn_;
-  std::optional<Lease> lease_;
+  SharedLease lease_;
   std::vector<Device> devices_;
   std::optional<PortReservation> port_;
   Rendezvous rendezvous_;

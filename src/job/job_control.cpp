@@ -22,6 +22,8 @@ void JobControl::dispatch(const std::function<void(const Order&)>& send_to_all,
                (signal->from_terminal || Clock::now() > stopped_at_ + 50ms)) {
       // A closing terminal and `timeout` both send their one request twice.
       killing_ = true;
+      // A third Ctrl-C must not cut off the record of how the job ended.
+      signals_.swallow_later(SIGINT);
       send_to_all({.kind = Order::Kind::kill});
     }
   }

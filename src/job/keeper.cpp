@@ -30,10 +30,15 @@ Clock::duration shortest_stall(const Limits& limits) {
 
 class Keeper {
  public:
-  Keeper(KeeperSpec spec, Fd launcher)
-      : spec_(std::move(spec)), launcher_(std::move(launcher)), output_(spec_) {
+  Keeper(KeeperSpec spec, Fd launcher, std::vector<Sleeper> sleepers)
+      : spec_(std::move(spec)),
+        launcher_(std::move(launcher)),
+        sleepers_(std::move(sleepers)),
+        output_(spec_) {
     for (const int fd : spec_.lease_fds) fcntl(lease_.emplace_back(fd).get(), F_SETFD, FD_CLOEXEC);
     for (const int fd : spec_.held_fds) fcntl(fd, F_SETFD, FD_CLOEXEC);
+    // The reaper spares the children that we start with.
+    for (const auto& sleeper : sleepers_) reaper_.forget(sleeper.pid);
   }
 
   void run() {
@@ -46,7 +51,7 @@ class Keeper {
     }
     // Unlocked as well, since a launcher that is stopped cannot close its own copies.
     for (auto& fd : lease_) {
-      flock(fd.get(), LOCK_UN);
+      if (!spec_.shares_lease) flock(fd.get(), LOCK_UN);
       fd.close();
     }
     tell_launcher(result_, 0);
@@ -74,7 +79,7 @@ class Keeper {
 
   void attempt() {
     Ranks ranks(spec_, output_, result_);
-    ranks.start();
+    ranks.start(std::exchange(sleepers_, {}));
     stall_.saw_progress();
     bool had_output = false;
     do {
@@ -178,6 +183,7 @@ class Keeper {
 
   KeeperSpec spec_;
   Fd launcher_;
+  std::vector<Sleeper> sleepers_;
   std::vector<Fd> lease_;
   Reaper reaper_;
   // A scheduler may send the last two to every process of a job.
@@ -199,14 +205,16 @@ class Keeper {
 
 int keep_job(std::span<const std::string> arguments) {
   prctl(PR_SET_NAME, std::string(keeper_name).c_str());
-  if (arguments.size() != 2) throw UsageError("{} is started only by inspan", keeper_name);
+  if (arguments.size() < 2) throw UsageError("{} is started only by inspan", keeper_name);
   const auto inherited = [&](std::size_t i) {
     return Fd(static_cast<int>(parse_integer(arguments[i]).value_or(-1)));
   };
   Fd launcher = inherited(0);
   fcntl(launcher.get(), F_SETFD, FD_CLOEXEC);
   auto spec = decode_spec(read_all(inherited(1).get(), gibibyte).value_or(""));
-  Keeper(std::move(spec), std::move(launcher)).run();
+  std::vector<Sleeper> sleepers;
+  for (const auto& argument : arguments.subspan(2)) sleepers.push_back(parse_sleeper(argument));
+  Keeper(std::move(spec), std::move(launcher), std::move(sleepers)).run();
   return 0;
 }
 

@@ -18,8 +18,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cluster, nodes, node, address, port)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rendezvous, ranks, cluster, run_id, restart, max_restarts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, time, stall, stall_warning, join, node, grace, restarts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeeperSpec, command, environment, single, rendezvous, limits,
-                                   output, log_folder, rotate_logs, lease_fds, held_fds,
-                                   launcher_group)
+                                   output, log_folder, rotate_logs, lease_fds, shares_lease,
+                                   held_fds, launcher_group)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExitStatus, code, signal)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankFailure, rank, status, exception, location, last_line,
                                    lost_peer, oom_killed)

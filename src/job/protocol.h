@@ -55,6 +55,7 @@ struct KeeperSpec {
   Path log_folder;  // empty for no logs
   bool rotate_logs = false;
   std::vector<int> lease_fds;
+  bool shares_lease = false;
   std::vector<int> held_fds;  // until the output has been written too
   pid_t launcher_group = 0;
 };

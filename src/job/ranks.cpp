@@ -37,7 +37,7 @@ void signal_wrapped(pid_t process, int signal) {
 Ranks::Ranks(const KeeperSpec& spec, RankOutput& output, JobResult& result)
     : spec_(spec), output_(output), result_(result), oom_kills_at_start_(oom_kill_count()) {}
 
-void Ranks::start() {
+void Ranks::start(std::vector<Sleeper> sleepers) {
   const Rendezvous& rendezvous = spec_.rendezvous;
   for (std::size_t rank = 0; rank < rendezvous.ranks; ++rank) {
     SpawnOptions options{
@@ -50,7 +50,9 @@ void Ranks::start() {
         .group = spec_.launcher_group,
         .die_with_parent = true};
     const auto ends = output_.connect(rank, options);
-    running_[spawn(options)] = static_cast<int>(rendezvous.first_rank() + rank);
+    const pid_t pid =
+        rank < sleepers.size() ? wake(std::move(sleepers[rank]), options) : spawn(options);
+    running_[pid] = static_cast<int>(rendezvous.first_rank() + rank);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "job/protocol.h"
 #include "job/rank_output.h"
+#include "job/warm_start.h"
 #include "os/poll_set.h"
 
 namespace inspan {
@@ -17,7 +18,8 @@ class Ranks {
  public:
   Ranks(const KeeperSpec& spec, RankOutput& output, JobResult& result);
 
-  void start();
+  // Ranks without a sleeper start cold.
+  void start(std::vector<Sleeper> sleepers);
   void obey(const Order& order);
   // Ends the job because of a limit, with `reason` as its error.
   void give_up(const std::string& reason);

@@ -10,8 +10,9 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "hook_source.h"
+#include "job/python_package.h"
 #include "os/proc.h"
+#include "python_sources.h"
 
 namespace inspan {
 namespace {
@@ -58,8 +59,7 @@ void install_stack_hook(const Path& folder, Environment& environment) {
     std::filesystem::create_directory(module.parent_path(), error);
     if (!replace_file(module, stack_hook_source)) return;
   }
-  std::string& path = environment["PYTHONPATH"];
-  path.insert(0, module.parent_path().string() + (path.empty() ? "" : ":"));
+  prepend_python_path(module.parent_path(), environment);
 }
 
 std::vector<Frame> StackReader::collect_and_ask(pid_t pid) {

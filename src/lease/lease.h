@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -40,5 +41,8 @@ class Lease {
   Posting record_;
   std::vector<Fd> locks_;
 };
+
+// It ends with the last job that has it.
+using SharedLease = std::shared_ptr<const Lease>;
 
 }  // namespace inspan

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,6 +33,20 @@ Pipe make_pipe() {
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("create a pipe");
   fcntl(ends[0], F_SETFL, O_NONBLOCK);
   return {.read = Fd(ends[0]), .write = Fd(ends[1])};
+}
+
+std::pair<Fd, Fd> make_socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw_errno("create a socket");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+Fd memory_file(std::string_view bytes) {
+  Fd file(memfd_create("inspan", MFD_CLOEXEC));
+  if (!file || !write_all(file.get(), bytes)) throw_errno("create a file in memory");
+  lseek(file.get(), 0, SEEK_SET);
+  return file;
 }
 
 Fd open_file(const Path& path, int flags) {

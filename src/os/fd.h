@@ -40,6 +40,12 @@ struct Pipe {
 // The read end does not block. Both ends close on exec.
 Pipe make_pipe();
 
+// Two ends that keep messages apart, and close on exec.
+std::pair<Fd, Fd> make_socket_pair();
+
+// A file without a name, ready to be read from its start.
+Fd memory_file(std::string_view bytes);
+
 // Closes on exec. Throws on failure.
 Fd open_file(const Path& path, int flags);
 

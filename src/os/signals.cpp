@@ -53,6 +53,10 @@ SignalQueue::~SignalQueue() {
   queue_fd = -1;
 }
 
+void SignalQueue::swallow_later(int number) {
+  std::erase_if(previous_, [&](const auto& entry) { return entry.first == number; });
+}
+
 std::optional<Signal> SignalQueue::next() const {
   Signal signal;
   if (read(pipe_.read.get(), &signal, sizeof signal) != sizeof signal) return std::nullopt;

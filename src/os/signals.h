@@ -27,6 +27,9 @@ class SignalQueue {
   SignalQueue& operator=(const SignalQueue&) = delete;
   ~SignalQueue();
 
+  // Makes a signal do nothing once this queue has gone.
+  void swallow_later(int number);
+
   int fd() const { return pipe_.read.get(); }
   std::optional<Signal> next() const;
 

@@ -38,10 +38,25 @@ std::string with_trial_folder(std::string_view text, std::string_view folder) {
 
 }  // namespace
 
-CommandTemplate::CommandTemplate(std::span<const std::string> words) {
+CommandTemplate::CommandTemplate(std::span<const std::string> words,
+                                 std::vector<Declaration> declarations)
+    : declarations_(std::move(declarations)) {
   for (std::size_t position = 0; position < words.size(); ++position) {
     words_.push_back(parse_word(words, position));
   }
+  for (const auto& declaration : declarations_) add_parameter(declaration.parameter);
+}
+
+void CommandTemplate::add_parameter(Parameter parameter) {
+  if (std::ranges::count(space_, parameter.name, &Parameter::name) > 0) {
+    throw UsageError("two parameters are named \"{}\"; each needs a flag or key of its own",
+                     parameter.name);
+  }
+  if (parameter.name.size() > longest_name) {
+    throw UsageError("the name of a parameter has more than {} bytes: {}", longest_name,
+                     shorten(parameter.name, 60));
+  }
+  space_.push_back(std::move(parameter));
 }
 
 CommandTemplate::Word CommandTemplate::parse_word(std::span<const std::string> words,
@@ -71,11 +86,7 @@ CommandTemplate::Word CommandTemplate::parse_word(std::span<const std::string> w
       name = name_from(words[position - 1]);
     }
     if (name.empty()) name = fmt::format("arg{}", position);
-    if (std::ranges::count(space_, name, &Parameter::name) > 0) {
-      throw UsageError("two parameters are named \"{}\"; each needs a flag or key of its own",
-                       name);
-    }
-    space_.push_back(parse_range_expression(name, rest));
+    add_parameter(parse_range_expression(name, rest));
     return {.text = before, .parameter = space_.size() - 1};
   }
   return {.text = std::string(word)};
@@ -87,12 +98,37 @@ bool CommandTemplate::uses_trial_folder() const {
   });
 }
 
-std::vector<std::string> CommandTemplate::fill(const Point& point,
-                                               std::string_view trial_folder) const {
+bool CommandTemplate::uses(std::string_view macro) const {
+  return std::ranges::any_of(words_, [&](const Word& word) { return word.text.ends_with(macro); });
+}
+
+std::string CommandTemplate::config(std::span<const Setting> settings) const {
+  return dump_json(config_of(settings, declarations_));
+}
+
+std::vector<std::string> CommandTemplate::fill(std::span<const Setting> settings,
+                                               std::string_view trial_folder,
+                                               std::string_view config_file) const {
+  Settings declared;
+  for (const auto& declaration : declarations_) {
+    if (const Setting* setting = find_setting(settings, declaration.parameter.name))
+      declared.push_back(*setting);
+  }
   std::vector<std::string> filled;
   for (const auto& [text, parameter] : words_) {
-    filled.push_back(with_trial_folder(text, trial_folder));
-    if (parameter) filled.back() += space_[*parameter].text(point[*parameter]);
+    if (const auto arguments = expand_arguments(text, declared)) {
+      filled.insert(filled.end(), arguments->begin(), arguments->end());
+      continue;
+    }
+    std::string& word = filled.emplace_back(with_trial_folder(text, trial_folder));
+    if (parameter) {
+      const Setting* setting = find_setting(settings, space_[*parameter].name);
+      if (setting != nullptr) word += setting->parameter->text(setting->value);
+    } else if (word.ends_with(config_file_macro)) {
+      word = replace_all(word, config_file_macro, config_file);
+    } else if (word.ends_with(config_macro)) {
+      word = replace_all(word, config_macro, config(settings));
+    }
   }
   return filled;
 }

@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
+#include "search/distribution.h"
 
 namespace inspan {
 namespace {
@@ -70,6 +71,13 @@ bool is_misspelt(std::string_view form) {
   return is_one_of(word, foreign_forms) || std::ranges::any_of(split(known_forms, ' '), is_close);
 }
 
+// Optuna could not tell 1 from 1.0.
+std::string identity_of(const Choice& choice) {
+  const Json value = choice_value(choice);
+  const bool exact = value.is_number() && std::abs(value.get<double>()) < largest_whole;
+  return exact ? fmt::format("{}", value.get<double>() + 0.0) : dump_json(value);
+}
+
 class Builder {
  public:
   Builder(std::string name, std::string_view text) : text_(trim(text)) {
@@ -101,20 +109,14 @@ class Builder {
   void read_choices(const std::vector<std::string_view>& arguments) {
     if (!is_utf8(text_)) fail("a choice must be valid UTF-8");
     std::set<std::string> seen;
-    for (auto text : arguments) {
+    for (const auto text : arguments) {
       if (text.empty())
         fail(arguments.size() == 1 ? "it needs at least one value" : "a value is empty");
-      const bool quoted =
-          text.size() > 1 && text.front() == text.back() && contains("'\"", text.substr(0, 1));
-      if (quoted) text = text.substr(1, text.size() - 2);
-      // Optuna could not tell 1 from 1.0.
-      const auto number = quoted ? std::nullopt : parse_real(text);
-      const bool exact = number && std::abs(*number) < largest_whole;
-      if (!seen.insert(exact ? fmt::format("#{}", *number + 0.0) : fmt::format("${}", text))
-               .second) {
+      const Choice choice = parse_choice(text);
+      if (!seen.insert(identity_of(choice)).second) {
         fail(fmt::format("{} is in it twice", text));
       }
-      parameter_.choices.push_back({.text = std::string(text), .quoted = quoted});
+      parameter_.choices.push_back(choice);
     }
     parameter_.kind = Parameter::Kind::choice;
     parameter_.high = static_cast<double>(arguments.size() - 1);
@@ -169,6 +171,47 @@ class Builder {
 };
 
 }  // namespace
+
+Choice parse_choice(std::string_view text) {
+  const bool quoted =
+      text.size() > 1 && text.front() == text.back() && contains("'\"", text.substr(0, 1));
+  return {.text = std::string(quoted ? text.substr(1, text.size() - 2) : text), .quoted = quoted};
+}
+
+Parameter parse_declaration(std::string_view text) {
+  const auto equals = text.find('=');
+  const std::string name(trim(text.substr(0, equals)));
+  if (equals == std::string_view::npos || name.empty() || printable(name) != name) {
+    throw UsageError("--param takes NAME=RANGE, as in 'lr=loguniform(1e-5,1e-1)' (got \"{}\")",
+                     text);
+  }
+  const auto value = text.substr(equals + 1);
+  if (is_range_expression(value)) return parse_range_expression(name, value);
+  return {
+      .name = name, .kind = Parameter::Kind::choice, .step = 1, .choices = {parse_choice(value)}};
+}
+
+Json parse_configuration(std::string_view text) {
+  // Quotes count only at the start of an argument, so each value becomes one.
+  Json values = Json::object();
+  for (std::string_view rest = text; !rest.empty() || values.empty();) {
+    const auto equals = rest.find('=');
+    const std::string name(trim(rest.substr(0, equals)));
+    const std::string list = fmt::format("({})", rest.substr(equals + 1));
+    const auto call = parse_call(list);
+    if (equals == std::string_view::npos || name.empty() || contains(name, ",") || !call ||
+        !call->closed || call->arguments.front().empty()) {
+      throw UsageError("--try takes NAME=VALUE pairs, as in lr=3e-4,batch_size=64 (got \"{}\")",
+                       text);
+    }
+    if (values.contains(name)) throw UsageError("--try {} names \"{}\" twice", text, name);
+    const std::string_view value = call->arguments.front();
+    values[name] = choice_value(parse_choice(value));
+    const auto comma = rest.find(',', equals + (value.end() - std::string_view(list).begin()));
+    rest = comma == std::string_view::npos ? "" : rest.substr(comma + 1);
+  }
+  return values;
+}
 
 bool is_range_expression(std::string_view text) {
   const auto call = parse_call(text);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "search/space.h"
+#include "search/trace.h"
 
 namespace inspan {
 
@@ -13,34 +14,48 @@ struct Outcome {
   enum class Kind : std::uint8_t {
     running,
     complete,
+    pruned,
     failed,
     ignored,  // tried, but it says nothing about the objective
   };
   Kind kind = Kind::running;
-  double loss = 0;  // of a complete trial; lower is better, whatever the study's direction
+  double loss = 0;  // the last one; lower is better, whatever the study's direction
+  Trace trace;      // may be empty where nothing is pruned
+
+  bool is_result() const { return kind == Kind::complete || kind == Kind::pruned; }
+  bool ties_with(const Outcome& other) const { return kind == other.kind && loss == other.loss; }
 };
 
 // The trials so far, oldest first, as samplers read them.
 class History {
  public:
-  explicit History(Space space) : space_(std::move(space)), units_(space_.size()) {}
+  // With `is_partial`, trials differ in parameters outside `space`, so a point can be tried again.
+  explicit History(Space space, bool is_partial = false)
+      : space_(std::move(space)), units_(space_.size()), is_partial_(is_partial) {}
 
   // Returns the trial's place, for `update`.
   std::size_t add(const Point& point, Outcome outcome);
-  void update(std::size_t trial, Outcome outcome) { outcomes_[trial] = outcome; }
+  void update(std::size_t trial, Outcome outcome) { outcomes_[trial] = std::move(outcome); }
 
   const Space& space() const { return space_; }
   std::span<const Outcome> outcomes() const { return outcomes_; }
   // One parameter's values in all trials, on the unit interval.
   std::span<const float> units(std::size_t parameter) const { return units_[parameter]; }
 
+  std::size_t result_count() const;
+  // The complete and pruned trials, or the `most` best of them. A pruned one comes after as many
+  // longer ones as were ahead of it when it stopped, and never first.
+  std::vector<std::size_t> best_first(std::size_t most = SIZE_MAX) const;
+
   bool has_tried(const Point& point) const { return tried_.contains(point); }
   std::size_t tried_count() const { return tried_.size(); }
+  bool is_partial() const { return is_partial_; }
 
  private:
   Space space_;
   std::vector<Outcome> outcomes_;
   std::vector<std::vector<float>> units_;
+  bool is_partial_;
   std::set<Point> tried_;
 };
 

@@ -21,11 +21,23 @@ void require_grid(const Space& space) {
 
 }  // namespace
 
+std::optional<Point> sample_auto(const History& history, Random& random) {
+  // A Gaussian process sees only so many trials, and needs more than there are parameters. TPE
+  // reads all of a long history, so from then on they take turns.
+  constexpr std::size_t most_parameters = 64;
+  constexpr std::size_t long_history = 200;
+  const bool is_tpes_turn = history.result_count() > long_history && random.uniform() < 0.5;
+  if (is_tpes_turn || history.space().size() > most_parameters) return sample_tpe(history, random);
+  return sample_gp(history, random);
+}
+
 Sampler choose_sampler(std::string_view name, const Space& space) {
-  if (name == "auto" || name == "tpe") return sample_tpe;
+  if (name == "auto") return sample_auto;
+  if (name == "gp") return sample_gp;
+  if (name == "tpe") return sample_tpe;
   if (name == "random") return sample_random;
   if (name != "grid") {
-    throw UsageError("--sampler must be auto, tpe, random or grid (got \"{}\")", name);
+    throw UsageError("--sampler must be auto, gp, tpe, random or grid (got \"{}\")", name);
   }
   require_grid(space);
   return sample_grid;

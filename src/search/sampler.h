@@ -14,6 +14,8 @@ using Sampler = std::optional<Point> (*)(const History& history, Random& random)
 std::optional<Point> sample_random(const History& history, Random& random);
 std::optional<Point> sample_grid(const History& history, Random& random);
 std::optional<Point> sample_tpe(const History& history, Random& random);
+std::optional<Point> sample_gp(const History& history, Random& random);
+std::optional<Point> sample_auto(const History& history, Random& random);
 
 // By the name that `--sampler` takes. Throws a UsageError if there is none, or if it cannot search
 // this space.

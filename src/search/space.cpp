@@ -113,6 +113,20 @@ std::string Parameter::describe() const {
                      low, high, has_step ? fmt::format(",{}", step) : "");
 }
 
+const Setting* find_setting(std::span<const Setting> settings, std::string_view name) {
+  const auto found =
+      std::ranges::find_if(settings, [&](const Setting& s) { return s.parameter->name == name; });
+  return found != settings.end() ? &*found : nullptr;
+}
+
+Settings settings_at(const Space& space, const Point& point) {
+  Settings settings;
+  for (std::size_t i = 0; i < space.size(); ++i) {
+    settings.push_back({std::make_shared<Parameter>(space[i]), point[i]});
+  }
+  return settings;
+}
+
 std::optional<std::uint64_t> point_count(const Space& space) {
   std::uint64_t product = 1;
   for (const auto& parameter : space) {

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -44,9 +47,22 @@ struct Parameter {
   std::string describe() const;
 };
 
+// Of a parameter or an attribute. Optuna's columns hold 512 characters.
+inline constexpr std::size_t longest_name = 400;
+
 using Space = std::vector<Parameter>;
 // One value for each parameter of a space.
 using Point = std::vector<double>;
+
+// A parameter's value in one trial. Trials of a Python objective each have their own parameters.
+struct Setting {
+  std::shared_ptr<const Parameter> parameter;
+  double value = 0;
+};
+using Settings = std::vector<Setting>;
+
+const Setting* find_setting(std::span<const Setting> settings, std::string_view name);
+Settings settings_at(const Space& space, const Point& point);
 
 // Absent if it is endless, or too large to count.
 std::optional<std::uint64_t> point_count(const Space& space);

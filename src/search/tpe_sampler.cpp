@@ -20,20 +20,12 @@ struct Groups {
 
 // Running trials count as bad, which sends parallel trials apart (the "constant liar"). So do
 // failed ones, which steers away from what crashes.
-Groups split_trials(std::span<const Outcome> outcomes) {
-  Groups groups;
-  auto& good = groups.good;
-  for (std::size_t trial = 0; trial < outcomes.size(); ++trial) {
-    if (outcomes[trial].kind == Outcome::Kind::complete) good.push_back(trial);
-  }
-  const std::size_t size = std::min((good.size() + 9) / 10, largest_good_group);
-  std::ranges::partial_sort(
-      good, good.begin() + static_cast<std::ptrdiff_t>(size), {},
-      [&](std::size_t trial) { return std::pair(outcomes[trial].loss, trial); });
-  good.resize(size);
-
+Groups split_trials(const History& history) {
+  const auto outcomes = history.outcomes();
+  Groups groups{
+      .good = history.best_first(std::min((history.result_count() + 9) / 10, largest_good_group))};
   std::vector<bool> is_good(outcomes.size());
-  for (const std::size_t trial : good) is_good[trial] = true;
+  for (const std::size_t trial : groups.good) is_good[trial] = true;
   for (std::size_t trial = 0; trial < outcomes.size(); ++trial) {
     if (!is_good[trial] && outcomes[trial].kind != Outcome::Kind::ignored) {
       groups.bad.push_back(trial);
@@ -66,11 +58,9 @@ std::vector<Point> untried_candidates(const ParzenEstimator& good, const History
 }  // namespace
 
 std::optional<Point> sample_tpe(const History& history, Random& random) {
-  const auto outcomes = history.outcomes();
-  const auto complete = std::ranges::count(outcomes, Outcome::Kind::complete, &Outcome::kind);
-  if (std::cmp_less(complete, startup_trials)) return sample_random(history, random);
+  if (history.result_count() < startup_trials) return sample_random(history, random);
 
-  const Groups groups = split_trials(outcomes);
+  const Groups groups = split_trials(history);
   const ParzenEstimator good(history, groups.good, std::vector<float>(groups.good.size(), 1));
   const ParzenEstimator bad(history, groups.bad, weights_by_age(groups.bad.size()));
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "os/fd.h"
@@ -8,10 +9,23 @@ namespace inspan {
 
 inline constexpr std::string_view default_storage = "inspan-runs/studies.db";
 
-// The file that `--storage` names: "sqlite:///FILE" as in Optuna, or a plain path.
-Path parse_storage(std::string_view url);
+// Where studies are kept: an SQLite file, or a PostgreSQL server.
+struct Location {
+  Path file;
+  std::string server;  // a URL, which may hold a password
 
-// Where the folders of a database's studies go, relative to the folder that the database is in.
-Path studies_folder(const Path& database);
+  bool is_server() const { return !server.empty(); }
+  // For messages, and for Optuna. Neither has the password.
+  std::string name() const;
+  std::string url() const;
+
+  // A study's folder is recorded relative to this, so that both can be moved together.
+  Path home() const;
+  // Where new studies get their folders, relative to `home`.
+  Path studies_folder() const;
+};
+
+// What `--storage` names: a URL as in Optuna, or a plain path.
+Location parse_storage(std::string_view url);
 
 }  // namespace inspan

@@ -1,11 +1,13 @@
 #pragma once
 
-#include "study/sqlite.h"
+#include "study/database.h"
 
 namespace inspan {
 
-// Gives an empty database Optuna's tables, and adds our own. Throws for a database of another
-// program or of another schema version. Call it inside a transaction.
+// False for an empty database. Throws for one of another program or of another schema version.
+bool has_schema(Database& database);
+
+// Gives an empty database Optuna's tables, and adds our own.
 void ensure_schema(Database& database);
 
 }  // namespace inspan

@@ -5,33 +5,14 @@
 #include "base/json.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
-#include "study/distribution.h"
-#include "study/location.h"
+#include "search/distribution.h"
+#include "study/catalog.h"
 #include "study/schema.h"
 
 namespace inspan {
 namespace {
 
 constexpr int format_version = 1;
-
-struct StoredStudy {
-  std::int64_t id = 0;
-  std::string name;
-  Json record;  // the attribute "inspan:study"; empty for a study that Optuna made
-};
-
-std::vector<StoredStudy> all_studies(Database& database) {
-  std::vector<StoredStudy> studies;
-  for (const auto& row : database.query(
-           R"(SELECT s.study_id, study_name, value_json FROM studies s
-              LEFT JOIN study_system_attributes a
-                ON a.study_id = s.study_id AND a."key" = 'inspan:study'
-              ORDER BY s.study_id DESC)")) {
-    const Json record = parse_json(row.text(2));
-    studies.push_back({row.integer(0), row.text(1), record.is_object() ? record : Json::object()});
-  }
-  return studies;
-}
 
 void set_attribute(Database& database, std::int64_t study, const char* key, const Json& value) {
   database.query(
@@ -46,24 +27,22 @@ StoredStudy create_study(Database& database, const std::vector<StoredStudy>& exi
   for (int n = 2; std::ranges::count(existing, name, &StoredStudy::name) > 0; ++n) {
     name = fmt::format("{}-{}", family, n);
   }
-  database.query("INSERT INTO studies (study_name) VALUES (?)", {name});
-  const std::int64_t id = database.last_inserted_id();
+  const std::int64_t id =
+      database.query("INSERT INTO studies (study_name) VALUES (?) RETURNING study_id", {name})
+          .front()
+          .integer(0);
   database.query("INSERT INTO study_directions (direction, study_id, objective) VALUES (?, ?, 0)",
                  {definition.direction == Direction::minimize ? "MINIMIZE" : "MAXIMIZE", id});
-  return {.id = id, .name = name, .record = {{"family", family}}};
+  return {.id = id, .name = name, .record = {{"family", family}, {"launch", definition.launch}}};
 }
 
 // Never one that exists: a new trial must not find the checkpoints of a study that was deleted.
-Path unused_folder(const Path& database, std::string_view study) {
-  std::string name = shorten(study, 60);
-  for (char& c : name) {
-    if (c == '/' || is_space(c)) c = '_';
-  }
-  if (name.starts_with('.')) name.front() = '_';
-  Path folder = studies_folder(database) / name;
+Path unused_folder(const Location& location, std::string_view study) {
+  const std::string name = file_name_for(study);
+  Path folder = location.studies_folder() / name;
   std::error_code ignored;
-  for (int n = 2; std::filesystem::exists(database.parent_path() / folder, ignored); ++n) {
-    folder = studies_folder(database) / fmt::format("{}.{}", name, n);
+  for (int n = 2; std::filesystem::exists(location.home() / folder, ignored); ++n) {
+    folder = location.studies_folder() / fmt::format("{}.{}", name, n);
   }
   return folder;
 }
@@ -103,29 +82,30 @@ bool has_results(Database& database, const StoredStudy& study) {
               .empty();
 }
 
+const char* result_word(const StudyDefinition& definition) {
+  return definition.keeps_best ? "best" : "last";
+}
+
 void require_same_search(Database& database, const StoredStudy& study,
                          const StudyDefinition& definition) {
   std::vector<std::string> directions;
-  for (const auto& row : database.query(
-           "SELECT direction FROM study_directions WHERE study_id = ? ORDER BY objective",
-           {study.id})) {
-    directions.push_back(lowercase(row.text(0)));
-  }
+  for (const Direction direction : study.directions) directions.emplace_back(to_string(direction));
   std::vector<std::string> differences;
   if (const auto before = join(directions, " and "); before != to_string(definition.direction)) {
     differences.push_back(fmt::format("the direction was {}, and is now {}", before,
                                       to_string(definition.direction)));
   }
   // Without a result so far, another metric is a correction.
-  for (const auto& [key, now] :
-       {std::pair("metric", definition.metric), {"metric_regex", definition.metric_regex}}) {
+  for (const auto& [key, now] : {std::pair("metric", definition.metric),
+                                 {"metric_regex", definition.metric_regex},
+                                 {"result", result_word(definition)}}) {
     const auto before = study.record.value(key, now);
     if (before == now || !has_results(database, study)) continue;
     differences.push_back(fmt::format("the {} was {}, and is now {}", replace_all(key, "_", " "),
                                       before.empty() ? "unset" : before,
                                       now.empty() ? "unset" : now));
   }
-  if (const auto space = stored_space(database, study)) {
+  if (const auto space = stored_space(database, study); space && !definition.space.empty()) {
     compare_spaces(*space, definition.space, differences);
   }
   if (differences.empty()) return;
@@ -150,10 +130,12 @@ Study open_in_transaction(Database& database, const std::string& name,
                           const StudyDefinition& definition, StartMode mode) {
   ensure_schema(database);
   const auto existing = all_studies(database);
-  const auto newest = std::ranges::find_if(existing, [&](const StoredStudy& study) {
-    return study.name == name || study.record.value("family", "") == name;
-  });
-  const bool resumed = newest != existing.end() && mode != StartMode::fresh;
+  const auto newest = std::ranges::find_if(
+      existing, [&](const StoredStudy& study) { return study.answers_to(name); });
+  const bool resumed =
+      newest != existing.end() &&
+      (mode != StartMode::fresh ||
+       (!definition.launch.empty() && newest->record.value("launch", "") == definition.launch));
   StoredStudy study = resumed ? *newest : create_study(database, existing, name, definition);
   Json& record = study.record;
   if (record.value("version", format_version) > format_version) {
@@ -171,16 +153,17 @@ Study open_in_transaction(Database& database, const std::string& name,
   record["version"] = format_version;
   record["metric"] = definition.metric;
   record["metric_regex"] = definition.metric_regex;
+  record["result"] = result_word(definition);
   record["command"] = command;
   record["scripts"] = definition.scripts;
   for (const auto& parameter : definition.space) {
     record["space"][parameter.name] = to_distribution(parameter);
   }
-  if (!record.contains("folder")) record["folder"] = unused_folder(database.path(), study.name);
+  if (!record.contains("folder")) record["folder"] = unused_folder(database.location(), study.name);
   set_attribute(database, study.id, "inspan:study", record);
   set_attribute(database, study.id, "study:metric_names", Json::array({definition.metric}));
 
-  const Path folder = database.path().parent_path() / record["folder"].get<std::string>();
+  const Path folder = database.location().home() / record["folder"].get<std::string>();
   make_folders(folder);
   return {.id = study.id,
           .name = study.name,
@@ -195,14 +178,26 @@ std::string_view to_string(Direction direction) {
   return direction == Direction::minimize ? "minimize" : "maximize";
 }
 
+std::string file_name_for(std::string_view study) {
+  std::string name = shorten(printable(study), 60);
+  for (char& c : name) {
+    if (c == '/' || is_space(c)) c = '_';
+  }
+  if (name.starts_with('.')) name.front() = '_';
+  return name;
+}
+
 Study open_study(Database& database, const std::string& name, const StudyDefinition& definition,
                  StartMode mode) {
   Study study;
   try {
-    database.transaction([&] { study = open_in_transaction(database, name, definition, mode); });
+    database.insist([&] {
+      database.transaction({},
+                           [&] { study = open_in_transaction(database, name, definition, mode); });
+    });
   } catch (const Json::exception& error) {
     throw Error("the attribute \"inspan:study\" of a study in {} is damaged: {}",
-                database.path().string(), error.what());
+                database.location().name(), error.what());
   }
   return study;
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "search/space.h"
-#include "study/sqlite.h"
+#include "study/database.h"
 
 namespace inspan {
 
@@ -15,14 +15,22 @@ enum class Direction : std::uint8_t { minimize, maximize };
 // "minimize" or "maximize".
 std::string_view to_string(Direction direction);
 
-// What a search is about. A study resumes only with the same direction, metric and space.
+// Lower is better.
+constexpr double as_loss(double value, Direction direction) {
+  return direction == Direction::minimize ? value : -value;
+}
+
+// What a search is about. A study resumes only with the same direction, result and space.
 struct StudyDefinition {
   Direction direction = Direction::minimize;
   std::string metric;
   std::string metric_regex;
-  Space space;
-  std::vector<std::string> command;            // as typed, with its ranges
+  bool keeps_best = false;           // a trial's result is its best value, not its last
+  Space space;                       // empty for a Python objective, which asks for its own
+  std::vector<std::string> command;  // as typed, with its ranges
   std::map<std::string, std::string> scripts;  // path to a hash of the content
+  // What the copies of one `srun` or `mpirun` share, so that only one of them starts afresh.
+  std::string launch;
 };
 
 enum class StartMode : std::uint8_t {
@@ -31,6 +39,10 @@ enum class StartMode : std::uint8_t {
   fresh,
 };
 
+inline Path trial_folder(const Path& study_folder, std::int64_t number) {
+  return study_folder / ("trial-" + std::to_string(number));
+}
+
 struct Study {
   std::int64_t id = 0;
   std::string name;
@@ -38,10 +50,11 @@ struct Study {
   bool resumed = false;
   bool command_changed = false;
 
-  Path trial_folder(std::int64_t number) const {
-    return folder / ("trial-" + std::to_string(number));
-  }
+  Path trial_folder(std::int64_t number) const { return inspan::trial_folder(folder, number); }
 };
+
+// One that stays in its folder, whatever the study is called.
+std::string file_name_for(std::string_view study);
 
 // Opens the newest study that was started under `name`, or creates one. A fresh start keeps the old
 // study and takes the name NAME-2, NAME-3 and so on. Throws a UsageError that shows the difference

@@ -4,62 +4,54 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
-#include "base/json.h"
-#include "study/sqlite.h"
+#include "study/database.h"
 #include "study/trial.h"
 
 namespace inspan {
 
 struct TrialStart {
-  Point point;
+  Json proposal;  // or null
   std::string worker;
+  std::string host;
   std::string devices;
-  std::string reproduce;
 };
 
 struct TrialEnd {
-  std::optional<double> value;  // absent for a failure
+  TrialState state = TrialState::fail;
+  std::optional<double> value;
   std::string failure;
-  Metrics metrics;
+  Json attributes = Json::object();
 };
 
-// The rows of one study's trials. Call everything inside a transaction.
+// Writes one study's trials. Call everything inside a transaction.
 class TrialStore {
  public:
-  TrialStore(Database& database, std::int64_t study, Space space);
-
-  // Ids grow with trial numbers.
-  std::vector<std::int64_t> ids_after(std::int64_t id);
-  Trial load(std::int64_t id);
-  // For a trial queued by Optuna's `enqueue_trial`: `fallback`, with the values that it fixes.
-  // Absent if one of them is outside the space.
-  std::optional<Point> with_fixed_values(std::int64_t id, Point fallback);
+  TrialStore(Database& database, std::int64_t study) : database_(database), study_(study) {}
 
   // Adds a waiting trial. `number` must be the count of the study's trials so far.
   std::int64_t add(std::int64_t number);
+  // Values by name that a waiting trial has to get.
+  void fix(std::int64_t id, const Json& values);
   void start(std::int64_t id, const TrialStart& start);
+  // Replaces its parameters, and the command that reproduces it.
+  void describe(std::int64_t id, std::span<const Setting> settings, const std::string& reproduce);
   // Forgets what it has reported, and lets it wait to be run again with the same parameters.
   void requeue(std::int64_t id);
   void leave_out(std::int64_t id);
 
-  // False once a worker has been declared dead and its trial given to another. It must then write
+  // Absent once `worker` has been declared dead and the trial taken from it. It must then write
   // nothing more to that trial.
-  bool is_run_by(std::int64_t id, const std::string& worker);
+  std::optional<TrialState> state_under(std::int64_t id, const std::string& worker);
   void report(std::int64_t id, std::span<const CurvePoint> curve);
+  void forget_curve(std::int64_t id);
   void finish(std::int64_t id, const TrialEnd& end);
 
  private:
-  std::optional<Point> load_point(std::int64_t id);
-  bool matches(std::size_t parameter, const std::string& distribution) const;
-  Json attribute(std::int64_t id, const char* key);
   void set_attribute(std::int64_t id, const char* key, const Json& value);
 
   Database& database_;
   std::int64_t study_;
-  Space space_;
-  std::vector<std::string> distributions_;
 };
 
 }  // namespace inspan

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "study/sqlite.h"
+#include "study/database.h"
 #include "study/study.h"
 
 namespace inspan {
@@ -18,6 +18,7 @@ class Worker {
   Worker(Database& database, const Study& study);
 
   const std::string& id() const { return id_; }
+  const std::string& host() const { return host_; }
   // Keepers inherit it, so that a trial is not rerun while its old processes are still dying.
   int lock_fd() const { return lock_.get(); }
 

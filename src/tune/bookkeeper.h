@@ -14,7 +14,7 @@
 namespace inspan {
 
 struct Settlement {
-  std::vector<Ledger::Next> claimed;  // for the first so many of the leases on offer
+  std::vector<Assignment> claimed;  // for the first so many of the leases on offer
   std::vector<std::int64_t> finished;
   std::set<std::int64_t> lost;  // our trials that have been taken from us, as from a dead worker
 };
@@ -22,11 +22,12 @@ struct Settlement {
 // All that one worker does to its study.
 class Bookkeeper {
  public:
-  // Opens the study and signs on to it.
+  // Opens the study, signs on to it, and queues the configurations to try first.
   Bookkeeper(const SearchOptions& options, Database::Patience patience);
 
   const Study& study() const { return study_; }
   const Ledger& ledger() const { return ledger_; }
+  const Advisor& advisor() const { return advisor_; }
   int worker_lock() const { return worker_.lock_fd(); }
 
   // How many more trials may start now.
@@ -35,28 +36,33 @@ class Bookkeeper {
   bool is_done() const;
   bool holds_back() const { return guard_.holds_back(); }
   bool is_exhausted() const { return exhausted_; }
+  bool has_reached_target() const;
 
   // In one transaction, and so at the cost of one commit: stores what the runs have to report, and
-  // claims a trial for each lease while there is room. After StorageUnavailable, nothing has
-  // happened, and the call can be made again.
-  Settlement settle(const std::list<TrialRun>& runs, const std::list<Lease>& leases);
+  // claims a trial for each lease while there is room. After StorageUnavailable, the call can be
+  // made again.
+  Settlement settle(const std::list<TrialRun>& runs, std::span<const SharedLease> leases);
 
   // Signs off. Returns the number of trials that were left out because the first ones all failed.
   std::size_t close(bool interrupted);
 
  private:
   void store(const TrialRun& run, Settlement& settlement);
-  void catch_up();
+  void catch_up(const std::list<TrialRun>& runs);
+  void describe(const Assignment& trial, std::span<const Setting> settings);
+  void queue_tries();
+  void in_transaction(const Database::Work& work);
   void claim(const Lease& lease, Settlement& settlement);
 
   const SearchOptions& options_;
-  Database database_;
+  std::unique_ptr<Database> database_;
   Study study_;
   TrialStore store_;
   Ledger ledger_;
+  Advisor advisor_{options_, ledger_};
   Worker worker_;
   FailureGuard guard_;
-  bool rolled_back_ = false;
+
   bool exhausted_ = false;
   std::size_t unusable_ = 0;  // waiting trials that Optuna queued outside our space
 };

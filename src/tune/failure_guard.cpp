@@ -5,8 +5,8 @@
 namespace inspan {
 
 void FailureGuard::begin(const Ledger& ledger) {
-  complete_at_start_ = ledger.tally().complete;
-  if (complete_at_start_ > 0) return;
+  sound_at_start_ = ledger.tally().complete + ledger.tally().pruned;
+  if (sound_at_start_ > 0) return;
   for (const auto& trial : ledger.trials()) {
     if (!trial.failure.empty() && !trial.left_out) suspects_.push_back(trial.id);
   }
@@ -14,7 +14,7 @@ void FailureGuard::begin(const Ledger& ledger) {
 
 void FailureGuard::observe(const Ledger& ledger, const std::list<TrialRun>& runs,
                            const std::vector<std::int64_t>& just_ended) {
-  if (ledger.tally().complete > complete_at_start_) {
+  if (ledger.tally().complete + ledger.tally().pruned > sound_at_start_) {
     suspects_.clear();
     own_failures_ = 0;
     return;
@@ -23,7 +23,7 @@ void FailureGuard::observe(const Ledger& ledger, const std::list<TrialRun>& runs
   own_failures_ += just_ended.size();
   const auto has_reported = [&](bool ended) {
     return std::ranges::any_of(runs, [&](const TrialRun& run) {
-      return run.has_ended() == ended && !run.reader().problem();
+      return run.has_ended() == ended && run.notes().end().value;
     });
   };
   failed_late_ = failed_late_ || has_reported(true);

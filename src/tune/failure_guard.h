@@ -4,6 +4,7 @@
 #include <list>
 #include <vector>
 
+#include "tune/ledger.h"
 #include "tune/trial_run.h"
 
 namespace inspan {
@@ -24,7 +25,7 @@ class FailureGuard {
   std::vector<std::int64_t> verdict(const Ledger& ledger) const;
 
  private:
-  std::size_t complete_at_start_ = 0;
+  std::size_t sound_at_start_ = 0;  // complete or pruned
   std::vector<std::int64_t> suspects_;
   std::size_t own_failures_ = 0;
   bool failed_late_ = false;  // a suspect got as far as printing the metric

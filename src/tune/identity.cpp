@@ -1,5 +1,7 @@
 #include "tune/identity.h"
 
+#include <set>
+
 #include "base/terminal_text.h"
 #include "base/text.h"
 
@@ -15,7 +17,9 @@ bool has_script_ending(const Path& file) {
 std::vector<Path> script_candidates(std::span<const std::string> command) {
   std::vector<Path> candidates;
   for (std::size_t i = 0; i < command.size(); ++i) {
-    if (has_script_ending(command[i]) && !contains(command[i], "=")) {
+    if (const auto function = parse_function(command[i]); function && i == 0) {
+      candidates.push_back(function->file);
+    } else if (has_script_ending(command[i]) && !contains(command[i], "=")) {
       candidates.emplace_back(command[i]);
     } else if (i > 0 && command[i - 1] == "-m" && candidates.empty()) {
       const std::string module = replace_all(command[i], ".", "/");
@@ -30,6 +34,13 @@ std::vector<Path> script_candidates(std::span<const std::string> command) {
 
 }  // namespace
 
+std::optional<PythonFunction> parse_function(std::string_view word) {
+  const auto colon = word.rfind(".py:");
+  if (colon == std::string_view::npos) return std::nullopt;
+  return PythonFunction{.file = word.substr(0, colon + 3),
+                        .name = std::string(word.substr(colon + 4))};
+}
+
 std::map<std::string, std::string> fingerprint_scripts(std::span<const std::string> command) {
   std::map<std::string, std::string> hashes;
   for (const Path& file : script_candidates(command)) {
@@ -41,12 +52,18 @@ std::map<std::string, std::string> fingerprint_scripts(std::span<const std::stri
 }
 
 std::string default_study_name(const StudyDefinition& definition, const Path& working_folder,
-                               std::size_t devices_per_trial) {
-  // The command holds the space.
+                               std::size_t devices_per_trial,
+                               std::span<const Declaration> declared) {
   std::vector<std::string> facts{working_folder, std::string(to_string(definition.direction)),
                                  definition.metric, std::to_string(devices_per_trial)};
   if (!definition.metric_regex.empty()) facts.push_back(definition.metric_regex);
+  if (definition.keeps_best) facts.emplace_back("best");
   facts.insert(facts.end(), definition.command.begin(), definition.command.end());
+  // The command holds its own ranges. The others count in any order.
+  std::set<std::string> ranges;
+  for (const auto& [parameter, path] : declared)
+    ranges.insert(parameter.name + "=" + parameter.describe());
+  facts.insert(facts.end(), ranges.begin(), ranges.end());
 
   const auto scripts = script_candidates(definition.command);
   std::string stem = (scripts.empty() ? Path(definition.command.front()) : scripts.front()).stem();

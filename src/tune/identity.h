@@ -5,16 +5,26 @@
 #include <string>
 
 #include "os/fd.h"
+#include "search/declaration.h"
 #include "study/study.h"
 
 // What makes two runs of `inspan tune` the same search.
 namespace inspan {
+
+struct PythonFunction {
+  Path file;
+  std::string name;
+};
+
+// Absent unless the word is "FILE.py:FUNCTION".
+std::optional<PythonFunction> parse_function(std::string_view word);
 
 // The scripts that a command names, each with a hash of its content.
 std::map<std::string, std::string> fingerprint_scripts(std::span<const std::string> command);
 
 // Such as "train-3fa9c2d1". Users resume by it, so the recipe can never change.
 std::string default_study_name(const StudyDefinition& definition, const Path& working_folder,
-                               std::size_t devices_per_trial);
+                               std::size_t devices_per_trial,
+                               std::span<const Declaration> declared = {});
 
 }  // namespace inspan

@@ -1,58 +1,86 @@
 #include "tune/ledger.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace inspan {
 
 void Ledger::sync() {
-  for (const std::int64_t id : store_.ids_after(trials_.empty() ? 0 : trials_.back().id)) {
-    unfinished_.insert(trials_.size());
-    trials_.push_back({.id = id});
-    places_.emplace_back();
+  // In pieces, so that not all curves are in memory at once.
+  constexpr std::size_t most_at_once = 500;
+  Ids ids;
+  if (is_trusted_) {
+    for (const Trial* trial : unfinished()) ids.push_back(trial->id);
   }
-  for (const std::size_t index : std::set(unfinished_)) {
-    trials_[index] = store_.load(trials_[index].id);
-    absorb(index);
+  std::ranges::copy(reader_.ids_after(trials_.empty() || !is_trusted_ ? 0 : trials_.back().id),
+                    std::back_inserter(ids));
+  std::vector<std::pair<Trial, Outcome>> fresh;
+  for (std::size_t from = 0; from < ids.size(); from += most_at_once) {
+    const auto piece = std::span(ids).subspan(from, std::min(most_at_once, ids.size() - from));
+    for (auto& trial : reader_.load({piece.begin(), piece.end()}, curves_))
+      fresh.push_back(digest(std::move(trial)));
   }
+  if (!std::exchange(is_trusted_, true)) clear();
+  for (auto& [trial, outcome] : fresh) absorb(std::move(trial), std::move(outcome));
+}
+
+void Ledger::sync(std::int64_t id) {
+  auto [trial, outcome] = digest(std::move(reader_.load({id}, curves_).front()));
+  absorb(std::move(trial), std::move(outcome));
 }
 
 void Ledger::clear() {
   trials_.clear();
+  outcomes_.clear();
   unfinished_.clear();
   places_.clear();
-  history_ = History(history_.space());
+  history_ = History(definition_.space);
   closed_ = {};
   best_.reset();
 }
 
-const Trial& Ledger::find(std::int64_t id) const {
-  return *std::ranges::lower_bound(trials_, id, {}, &Trial::id);
+const Trial* Ledger::find(std::int64_t id) const {
+  const auto found = std::ranges::lower_bound(trials_, id, {}, &Trial::id);
+  return found != trials_.end() && found->id == id ? &*found : nullptr;
 }
 
-void Ledger::absorb(std::size_t index) {
-  const Trial& trial = trials_[index];
-  const auto loss = [&](const Trial& of) {
-    return of.value.value_or(0) * (direction_ == Direction::minimize ? 1 : -1);
-  };
-  Outcome outcome;
-  if (trial.is_finished()) {
-    unfinished_.erase(index);
-    outcome.kind = trial.left_out ? Outcome::Kind::ignored : Outcome::Kind::failed;
-    if (!trial.left_out) ++closed_.finished;
+std::pair<Trial, Outcome> Ledger::digest(Trial trial) const {
+  using enum Outcome::Kind;
+  Outcome outcome{.loss = trial.value ? as_loss(*trial.value, definition_.direction) : INFINITY,
+                  .trace = Trace(definition_.keeps_best)};
+  for (const auto& point : std::exchange(trial.curve, {}))
+    outcome.trace.add(as_loss(point.value, definition_.direction));
+  if (trial.is_finished()) outcome.kind = trial.left_out ? ignored : failed;
+  if (trial.state == TrialState::pruned) outcome.kind = pruned;
+  if (trial.is_complete()) outcome.kind = complete;
+  return {std::move(trial), std::move(outcome)};
+}
+
+void Ledger::absorb(Trial fresh, Outcome outcome) {
+  const std::size_t index =
+      std::ranges::lower_bound(trials_, fresh.id, {}, &Trial::id) - trials_.begin();
+  if (index == trials_.size()) {
+    trials_.emplace_back();
+    outcomes_.emplace_back();
+    places_.emplace_back();
+    unfinished_.insert(index);
   }
-  if (trial.state == TrialState::complete && trial.value) {
-    outcome = {.kind = Outcome::Kind::complete, .loss = loss(trial)};
+  const Trial& trial = trials_[index] = std::move(fresh);
+  if (trial.is_finished()) unfinished_.erase(index);
+  if (trial.is_finished() && !trial.left_out) ++closed_.finished;
+  if (trial.state == TrialState::pruned) ++closed_.pruned;
+  if (trial.is_complete()) {
     ++closed_.complete;
     // Among equals the first, as in Optuna.
-    if (!best_ || std::pair(outcome.loss, index) < std::pair(loss(trials_[*best_]), *best_)) {
+    if (!best_ || std::pair(outcome.loss, index) < std::pair(outcomes_[*best_].loss, *best_))
       best_ = index;
-    }
   }
   if (auto& place = places_[index]) {
     history_.update(*place, outcome);
   } else if (trial.point) {
     place = history_.add(*trial.point, outcome);
   }
+  outcomes_[index] = std::move(outcome);
 }
 
 std::vector<const Trial*> Ledger::unfinished() const {
@@ -69,38 +97,6 @@ Tally Ledger::tally() const {
     if (trial->state == TrialState::running && !trial->worker.empty()) ++tally.running;
   }
   return tally;
-}
-
-std::optional<Ledger::Next> Ledger::choose(Sampler sampler, std::uint64_t seed) {
-  const auto sample = [&](std::int64_t number) {
-    Random random(seed, number);
-    const auto point = sampler(history_, random);
-    return point ? point : left_out_point();
-  };
-  for (const Trial* trial : unfinished()) {
-    if (trial->state != TrialState::waiting) continue;
-    auto point = trial->point;
-    if (!point) {
-      point = sample(trial->number);
-      if (point) point = store_.with_fixed_values(trial->id, *point);
-    }
-    if (point) return Next{trial->id, trial->number, *point, trial->point.has_value()};
-  }
-  const auto number = static_cast<std::int64_t>(trials_.size());
-  const auto point = sample(number);
-  if (!point) return std::nullopt;
-  return Next{.id = store_.add(number), .number = number, .point = *point};
-}
-
-// A configuration that was left out failed along with everything else, so it has not had its turn.
-std::optional<Point> Ledger::left_out_point() const {
-  std::set<std::optional<Point>> counted{std::nullopt};
-  for (const auto& trial : trials_) {
-    if (!trial.left_out) counted.insert(trial.point);
-  }
-  const auto found = std::ranges::find_if(
-      trials_, [&](const Trial& trial) { return !counted.contains(trial.point); });
-  return found != trials_.end() ? found->point : std::nullopt;
 }
 
 }  // namespace inspan

@@ -5,55 +5,60 @@
 #include <set>
 #include <vector>
 
-#include "search/sampler.h"
+#include "search/history.h"
 #include "study/study.h"
-#include "study/trial_store.h"
+#include "study/trial_reader.h"
 
 namespace inspan {
 
 struct Tally {
   std::size_t complete = 0;
+  std::size_t pruned = 0;
   std::size_t finished = 0;  // complete, pruned or failed, but not left out
   std::size_t running = 0;   // by any Inspan worker
   std::size_t waiting = 0;
 };
 
 // A study's trials in memory, kept up to date at a cost that does not grow with their number.
-// `sync` and `choose` need a transaction.
 class Ledger {
  public:
-  Ledger(TrialStore& store, Space space, Direction direction)
-      : store_(store), direction_(direction), history_(std::move(space)) {}
+  // Curves are kept only as traces.
+  Ledger(Database& database, std::int64_t study, const StudyDefinition& definition, Curves curves)
+      : reader_(database, study, definition.space),
+        definition_(definition),
+        curves_(curves),
+        history_(definition.space) {}
 
-  // Reads the trials that are new, and again those that were not finished.
+  // Reads the trials that are new, and again those that were not finished. Needs a transaction, and
+  // changes nothing if it throws.
   void sync();
+  // The same for one trial that we have just added or changed.
+  void sync(std::int64_t id);
   // Makes the next `sync` read everything again, for when finished trials have changed or a
   // transaction was rolled back.
-  void clear();
+  void distrust() { is_trusted_ = false; }
 
   // In the order of their numbers.
   const std::vector<Trial>& trials() const { return trials_; }
-  const Trial& find(std::int64_t id) const;
+  const std::vector<Outcome>& outcomes() const { return outcomes_; }
+  const Trial* find(std::int64_t id) const;
   std::vector<const Trial*> unfinished() const;
   Tally tally() const;
   const Trial* best() const { return best_ ? &trials_[*best_] : nullptr; }
-
-  struct Next {
-    std::int64_t id = 0;
-    std::int64_t number = 0;
-    Point point;
-    bool is_rerun = false;
-  };
-  // The oldest waiting trial, or else a new one. Absent if the space is exhausted.
-  std::optional<Next> choose(Sampler sampler, std::uint64_t seed);
+  // Those inside the declared space.
+  const History& history() const { return history_; }
 
  private:
-  void absorb(std::size_t index);
-  std::optional<Point> left_out_point() const;
+  void clear();
+  std::pair<Trial, Outcome> digest(Trial trial) const;
+  void absorb(Trial fresh, Outcome outcome);
 
-  TrialStore& store_;
-  Direction direction_;
+  TrialReader reader_;
+  const StudyDefinition& definition_;
+  Curves curves_;
+  bool is_trusted_ = true;
   std::vector<Trial> trials_;
+  std::vector<Outcome> outcomes_;
   std::set<std::size_t> unfinished_;
   History history_;
   std::vector<std::optional<std::size_t>> places_;  // each trial's in the history

@@ -35,6 +35,7 @@ class MetricReader {
 
   // Why `last()` cannot be the trial's result, or nothing if it can.
   std::optional<std::string> problem() const;
+  bool is_in_doubt() const { return ends_in_doubt_ || !clash_.empty(); }
   // The last line that was skipped as ambiguous, and why. Empty if none was.
   const std::string& ambiguity() const { return ambiguity_; }
 

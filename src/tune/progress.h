@@ -13,7 +13,7 @@ struct LiveTrial {
   std::int64_t number = 0;
   std::vector<Device> devices;
   Seconds elapsed{};
-  std::optional<CurvePoint> last;
+  std::optional<double> value;
   Metrics metrics;
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "job/job_control.h"
+#include "lease/slots.h"
 #include "tune/bookkeeper.h"
 
 namespace inspan {
@@ -15,6 +16,31 @@ constexpr auto retry_interval = 500ms;
 // How often we look at the study when all that is left of it runs elsewhere.
 constexpr auto idle_interval = 200ms;
 
+// What the user should know about a trial that has ended, by topic.
+std::map<std::string, std::string> remarks_on(const TrialRun& run, const Trial& trial,
+                                              const SearchOptions& options) {
+  std::map<std::string, std::string> remarks;
+  if (!trial.is_complete()) return remarks;
+  const TrialNotes& notes = run.notes();
+  if (!notes.ambiguity().empty()) {
+    remarks["ambiguity"] =
+        fmt::format("a line of trial {} was skipped because {}", trial.number, notes.ambiguity());
+  }
+  const bool prunes = options.pruner.kind != Pruner::Kind::none;
+  if (!prunes && notes.has_asked_about_pruning()) {
+    remarks["pruning"] = "the objective calls should_prune, which is never true without --prune";
+  }
+  if (prunes && notes.curve().reports() < 2) {
+    remarks["pruning"] = fmt::format("--prune needs a curve, but trial {} gave {} only at its end",
+                                     trial.number, options.metric.name);
+  }
+  for (const auto& name : notes.unused_fixed_names()) {
+    remarks["fixed " + name] = fmt::format(
+        "trial {} was to try a value for \"{}\", but never asked for it", trial.number, name);
+  }
+  return remarks;
+}
+
 // The loop of one worker. A turn gathers the trials that have ended and the leases that can be had,
 // settles both with the database, and only after that commit starts or shows anything.
 class Search {
@@ -22,33 +48,46 @@ class Search {
   Search(const SearchOptions& options, const Pool& pool, SearchObserver& observer)
       : options_(options),
         pool_(pool),
-        waiter_(pool, options.request),
+        slots_(pool, options.request, options.per_device),
         observer_(observer),
         books_(options, [this](auto waited) { return keep_waiting(waited); }) {}
 
   SearchResult run() {
     announce();
     observer_.study_opened(books_.study());
+    if (options_.warm && books_.room() > 0) {
+      const JobOptions& job = options_.job;
+      warm_.emplace(job.command, job_environment(job.environment, {}, job.threads),
+                    job.single ? 1 : options_.request.demand.count, options_.warm_modules, reaper_,
+                    warn_);
+    }
     in_loop_ = true;
     for (take_turn(); !is_over(); take_turn()) wait();
     in_loop_ = false;
-    waiter_.leave();
+    slots_.leave_queue();
     return conclude();
   }
 
  private:
-  bool stopping() const { return control_.stop_signal() != 0; }
+  bool stopping() const { return control_.stop_signal() != 0 || timed_out_; }
   bool is_over() const {
     return runs_.empty() && (stopping() || (books_.is_done() && !storage_down_));
   }
   // Whether the user would rather leave than wait for the database.
-  bool is_impatient() const { return stopping() && (runs_.empty() || control_.is_killing()); }
+  bool is_impatient() const {
+    return control_.stop_signal() != 0 && (runs_.empty() || control_.is_killing());
+  }
 
   void take_signals() {
     const auto send_to_all = [&](const Order& order) {
       for (const auto& run : runs_) run.send(order);
     };
     control_.dispatch(send_to_all, note_);
+    if (stopping() || Clock::now() < deadline_) return;
+    timed_out_ = true;
+    note_(fmt::format("the search has reached its --timeout of {}",
+                      format_duration(options_.timeout)));
+    send_to_all({.signal = SIGTERM});
   }
 
   bool keep_waiting(Clock::duration waited) {
@@ -56,28 +95,32 @@ class Search {
     // Trials need us to read their output and free their devices, so the loop must go on.
     if (in_loop_) return waited < retry_interval;
     if (waited > 3s && !std::exchange(told_of_storage_, true)) {
-      note_(fmt::format("waiting for another program to unlock {}", options_.database.string()));
+      const Location& storage = options_.storage;
+      note_((storage.is_server() ? "waiting for " : "waiting for another program to unlock ") +
+            storage.name());
     }
     return waited < 1s || !stopping();
   }
 
   void announce() {
     const Study& study = books_.study();
-    const std::string subject =
-        fmt::format("study {} in {}", study.name, options_.database.string());
+    const std::string subject = fmt::format("study {} in {}", study.name, options_.storage.name());
     if (!study.resumed) return note_(subject);
-    note_(fmt::format("resuming {}: {} of {} trials are done", subject,
-                      books_.ledger().tally().finished, options_.total));
+    const std::size_t done = books_.ledger().tally().finished;
+    note_(fmt::format("resuming {}: {}{} trials are done", subject, done,
+                      options_.total == endless ? "" : fmt::format(" of {}", options_.total)));
     if (study.command_changed) warn_("this study last ran with a different command");
   }
 
   std::size_t leases_wanted() const {
     const std::size_t active = std::ranges::count(runs_, false, &TrialRun::has_ended);
-    return stopping() ? 0 : std::min(books_.room(), options_.parallel - active);
+    // No device is held while Python starts.
+    if (stopping() || (warm_ && warm_->is_starting())) return 0;
+    return std::min(books_.room(), options_.parallel - active);
   }
 
   Instant next_settlement() const {
-    const auto has_curve = [](const TrialRun& run) { return !run.unstored_curve().empty(); };
+    const auto has_curve = [](const TrialRun& run) { return run.notes().has_unstored(); };
     if (storage_down_) return settled_at_ + retry_interval;
     if (std::ranges::any_of(runs_, &TrialRun::has_ended)) return settled_at_;
     if (std::ranges::any_of(runs_, has_curve)) return settled_at_ + curve_interval;
@@ -91,41 +134,26 @@ class Search {
     events.wake_at(observer_.show(progress()));
     events.wake_at(next_settlement());
     for (const auto& run : runs_) run.watch(events);
-    if (leases_wanted() > 0 && !storage_down_) {
-      waiter_.watch(events);
-    } else {
-      waiter_.leave();
-    }
+    if (warm_) warm_->watch(events);
+    if (!stopping()) events.wake_at(deadline_);
+    slots_.watch(events, storage_down_ ? 0 : leases_wanted());
     events.wait();
   }
 
   void take_turn() {
+    if (warm_) warm_->poll();
     for (auto& run : runs_) run.poll();
+
     take_signals();
     for (auto& run : runs_) run.decide(stopping());
     const bool due = Clock::now() >= next_settlement();
     if (storage_down_ && !due) return;
-    auto leases = gather_leases();
+    auto leases = slots_.gather(leases_wanted(), std::ranges::any_of(runs_, &TrialRun::has_ended),
+                                runs_.empty(), note_);
     if (due || !leases.empty()) settle(leases);
   }
 
-  std::list<Lease> gather_leases() {
-    std::list<Lease> leases;
-    if (!waiter_.is_worth_retrying() && std::ranges::none_of(runs_, &TrialRun::has_ended))
-      return leases;
-    while (leases.size() < leases_wanted()) {
-      auto lease = waiter_.try_acquire();
-      if (lease) {
-        leases.push_back(std::move(*lease));
-        continue;
-      }
-      if (runs_.empty() && leases.empty()) waiter_.keep_waiting(note_);
-      break;
-    }
-    return leases;
-  }
-
-  void settle(std::list<Lease>& leases) {
+  void settle(std::vector<SharedLease>& leases) {
     Settlement settlement;
     try {
       settlement = books_.settle(runs_, leases);
@@ -155,8 +183,10 @@ class Search {
   }
 
   void follow_up(TrialRun& run, const Settlement& settlement) {
-    run.curve_stored();
-    const Trial& trial = books_.ledger().find(run.trial().id);
+    run.stored();
+    const Trial* stored = books_.ledger().find(run.trial().id);
+    if (stored == nullptr) throw Error("the study was deleted from {}", options_.storage.name());
+    const Trial& trial = *stored;
     if (settlement.lost.contains(trial.id)) {
       run.send({.kind = Order::Kind::kill});
       if (!run.has_ended()) return;
@@ -165,36 +195,28 @@ class Search {
     if (std::ranges::count(settlement.finished, trial.id) == 0) return;
     --untold_;
     observer_.trial_ended(trial, progress());
-    const std::string& ambiguity = run.reader().ambiguity();
-    if (trial.value && !ambiguity.empty() && warnings_given_.insert("ambiguity").second) {
-      warn_(fmt::format("a line of trial {} was skipped because {}", trial.number, ambiguity));
+    for (const auto& [topic, text] : remarks_on(run, trial, options_)) {
+      if (warnings_given_.insert(topic).second) warn_(text);
     }
-    if (!trial.value && first_failure_.empty()) {
+    if (trial.state == TrialState::fail && first_failure_.empty()) {
       const Path log = log_file(books_.study().trial_folder(trial.number), run.failed_rank());
       first_failure_ =
           fmt::format("\ntrial {}: {}\nlog: {}", trial.number, trial.failure, log.string());
     }
   }
 
-  void start(const Ledger::Next& trial, Lease lease) {
-    TrialRun& run = runs_.emplace_back(trial, options_.metric);
+  void start(const Assignment& trial, SharedLease lease) {
+    TrialRun& run = runs_.emplace_back(options_, books_.advisor(), step_habit_, trial);
     if (trial.is_rerun)
       note_(fmt::format("rerunning trial {}, which was interrupted", trial.number));
     try {
-      const Path folder = std::filesystem::absolute(books_.study().trial_folder(trial.number));
-      make_folders(folder);
-      JobOptions job = options_.job;
-      job.command = resolve_command(options_.command.fill(trial.point, folder.string()),
-                                    job.environment, Interpreter::by_name);
-      job.log_folder = folder;
-      job.capture = true;
-      job.environment["INSPAN_TRIAL_DIR"] = folder;
-      job.environment["INSPAN_TRIAL"] = std::to_string(trial.number);
+      JobOptions job = prepare_job(options_, books_.study(), trial.number, run.notes().settings());
+      if (warm_) job.warm = &*warm_;
       if (books_.worker_lock() >= 0) job.held_fds.push_back(books_.worker_lock());
       const auto warn = [this, number = trial.number](const std::string& text) {
         warn_(fmt::format("trial {}: {}", number, text));
       };
-      run.start(job, std::move(lease), reaper_, pool_.machine(), warnings_given_, warn);
+      run.start(std::move(job), std::move(lease), reaper_, pool_.machine(), warnings_given_, warn);
       // A signal may have come while we waited for the database.
       if (stopping()) run.send({.signal = SIGTERM});
     } catch (const Error& error) {
@@ -208,11 +230,12 @@ class Search {
                       .total = options_.total};
     for (const auto& run : runs_) {
       if (run.has_ended()) continue;
+      const auto& last = run.notes().curve().last();
       progress.live.push_back({.number = run.trial().number,
                                .devices = run.devices(),
                                .elapsed = run.elapsed(),
-                               .last = run.reader().last(),
-                               .metrics = run.reader().others()});
+                               .value = last ? std::optional(last->point.value) : std::nullopt,
+                               .metrics = run.notes().metrics()});
     }
     return progress;
   }
@@ -229,6 +252,8 @@ class Search {
       result.error =
           fmt::format("the first {} trials{} all failed, and are left out of the total{}", left_out,
                       result.best ? " of this run" : "", first_failure_);
+    } else if (books_.has_reached_target()) {
+      note_(fmt::format("{} has reached its target", options_.metric.name));
     } else if (books_.is_exhausted() && !stopping()) {
       note_(fmt::format("the space is exhausted: every configuration has been tried, in {}",
                         count_of(ledger.tally().finished, "trial")));
@@ -239,13 +264,16 @@ class Search {
 
   const SearchOptions& options_;
   const Pool& pool_;
-  Waiter waiter_;
+  Slots slots_;
   SearchObserver& observer_;
   Notify note_ = [this](const std::string& text) { observer_.note(text); };
   Notify warn_ = [this](const std::string& text) { observer_.warn(text); };
   std::set<std::string> warnings_given_;
   std::string first_failure_;
   std::size_t untold_ = 0;  // finished trials that the observer has yet to hear of
+  Instant deadline_ = options_.timeout > 0s ? Clock::now() + options_.timeout : never;
+  bool timed_out_ = false;
+  StepHabit step_habit_ = StepHabit::unknown;
   bool in_loop_ = false;
   bool told_of_storage_ = false;
   bool storage_down_ = false;
@@ -253,6 +281,7 @@ class Search {
   Instant settled_at_ = Clock::now();
   JobControl control_;
   Reaper reaper_;
+  std::optional<WarmStart> warm_;
   std::list<TrialRun> runs_;
   Bookkeeper books_;  // last: it may call `keep_waiting` while it is being made
 };
@@ -260,7 +289,7 @@ class Search {
 }  // namespace
 
 SearchResult run_search(const SearchOptions& options, const Pool& pool, SearchObserver& observer) {
-  if (options.database.has_parent_path()) make_folders(options.database.parent_path());
+  if (const Path home = options.storage.home(); !home.empty()) make_folders(home);
   return Search(options, pool, observer).run();
 }
 

@@ -8,8 +8,9 @@
 
 namespace inspan {
 
-void TrialRun::start(const JobOptions& options, Lease lease, Reaper& reaper, const Machine& machine,
+void TrialRun::start(JobOptions options, SharedLease lease, Reaper& reaper, const Machine& machine,
                      std::set<std::string>& warnings_given, const Notify& warn) {
+  options.environment["INSPAN_TRIAL_SOCKET"] = channel_.emplace(notes_).address();
   const Job& job = job_.emplace(options, std::move(lease), reaper, warn);
   rendezvous_ = job.rendezvous();
   command_ = options.command;
@@ -27,32 +28,43 @@ void TrialRun::send(const Order& order) const {
 
 void TrialRun::watch(PollSet& events) const {
   if (!decided_) events.wake_at(decide_at_);
+  if (job_ && !told_to_stop_) events.wake_at(stop_at_);
   if (job_) job_->watch(events);
+  if (channel_) channel_->watch(events);
   if (misuse_) misuse_->watch(events);
 }
 
 void TrialRun::poll() {
-  if (!job_ || !misuse_) return;
+  if (!job_ || !misuse_ || !channel_) return;
+  channel_->serve();
   result_ = job_->poll();
-  reader_.feed(job_->take_output());
+  notes_.read_output(job_->take_output(), result_.has_value());
   if (result_) {
-    reader_.finish();
     const bool terminated = !result_->failures.empty() &&
                             result_->failures.front().status.shell_code() == 128 + SIGTERM;
-    decide_at_ = Clock::now() + (terminated ? 500ms : 0ms);
+    decide_at_ = Clock::now() + (terminated && !notes_.is_pruned() ? 500ms : 0ms);
     if (result_->succeeded()) misuse_->job_succeeded();
     misuse_.reset();
     job_.reset();
+    channel_.reset();
   } else {
     misuse_->look_if_due();
+    stop_if_pruned();
   }
-  for (const auto& point : reader_.take_curve()) curve_.push_back(point);
+}
+
+void TrialRun::stop_if_pruned() {
+  // Where only rank 0 has raised TrialPruned, the others would wait for it for ever.
+  if (notes_.is_pruned() && channel_ && channel_->has_leader_left())
+    stop_at_ = std::min(stop_at_, Clock::now() + 2s);
+  if (!notes_.must_be_stopped() && Clock::now() < stop_at_) return;
+  if (!std::exchange(told_to_stop_, true)) send({.signal = SIGTERM});
 }
 
 void TrialRun::decide(bool search_is_stopping) {
   if (decided_ || !result_ || (Clock::now() < decide_at_ && !search_is_stopping)) return;
   decided_ = true;
-  interrupted_ = search_is_stopping || result_->stop_signal != 0;
+  interrupted_ = !notes_.is_pruned() && (search_is_stopping || result_->stop_signal != 0);
 }
 
 int TrialRun::failed_rank() const {
@@ -60,17 +72,14 @@ int TrialRun::failed_rank() const {
 }
 
 TrialEnd TrialRun::end() const {
-  TrialEnd end{.metrics = reader_.others()};
-  if (result_ && !result_->succeeded()) {
-    end.failure = replace_all(describe(*result_, rendezvous_), "\n", "; ");
-    if (result_->failures.empty()) return end;
-    if (const auto remedy = remedy_for(first_cause(result_->failures), command_))
-      end.failure += "; " + *remedy;
-  } else if (const auto problem = reader_.problem()) {
-    end.failure = *problem;
-  } else if (const auto& last = reader_.last()) {
-    end.value = last->value;
-  }
+  TrialEnd end = notes_.end();
+  if (end.state == TrialState::pruned || !result_ || result_->succeeded()) return end;
+  end.state = TrialState::fail;
+  end.value.reset();
+  end.failure = replace_all(describe(*result_, rendezvous_), "\n", "; ");
+  if (result_->failures.empty()) return end;
+  if (const auto remedy = remedy_for(first_cause(result_->failures), command_))
+    end.failure += "; " + *remedy;
   return end;
 }
 

@@ -7,20 +7,18 @@
 
 #include "job/job.h"
 #include "job/misuse_watch.h"
-#include "study/trial_store.h"
-#include "tune/ledger.h"
-#include "tune/metric_reader.h"
+#include "tune/trial_channel.h"
 
 namespace inspan {
 
 // One trial that this worker runs, from its start until its end has been stored.
 class TrialRun {
  public:
-  TrialRun(Ledger::Next trial, MetricSpec metric)
-      : trial_(std::move(trial)), reader_(std::move(metric)) {}
+  TrialRun(const SearchOptions& options, const Advisor& advisor, StepHabit& habit, Assignment trial)
+      : notes_(options, advisor, habit, std::move(trial)) {}
 
   // A trial that cannot start ends at once, as a failure.
-  void start(const JobOptions& options, Lease lease, Reaper& reaper, const Machine& machine,
+  void start(JobOptions options, SharedLease lease, Reaper& reaper, const Machine& machine,
              std::set<std::string>& warnings_given, const Notify& warn);
   void fail_to_start(const std::string& reason);
 
@@ -31,8 +29,9 @@ class TrialRun {
   // along with us, and what they then exit with is no result.
   void decide(bool search_is_stopping);
 
-  const Ledger::Next& trial() const { return trial_; }
-  const MetricReader& reader() const { return reader_; }
+  const Assignment& trial() const { return notes_.trial(); }
+  const TrialNotes& notes() const { return notes_; }
+  void stored() { notes_.stored(); }
   std::vector<Device> devices() const { return job_ ? job_->devices() : std::vector<Device>(); }
   Seconds elapsed() const { return Clock::now() - started_; }
   bool has_ended() const { return decided_; }
@@ -42,13 +41,11 @@ class TrialRun {
   int failed_rank() const;
   TrialEnd end() const;
 
-  // The curve that has not been stored yet. It is kept until a commit, as one may fail.
-  const std::vector<CurvePoint>& unstored_curve() const { return curve_; }
-  void curve_stored() { curve_.clear(); }
-
  private:
-  Ledger::Next trial_;
-  MetricReader reader_;
+  void stop_if_pruned();
+
+  TrialNotes notes_;
+  std::optional<TrialChannel> channel_;
   Instant started_ = Clock::now();
   Rendezvous rendezvous_;
   Command command_;
@@ -58,7 +55,8 @@ class TrialRun {
   Instant decide_at_ = never;
   bool decided_ = false;
   bool interrupted_ = false;
-  std::vector<CurvePoint> curve_;
+  Instant stop_at_ = never;
+  bool told_to_stop_ = false;
 };
 
 }  // namespace inspan

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "job/python_package.h"
 #include "job/stack_hook.h"
 #include "view/console.h"
 
@@ -12,6 +13,7 @@ Launcher::Launcher(bool detach) : detached_(detach) {
 }
 
 void Launcher::enrol(JobRecord record, JobOptions& options) {
+  offer_python_package(jobs_folder(options.environment).parent_path(), options.environment);
   try {
     const JobEntry& entry = entry_.emplace(jobs_folder(options.environment), std::move(record));
     options.log_folder = entry.record().folder;

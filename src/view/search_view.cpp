@@ -23,7 +23,9 @@ std::optional<Seconds> time_left(const Progress& progress) {
     ++count;
   }
   const Tally tally = progress.ledger.tally();
-  if (count == 0 || tally.running == 0 || tally.finished >= progress.total) return std::nullopt;
+  if (count == 0 || tally.running == 0 || progress.total == endless ||
+      tally.finished >= progress.total)
+    return std::nullopt;
   const Seconds mean = sum / count;
   Seconds work = mean * static_cast<double>(progress.total - tally.finished);
   for (const auto& live : progress.live) work -= std::min(live.elapsed, mean);
@@ -69,7 +71,7 @@ void SearchView::study_opened(const Study& study) {
 void SearchView::trial_ended(const Trial& trial, const Progress& progress) {
   const std::string line = trial_line(options_, trial, progress) + "\n";
   // The table has no room for a failure's reason.
-  if (live_ && trial.value && !is_in_background()) return log(line);
+  if (live_ && trial.failure.empty() && !is_in_background()) return log(line);
   print(line);
 }
 

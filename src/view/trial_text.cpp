@@ -7,99 +7,59 @@
 #include "base/numbers.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
-#include "study/distribution.h"
 #include "view/table.h"
+#include "view/trial_format.h"
 
 namespace inspan {
 namespace {
 
-std::string metrics_text(const Metrics& metrics) {
-  std::vector<std::string> pairs;
-  for (const auto& [name, value] : metrics) pairs.push_back(name + "=" + brief_number(value));
-  return join(pairs, " ");
-}
-
-std::string point_text(const Space& space, const Trial& trial) {
-  if (!trial.point) return "parameters outside this space";
-  std::vector<std::string> pairs;
-  for (std::size_t i = 0; i < space.size(); ++i) {
-    pairs.push_back(space[i].name + "=" + space[i].text((*trial.point)[i]));
-  }
-  return join(pairs, " ");
-}
-
-std::string result_text(const SearchOptions& options, const Trial& trial) {
-  const std::string beside = trial.metrics.empty() ? "" : " (" + metrics_text(trial.metrics) + ")";
-  return fmt::format("{}={}{}", options.metric.name, brief_number(trial.value.value_or(NAN)),
-                     beside);
-}
-
-std::string table_cell(const Parameter& parameter, double value) {
-  return parameter.step == 0 ? fmt::format("{:.3g}", value) : shorten(parameter.text(value), 14);
-}
-
-Row table_row(const Space& space, const Trial& trial, const Progress& progress) {
+Row table_row(const std::vector<std::string>& names, const Trial& trial, const Progress& progress) {
   const auto live = std::ranges::find(progress.live, trial.number, &LiveTrial::number);
   const bool is_live = live != progress.live.end();
   auto value = trial.value;
-  if (is_live && live->last) value = live->last->value;
+  if (is_live) value = live->value;
   const auto duration = is_live ? live->elapsed : trial.duration;
-  std::string state =
-      trial.state == TrialState::fail ? "failed" : lowercase(to_string(trial.state));
-  if (&trial == progress.ledger.best()) state = "best";
+  const std::string state = &trial == progress.ledger.best() ? "best" : state_word(trial.state);
 
   Row row{std::to_string(trial.number), state, trial.devices,
           duration ? format_duration(*duration) : "", value ? brief_number(*value) : ""};
-  for (std::size_t i = 0; i < space.size(); ++i) {
-    row.push_back(trial.point ? table_cell(space[i], (*trial.point)[i]) : "");
-  }
-  row.push_back(trial.failure.empty() ? metrics_text(is_live ? live->metrics : trial.metrics)
+  for (const auto& name : names) row.push_back(setting_cell(trial, name));
+  row.push_back(trial.failure.empty() ? metrics_text(is_live ? live->metrics : trial.metrics())
                                       : trial.failure);
   return row;
+}
+
+std::string fraction(std::size_t finished, std::size_t total) {
+  return total == endless ? std::to_string(finished) : fmt::format("{}/{}", finished, total);
 }
 
 std::string progress_bar(const Progress& progress, std::optional<Seconds> time_left) {
   constexpr std::size_t length = 24;
   const Tally tally = progress.ledger.tally();
   const std::size_t filled = std::min(tally.finished, progress.total) * length / progress.total;
-  std::string text = fmt::format("[{}{}] {}/{} trials", std::string(filled, '#'),
-                                 std::string(length - filled, '-'), tally.finished, progress.total);
-  if (tally.finished > tally.complete)
-    text += fmt::format(", {} failed", tally.finished - tally.complete);
+  std::string text = fraction(tally.finished, progress.total) + " trials";
+  if (progress.total != endless) {
+    text =
+        fmt::format("[{}{}] {}", std::string(filled, '#'), std::string(length - filled, '-'), text);
+  }
+  if (tally.pruned > 0) text += fmt::format(", {} pruned", tally.pruned);
+  if (const std::size_t failed = tally.finished - tally.complete - tally.pruned)
+    text += fmt::format(", {} failed", failed);
   if (time_left) text += fmt::format(", about {} left", format_duration(*time_left));
   return text;
-}
-
-Json trial_json(const Space& space, const Study& study, const Trial& trial) {
-  const auto number = [](double value) {
-    return std::isfinite(value) ? Json(value) : Json(brief_number(value));
-  };
-  Json params;
-  for (std::size_t i = 0; trial.point && i < space.size(); ++i) {
-    params[space[i].name] = to_external(space[i], (*trial.point)[i]);
-  }
-  Json metrics = Json::object();
-  for (const auto& [name, value] : trial.metrics) metrics[name] = number(value);
-  return {{"number", trial.number},
-          {"state", to_string(trial.state)},
-          {"value", trial.value ? number(*trial.value) : Json()},
-          {"params", params},
-          {"metrics", metrics},
-          {"failure", trial.failure.empty() ? Json() : Json(trial.failure)},
-          {"left_out", trial.left_out},
-          {"seconds", trial.duration ? Json(std::round(*trial.duration / 1ms) / 1000) : Json()},
-          {"folder", std::filesystem::absolute(study.trial_folder(trial.number))}};
 }
 
 }  // namespace
 
 std::string trial_line(const SearchOptions& options, const Trial& trial, const Progress& progress) {
+  std::string verdict = trial.is_complete() ? ": " : " " + state_word(trial.state);
+  if (trial.state == TrialState::pruned && trial.value) verdict += " at ";
+  if (trial.value) verdict += result_text(options.metric.name, trial);
   std::string line = fmt::format(
-      "[{}/{}] trial {}{} with {} in {}", progress.finished, progress.total, trial.number,
-      trial.value ? ": " + result_text(options, trial) : " failed",
-      point_text(options.command.space(), trial), format_duration(trial.duration.value_or(0s)));
+      "[{}] trial {}{} with {} in {}", fraction(progress.finished, progress.total), trial.number,
+      verdict, settings_text(trial), format_duration(trial.duration.value_or(0s)));
   const Trial* best = progress.ledger.best();
-  if (!trial.value) {
+  if (trial.state == TrialState::fail) {
     line += ": " + trial.failure;
   } else if (best == &trial) {
     line += "; new best";
@@ -123,11 +83,16 @@ std::vector<std::string> live_table(const SearchOptions& options, const Progress
     shown.insert(&*trial);
   }
 
-  const Space& space = options.command.space();
+  std::vector<std::string> names;
+  for (const Trial* trial : shown) {
+    for (const auto& [parameter, value] : trial->settings) {
+      if (std::ranges::count(names, parameter->name) == 0) names.push_back(parameter->name);
+    }
+  }
   std::vector<Row> rows{{"TRIAL", "STATE", "ON", "TIME", options.metric.name}};
-  for (const auto& parameter : space) rows.front().push_back(shorten(parameter.name, 14));
+  for (const auto& name : names) rows.front().push_back(shorten(printable(name), 14));
   rows.front().emplace_back();
-  for (const Trial* trial : shown) rows.push_back(table_row(space, *trial, progress));
+  for (const Trial* trial : shown) rows.push_back(table_row(names, *trial, progress));
 
   const std::size_t width = std::max<std::size_t>(size.columns, 2) - 1;
   auto lines = render_table(std::move(rows), width);
@@ -138,30 +103,22 @@ std::vector<std::string> live_table(const SearchOptions& options, const Progress
 std::string search_summary(const SearchOptions& options, const SearchResult& result,
                            const std::string& reproduce) {
   if (!result.best) return "";
-  const Trial& best = *result.best;
-  std::vector<Row> rows{
-      {"best trial:", fmt::format("{} of study {}", best.number, result.study.name)},
-      {"result:", result_text(options, best)},
-      {"parameters:", point_text(options.command.space(), best)}};
-  if (!best.worker.empty()) rows.push_back({"files:", result.study.trial_folder(best.number)});
-  if (!reproduce.empty()) rows.push_back({"reproduce:", reproduce});
-  return join(render_table(std::move(rows)), "\n") + "\n";
+  return best_summary(*result.best, result.study.name, options.metric.name, result.study.folder,
+                      reproduce);
 }
 
 std::string search_json(const SearchOptions& options, const SearchResult& result,
                         const std::string& reproduce) {
-  const Space& space = options.command.space();
   Json trials = Json::array();
-  for (const auto& trial : result.trials) trials.push_back(trial_json(space, result.study, trial));
-  return dump_json(
-             {{"study", result.study.name},
-              {"storage", "sqlite:///" + std::filesystem::absolute(options.database).string()},
-              {"direction", to_string(options.definition.direction)},
-              {"metric", options.metric.name},
-              {"best", result.best ? trial_json(space, result.study, *result.best) : Json()},
-              {"reproduce", reproduce.empty() ? Json() : Json(reproduce)},
-              {"trials", trials}},
-             2) +
+  for (const auto& trial : result.trials) trials.push_back(trial_json(trial, result.study.folder));
+  return dump_json({{"study", result.study.name},
+                    {"storage", options.storage.url()},
+                    {"direction", to_string(options.definition.direction)},
+                    {"metric", options.metric.name},
+                    {"best", result.best ? trial_json(*result.best, result.study.folder) : Json()},
+                    {"reproduce", reproduce.empty() ? Json() : Json(reproduce)},
+                    {"trials", trials}},
+                   2) +
          "\n";
 }
 

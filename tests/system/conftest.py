@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -7,14 +8,24 @@ pytest.register_assert_rewrite("support")
 from support import Sandbox, Terminal  # noqa: E402
 
 
-def pytest_collection_modifyitems(items):
+def unmet_needs():
+    """The markers whose tests cannot run here, each with why."""
+    needs = {}
     if os.geteuid() != 0:
-        items[:] = [item for item in items if not item.get_closest_marker("root")]
+        needs["root"] = "The tests that act as several users run only as root."
+    if not shutil.which("chromium"):
+        needs["browser"] = "The test that draws the report runs only with chromium on PATH."
+    return needs
+
+
+def pytest_collection_modifyitems(items):
+    unmet = unmet_needs()
+    items[:] = [item for item in items if not any(map(item.get_closest_marker, unmet))]
 
 
 def pytest_terminal_summary(terminalreporter):
-    if os.geteuid() != 0:
-        terminalreporter.write_line("The tests that act as several users run only as root.")
+    for reason in unmet_needs().values():
+        terminalreporter.write_line(reason)
 
 
 @pytest.fixture

@@ -54,7 +54,7 @@ def test_interrupted_trials_are_rerun_with_their_parameters_in_their_folders(box
 
 
 def test_killing_a_search_at_random_moments_ends_with_exactly_the_total(box):
-    line = "tune -n 300 --minimize loss echo loss=uniform(0,1)"
+    line = "tune -n 300 --sampler tpe --minimize loss echo loss=uniform(0,1)"
     moments = random.Random(0)
     reported = set()
     for _ in range(25):

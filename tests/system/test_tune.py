@@ -160,7 +160,11 @@ def test_a_metric_regex_covers_what_is_ambiguous(box):
         ("-n 1 --minimize a touch ran", 2, "no parameter"),
         ("-n 1 --minimize a touch ran --lr loguniform(0,1)", 2, "must be above 0 (got 0)"),
         ("-n 1 --minimize a touch ran x=int(1,2) --x int(1,2)", 2, 'two parameters are named "x"'),
-        ("-n 1 --minimize a --sampler best touch ran x=int(1,2)", 2, "auto, tpe, random or grid"),
+        (
+            "-n 1 --minimize a --sampler best touch ran x=int(1,2)",
+            2,
+            "auto, gp, tpe, random or grid",
+        ),
         ("-n 1 --minimize a --sampler grid touch ran x=uniform(0,1)", 2, "continuous"),
         ("-n 1 --minimize a --seed x touch ran x=int(1,2)", 2, "--seed"),
         ("-n 1 --minimize a --parallel 0 touch ran x=int(1,2)", 2, "--parallel"),

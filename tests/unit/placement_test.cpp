@@ -1,5 +1,6 @@
 #include "lease/placement.h"
 
+#include "lease/slots.h"
 #include "support.h"
 
 namespace inspan {
@@ -67,6 +68,16 @@ TEST(Placement, PrefersIdleDevicesThenOneModelThenCloseLinks) {
   Ticket tolerant = wanting(2);
   tolerant.demand.allow_busy = true;
   EXPECT_EQ(given(machine("bfof"), {}, tolerant), "1,3");
+}
+
+TEST(Draining, TakesOnlyWhatAWaiterNeedsAndTheLeastLoadedFirst) {
+  const std::vector<LeaseLoad> leases{{{"a"}, 3}, {{"b"}, 1}, {{"c"}, 2}};
+  const auto drained = [&](const Ticket& waiter) { return leases_to_drain(leases, {&waiter, 1}); };
+  EXPECT_THAT(drained({.pool = {"a", "b", "c"}}), ElementsAre(false, true, false));
+  EXPECT_THAT(drained({.demand = {.count = 2}, .pool = {"a", "c"}}),
+              ElementsAre(true, false, true));
+  EXPECT_THAT(drained({.pool = {"z"}}), ElementsAre(false, false, false));
+  EXPECT_THAT(drained({.pool = {"a"}, .stopped = true}), ElementsAre(false, false, false));
 }
 
 }  // namespace

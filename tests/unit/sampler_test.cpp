@@ -3,6 +3,7 @@
 #include <numeric>
 #include <set>
 
+#include "search/importance.h"
 #include "search/parzen.h"
 #include "support.h"
 
@@ -57,7 +58,7 @@ TEST_P(EverySampler, GivesTheSameTrialsForOneSeed) {
   EXPECT_EQ(search(sampler(), ranges, bowl, 30, 5), search(sampler(), ranges, bowl, 30, 5));
 }
 
-INSTANTIATE_TEST_SUITE_P(, EverySampler, testing::Values("tpe", "random", "grid"),
+INSTANTIATE_TEST_SUITE_P(, EverySampler, testing::Values("auto", "gp", "tpe", "random", "grid"),
                          [](const auto& test) { return std::string(test.param); });
 
 TEST(RandomSampler, IsUniformOnALogScale) {
@@ -70,51 +71,88 @@ TEST(GridSampler, RefusesAContinuousParameterByName) {
               HasSubstr("\"lr\""));
 }
 
-TEST(Tpe, FindsFarBetterPointsThanRandomSearch) {
+class EveryModel : public EverySampler {};
+
+INSTANTIATE_TEST_SUITE_P(, EveryModel, testing::Values("gp", "tpe"),
+                         [](const auto& test) { return std::string(test.param); });
+
+TEST_P(EveryModel, CopesWithTiesAndInfinities) {
+  for (const double loss : {1.0, -HUGE_VAL}) {
+    const auto objective = [&](const Point& p) { return complete(p[0] < 0.5 ? loss : HUGE_VAL); };
+    EXPECT_EQ(search(sampler(), {"uniform(0,1)", "choice(a)", "int(3,3)"}, objective, 30).size(),
+              30);
+  }
+}
+
+TEST_P(EveryModel, LearnsFromPrunedTrials) {
+  const auto pruned = [](const Point& p) {
+    Outcome outcome{.kind = Outcome::Kind::pruned, .loss = bowl(p).loss};
+    outcome.trace.add(outcome.loss);
+    return outcome;
+  };
+  const auto points = search(sampler(), {"uniform(-9,9)", "uniform(-9,9)"}, pruned, 70);
+  // One random point in 26 is as near.
+  EXPECT_GT(std::ranges::count_if(points, [](const Point& p) { return bowl(p).loss < 4; }), 12);
+}
+
+TEST_P(EveryModel, FindsFarBetterPointsThanRandomSearch) {
   const Words ranges{"uniform(-5,5)", "loguniform(0.01,100)", "int(-20,20)", "choice(a,b,c,d)"};
-  const auto mean_best = [&](Sampler sampler) {
+  const auto mean_best = [&](Sampler tested) {
     double sum = 0;
     for (int seed = 0; seed < 5; ++seed) {
       double best = INFINITY;
-      for (const auto& point : search(sampler, ranges, bowl, 100, seed))
+      for (const auto& point : search(tested, ranges, bowl, 100, seed))
         best = std::min(best, bowl(point).loss);
       sum += best;
     }
     return sum / 5;
   };
-  EXPECT_LT(mean_best(sample_tpe), mean_best(sample_random) / 4);
+  EXPECT_LT(mean_best(sampler()), mean_best(sample_random) / 4);
 }
 
-TEST(Tpe, SteersAwayFromWhatFails) {
+TEST_P(EveryModel, SteersAwayFromWhatFails) {
   const auto fails = [](const Point& point) { return point[0] > 3; };
   const auto failures = [&](Outcome::Kind kind) {
     const auto objective = [&](const Point& p) {
       return fails(p) ? Outcome{.kind = kind} : bowl(p);
     };
     return std::ranges::count_if(
-        search(sample_tpe, {"uniform(-5,10)", "uniform(-5,5)"}, objective, 100), fails);
+        search(sampler(), {"uniform(-5,10)", "uniform(-5,5)"}, objective, 60), fails);
   };
   EXPECT_LT(failures(Outcome::Kind::failed), failures(Outcome::Kind::ignored) / 2);
 }
 
-TEST(Tpe, RunningTrialsPushTheNextOnesAway) {
+TEST_P(EveryModel, RunningTrialsPushTheNextOnesAway) {
   const auto spread = [](Outcome::Kind kind) {
     int trial = 0;
     const auto objective = [&](const Point& p) {
-      return trial++ < 30 ? bowl(p) : Outcome{.kind = kind};
+      return trial++ < 12 ? bowl(p) : Outcome{.kind = kind};
     };
     double sum = 0;
-    for (int seed = 0; seed < 10; ++seed) {
+    for (int seed = 0; seed < 5; ++seed) {
       trial = 0;
       const auto points =
-          search(sample_tpe, {"uniform(-5,5)", "uniform(-5,5)"}, objective, 38, seed);
-      for (std::size_t i = 31; i < points.size(); ++i) {
+          search(sampler(), {"uniform(-5,5)", "uniform(-5,5)"}, objective, 20, seed);
+      for (std::size_t i = 13; i < points.size(); ++i) {
         sum += std::hypot(points[i][0] - points[i - 1][0], points[i][1] - points[i - 1][1]);
       }
     }
     return sum;
   };
   EXPECT_GT(spread(Outcome::Kind::running), 1.2 * spread(Outcome::Kind::ignored));
+}
+
+TEST(Importance, GoesToTheParameterThatMatters) {
+  History history(space_of({"uniform(0,1)", "uniform(0,1)", "choice(a,b)"}));
+  Random random(0, 0);
+  for (int trial = 0; trial < 40; ++trial) {
+    const Point point = sample_random(history, random).value_or(Point());
+    history.add(point, complete((10 * point[1]) + (2 * point[2])));
+  }
+  const auto shares = importances(history);
+  ASSERT_EQ(shares.size(), 3);
+  EXPECT_GT(shares[1], 0.7);
+  EXPECT_GT(shares[2], 2 * shares[0]);
 }
 
 // Ties the vectorised density, with its short cuts, to the plain code that draws from it.

@@ -29,7 +29,7 @@ TEST(CommandTemplate, ParametersAreNamedAfterTheirFlagOrKey) {
 TEST(CommandTemplate, FillsInValuesAndTheTrialFolder) {
   const CommandTemplate command(
       Words{"t", "--a", "choice(x y, {trial_dir})", "b=int(1,9)", "--out={trial_dir}/m"});
-  EXPECT_THAT(command.fill({1, 4}, "/d"),
+  EXPECT_THAT(command.fill(settings_at(command.space(), {1, 4}), "/d"),
               ElementsAre("t", "--a", "{trial_dir}", "b=4", "--out=/d/m"));
   EXPECT_TRUE(command.uses_trial_folder());
 }

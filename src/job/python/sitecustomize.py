@@ -90,7 +90,8 @@ def _before_fork() -> None:
 def _after_fork() -> None:
     # Ranks and loader workers. Other forks may be about to exec, or need to be single-threaded.
     caller = sys._getframe().f_back
-    if caller and caller.f_globals.get("__name__") == "multiprocessing.popen_fork":
+    origin = (caller.f_globals.get("__name__"), caller.f_code.co_name) if caller else ("", "")
+    if origin[0] == "multiprocessing.popen_fork" or origin == ("inspan._warm.server", "_fork_rank"):
         _offer_stacks()
 
 

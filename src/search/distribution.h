@@ -17,8 +17,14 @@ std::optional<Parameter> from_distribution(std::string name, const Json& distrib
 // Whether Optuna would take them for the same distribution.
 bool is_same_distribution(const Parameter& a, const Parameter& b);
 
-// The value as Optuna shows it: a choice is a number where it is one, else a string.
+// A number, a boolean or null where its text spells one, and else a string.
+Json choice_value(const Choice& choice);
+Choice choice_from(const Json& value);
+
+// The value as Optuna shows it.
 Json to_external(const Parameter& parameter, double value);
+// An object, by name.
+Json to_external(std::span<const Setting> settings);
 std::optional<double> from_external(const Parameter& parameter, const Json& external);
 
 }  // namespace inspan

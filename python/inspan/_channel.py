@@ -1,0 +1,77 @@
+"""This process's line to the search that runs it: one JSON request, then one JSON answer."""
+
+from __future__ import annotations
+
+import json
+import math
+import numbers
+import os
+import socket
+import sys
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+_lock = threading.Lock()
+_connection: socket.socket | None = None
+
+
+def _forget_connection() -> None:
+    global _lock, _connection
+    _lock, _connection = threading.Lock(), None
+
+
+os.register_at_fork(after_in_child=_forget_connection)
+
+
+def is_in_search() -> bool:
+    return bool(os.environ.get("INSPAN_TRIAL_SOCKET"))
+
+
+def rank() -> int:
+    """Ranks that a script spawns itself have no variable that says so."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return int(distributed.get_rank())
+    return int(os.environ.get("RANK") or os.environ.get("OMPI_COMM_WORLD_RANK") or 0)
+
+
+def plain(value: Any) -> Any:
+    """As JSON can carry it. Tensors and arrays become numbers and lists, and the rest text."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real):
+        return float(value) if math.isfinite(value) else str(float(value))
+    if isinstance(value, Mapping):
+        return {plain(str(key)): plain(each) for key, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(each) for each in value]
+    # A class or function goes by its name: its repr has an address, which differs in each trial.
+    text = value if isinstance(value, str) else getattr(value, "__qualname__", None) or repr(value)
+    return text.encode(errors="replace").decode()
+
+
+def ask(request: str, **fields: Any) -> Any:
+    global _connection
+    line = json.dumps({"request": request, "rank": rank(), **plain(fields)}) + "\n"
+    with _lock:
+        # Taken out meanwhile, so that after an interruption nobody reads this request's answer.
+        connection, _connection = _connection, None
+        if connection is None:
+            connection = socket.socket(socket.AF_UNIX)
+            connection.settimeout(None)
+            connection.connect("\0" + os.environ["INSPAN_TRIAL_SOCKET"])
+        connection.sendall(line.encode())
+        with connection.makefile("rb") as answers:
+            text = answers.readline()
+        if not text:
+            raise ConnectionError("the search that runs this trial does not answer")
+        _connection = connection
+    answer = json.loads(text)
+    if "error" in answer:
+        raise ValueError(answer["error"])
+    return answer["value"]

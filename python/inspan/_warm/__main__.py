@@ -1,0 +1,3 @@
+from inspan._warm import server
+
+server.main()

@@ -1,0 +1,112 @@
+"""Imports what is slow, and then always has a keeper and its ranks stand by for the next job."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import gc
+import importlib
+import os
+import socket
+import sys
+import time
+import weakref
+
+from inspan._warm import rank, requests
+
+_CUDA_NOT_INITIALISED = 3
+
+
+def _has_initialised_cuda() -> bool:
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) != _CUDA_NOT_INITIALISED)
+
+
+def _preload(modules: list[str]) -> None:
+    # Otherwise asking whether there is a GPU initialises CUDA, which no fork can then use.
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+    before = set(os.environ)
+    for name in modules:
+        with contextlib.suppress(ModuleNotFoundError):
+            importlib.import_module(name)
+    rank.set_by_imports.update({k: v for k, v in os.environ.items() if k not in before})
+    if _has_initialised_cuda():
+        sys.exit("an import has initialised CUDA")
+    # These only take PyTorch's operators apart again, which no fork needs to do.
+    for finaliser in list(vars(weakref.finalize)["_registry"]):
+        finaliser.atexit = False
+    # No fork's collector then reads, and so copies, what is here now.
+    gc.collect()
+    gc.freeze()
+
+
+def _fork_rank() -> int:
+    """The stack hook knows this function by its name."""
+    return os.fork()
+
+
+def _stand_by(
+    launcher: socket.socket, server_line: int, parent: int, ranks: int, entry: int
+) -> None:
+    """Fork the ranks of the next job, wait for its request, and become its keeper."""
+    os.setsid()
+    keeper = os.getpid()
+    pids, lines = [], []
+    for _ in range(ranks):
+        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        lines.append(ours.detach())
+        pid = _fork_rank()
+        if pid == 0:
+            for fd in (*lines, server_line, launcher.detach()):
+                os.close(fd)
+            rank.sleep_and_run(theirs, keeper, entry)
+        theirs.close()
+        pids.append(pid)
+    # The launcher has to have adopted us before it learns of us.
+    while os.getppid() == parent:
+        time.sleep(0.001)
+
+    request = requests.receive(launcher)
+    if request is None:
+        return
+    launcher.send(b"%d" % keeper)
+    launcher.close()
+    os.write(server_line, b"taken")
+    lines = request.install_descriptors(lines)
+    sleepers = [f"{pid}:{line}" for pid, line in zip(pids, lines)]
+    os.execve(request.program, [*request.arguments, *sleepers], request.environment)
+
+
+def _offer_job(launcher: socket.socket, ranks: int, entry: int) -> bool:
+    """Returns once the offer has been taken, or False if its processes ended before that."""
+    reader, writer = os.pipe()
+    parent = os.fork()
+    if parent == 0:
+        try:
+            os.close(reader)
+            parent = os.getpid()
+            if os.fork() == 0:
+                _stand_by(launcher, writer, parent, ranks, entry)
+        finally:
+            os._exit(0)
+    os.close(writer)
+    os.waitpid(parent, 0)
+    with os.fdopen(reader, "rb", buffering=0) as answer:
+        return bool(answer.read(16))
+
+
+def main() -> None:
+    _, descriptor, ranks, entry, folder, modules, _room_for_titles = sys.argv
+    launcher = socket.socket(fileno=int(descriptor))
+    rank.set_title([sys.executable, "(waiting to start warm trials)"])
+    # As in a cold start, the script's own modules come before those of the same name.
+    sys.path[0] = folder
+    _preload(modules.split(","))
+    launcher.send(b"ready")
+    # A launcher that cleans up after a killed keeper also ends the processes that stand by.
+    while any(_offer_job(launcher, int(ranks), int(entry)) for _ in range(10)):
+        pass
+    os._exit(1)

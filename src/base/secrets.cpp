@@ -1,0 +1,34 @@
+#include "base/secrets.h"
+
+#include <vector>
+
+#include "base/text.h"
+
+namespace inspan {
+namespace {
+
+std::string hide_in_line(std::string line) {
+  const std::string lower = lowercase(line);
+  const auto scheme = std::min(lower.find("postgres"), lower.find("sql"));
+  const auto slashes = line.find(":/", std::min(scheme, line.size()));
+  const auto key = lower.find("password=");
+  if (key != std::string::npos && (slashes < key || contains(lower, "host="))) {
+    const auto from = key + std::string_view("password=").size();
+    line.replace(from, line.find('&', from) - from, "***");
+  }
+  if (slashes == std::string::npos) return line;
+  const auto colon = line.find(':', slashes + 1);
+  const auto at = line.rfind('@');
+  if (at != std::string::npos && colon < at) line.replace(colon + 1, at - colon - 1, "***");
+  return line;
+}
+
+}  // namespace
+
+std::string hide_passwords(std::string_view text) {
+  std::vector<std::string> lines;
+  for (const auto line : split(text, '\n')) lines.push_back(hide_in_line(std::string(line)));
+  return join(lines, "\n");
+}
+
+}  // namespace inspan

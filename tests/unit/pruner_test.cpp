@@ -1,0 +1,99 @@
+#include "search/pruner.h"
+
+#include <cmath>
+
+#include "support.h"
+#include "tune/trial_curve.h"
+
+namespace inspan {
+namespace {
+
+using enum Outcome::Kind;
+
+Outcome flat(Outcome::Kind kind, double loss, int reports) {
+  Outcome outcome{.kind = kind, .loss = loss};
+  while (reports-- > 0) outcome.trace.add(loss);
+  return outcome;
+}
+
+// The reports at which a trial with this loss would be pruned.
+std::vector<int> verdicts(const Pruner& pruner, double loss, const std::vector<Outcome>& others,
+                          int length = 27) {
+  std::vector<const Outcome*> pointers;
+  for (const auto& other : others) pointers.push_back(&other);
+  std::vector<int> reports;
+  Trace trace;
+  for (int report = 1; report <= length; ++report) {
+    trace.add(loss);
+    if (pruner.should_prune(trace, pointers)) reports.push_back(report);
+  }
+  return reports;
+}
+
+TEST(Asha, StopsAllButTheBestThirdAtEachRung) {
+  const Pruner asha{.kind = Pruner::Kind::asha};
+  std::vector<Outcome> others;
+  for (int loss = 1; loss <= 5; ++loss) others.push_back(flat(complete, loss, 27));
+  EXPECT_THAT(verdicts(asha, 2.5, others), ElementsAre(1, 3, 9));
+  EXPECT_THAT(verdicts(asha, NAN, others), ElementsAre(1, 3, 9));
+  EXPECT_THAT(verdicts(asha, 1.5, others), IsEmpty());
+}
+
+TEST(Asha, WaitsToLearnHowLongATrialIsUnlessItIsTold) {
+  const std::vector others{flat(running, 1, 20)};
+  EXPECT_THAT(verdicts({.kind = Pruner::Kind::asha}, 2, others), IsEmpty());
+  EXPECT_THAT(verdicts({.kind = Pruner::Kind::asha, .reduction = 2, .first_rung = 4}, 2, others),
+              ElementsAre(4, 8, 16));
+}
+
+TEST(Asha, DoesNotJudgeALongCurveByItsFirstReports) {
+  const auto reports =
+      verdicts({.kind = Pruner::Kind::asha}, 2, {flat(complete, 1, 27'000)}, 27'000);
+  ASSERT_EQ(reports.size(), 3);
+  EXPECT_NEAR(reports.front(), 1000, 70);
+}
+
+TEST(Median, ComparesWithCompleteTrialsAndSparesTheLastReport) {
+  const Pruner median{.kind = Pruner::Kind::median};
+  std::vector others{flat(complete, 1, 3), flat(complete, 2, 3), flat(pruned, 0, 3)};
+  EXPECT_THAT(verdicts(median, 9, others, 3), IsEmpty());
+  others.push_back(flat(complete, 3, 3));
+  EXPECT_THAT(verdicts(median, 2.1, others, 3), ElementsAre(1, 2));
+  EXPECT_THAT(verdicts(median, 2, others, 3), IsEmpty());
+}
+
+TEST(Trace, StaysSmall) {
+  EXPECT_LT(flat(complete, 1, 1'000'000).trace.marks().size(), 250);
+}
+
+TEST(History, APrunedTrialOutranksALongerOneThatWasBehindIt) {
+  History history(space_of({"uniform(0,1)"}));
+  for (const auto& outcome : {flat(complete, 9, 5), flat(complete, 1, 5), flat(pruned, 2, 1),
+                              flat(pruned, 10, 3), flat(failed, 0, 5)}) {
+    history.add({0}, outcome);
+  }
+  EXPECT_THAT(history.best_first(), ElementsAre(1, 2, 0, 3));
+}
+
+TEST(TrialCurve, JudgesAStepOnlyByItsLastValue) {
+  std::vector<float> judged;
+  TrialCurve curve(
+      {}, [&](const Trace& trace) { return judged.emplace_back(trace.marks().back()) > 100; });
+  StepHabit habit = StepHabit::unknown;
+  for (const CurvePoint point : {CurvePoint{0, 900}, {0, 5}, {1, 800}, {1, 4}, {2, 700}})
+    curve.add({point}, habit);
+  EXPECT_THAT(judged, ElementsAre(5, 4));
+  EXPECT_FALSE(curve.is_pruned());
+}
+
+TEST(TrialCurve, ItsBestSurvivesALaterNan) {
+  TrialCurve curve({.direction = Direction::maximize, .keeps_best = true},
+                   [](const Trace&) { return false; });
+  StepHabit habit = StepHabit::once;
+  for (const CurvePoint point : {CurvePoint{0, NAN}, {1, 3}, {2, 2}, {3, NAN}})
+    curve.add({point}, habit);
+  EXPECT_EQ(curve.result().value_or(TrialCurve::Reading()).point.step, 1);
+}
+
+}  // namespace
+}  // namespace inspan
