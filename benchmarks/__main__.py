@@ -7,16 +7,35 @@ from pathlib import Path
 
 import optuna
 
-from benchmarks import faults, launch, overhead, quality, tpe, trials
-from benchmarks.report import BUILD, Settings
+from benchmarks import (
+    cliff,
+    faults,
+    functions,
+    gp,
+    launch,
+    overhead,
+    pruning,
+    quality,
+    suggestion,
+    tpe,
+    trials,
+    warm,
+)
+from benchmarks.report import BUILD, MissingDataError, Settings
 
 BENCHMARKS = {
     "launch": launch,
     "overhead": overhead,
     "faults": faults,
     "trials": trials,
+    "warm": warm,
     "tpe": tpe,
+    "suggestion": suggestion,
     "quality": quality,
+    "gp": gp,
+    "functions": functions,
+    "cliff": cliff,
+    "pruning": pruning,
 }
 
 
@@ -29,18 +48,28 @@ def main() -> None:
         default=os.environ.get("INSPAN_DATA"),
         help="the folder that holds tuning/ (default: INSPAN_DATA)",
     )
-    parser.add_argument("--seeds", type=int, default=30, help="searches for each table")
+    parser.add_argument(
+        "--seeds",
+        type=int,
+        default=30,
+        help="searches for each problem; a third where a peer is slow",
+    )
     arguments = parser.parse_args()
     for name in arguments.names:
         if name not in BENCHMARKS:
             parser.error(f'there is no benchmark "{name}"; choose from {", ".join(BENCHMARKS)}')
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
+    # Scored searches run one to a core.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     for name in arguments.names or BENCHMARKS:
         print(f"\n== {name}: {BENCHMARKS[name].__doc__}", flush=True)
         # Not in /tmp, which may be in memory, where a sync costs nothing.
         with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
-            BENCHMARKS[name].run(Settings(Path(scratch), arguments.data, arguments.seeds))
+            try:
+                BENCHMARKS[name].run(Settings(Path(scratch), arguments.data, arguments.seeds))
+            except MissingDataError as error:
+                print(f"skipped: {error}")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,20 @@
 """What all benchmarks share: their settings, their checks, and the table of medians."""
 
+import multiprocessing
+import os
 import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 BUILD = Path(__file__).parents[1] / "build/release"
+T = TypeVar("T")
+_jobs: list[Callable[[], object]] = []
+
+
+class MissingDataError(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -13,6 +22,31 @@ class Settings:
     scratch: Path
     data: Path | None
     seeds: int
+
+    @property
+    def few_seeds(self) -> int:
+        """For where a peer is slow."""
+        return max(self.seeds // 3, 1)
+
+    def data_files(self, pattern: str) -> list[Path]:
+        if self.data is None:
+            raise MissingDataError(
+                "pass the folder that holds tuning/ as --data, or set INSPAN_DATA"
+            )
+        if files := sorted(self.data.glob(pattern)):
+            return files
+        raise SystemExit(f"error: {self.data} has no {pattern}")
+
+
+def _run_job(index: int) -> Any:
+    return _jobs[index]()
+
+
+def in_parallel(jobs: Iterable[Callable[[], T]]) -> list[T]:
+    """For what is scored and not timed. The workers are forks, so a job need not be picklable."""
+    _jobs[:] = jobs
+    with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
+        return pool.map(_run_job, range(len(_jobs)), chunksize=1)
 
 
 def check(holds: bool, claim: str) -> None:

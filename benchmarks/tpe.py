@@ -1,6 +1,5 @@
 """TPE alone: 1,000 trials of a 10-dimensional sphere, in memory."""
 
-import subprocess
 import time
 from functools import partial
 from importlib import import_module
@@ -8,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from benchmarks.report import Settings, check, compare
+from benchmarks.searchers import drive
 
 TRIALS = 1000
 NAMES = [f"x{i}" for i in range(10)]
@@ -16,11 +16,10 @@ GOOD_LOSS = 5
 
 
 def with_inspan(seed: int) -> float:
-    command = ["inspan-bench-sampler", "tpe", str(seed), str(TRIALS), "sphere"]
-    command += [f"{name}=uniform(-5,5)" for name in NAMES]
-    seconds, best = map(float, subprocess.check_output(command).split())
+    with drive("tpe", seed, [f"{name}=uniform(-5,5)" for name in NAMES]) as driver:
+        (best,) = driver.request(f"sphere {TRIALS}")
     check(best < GOOD_LOSS, f"Inspan gets below {GOOD_LOSS} (got {best})")
-    return seconds / TRIALS
+    return driver.seconds / TRIALS
 
 
 def with_peer(package: str, seed: int) -> float:
