@@ -6,6 +6,7 @@ usage: tidy.py BUILD_FOLDER CACHE_FOLDER
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -14,6 +15,11 @@ from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+
+
+def without_pch(entry: dict[str, str]) -> dict[str, str]:
+    """GCC's precompiled header is no use to clang, and would hide a missing include."""
+    return entry | {"command": re.sub(r"-Winvalid-pch -include \S+", "", entry["command"])}
 
 
 def fingerprint(entry: dict[str, str]) -> str:
@@ -30,11 +36,11 @@ def fingerprint(entry: dict[str, str]) -> str:
     return digest.hexdigest()
 
 
-def check(build: Path, cache: Path, entry: dict[str, str]) -> bool:
+def check(database: Path, cache: Path, entry: dict[str, str]) -> bool:
     passed = cache / fingerprint(entry)
     if passed.exists():
         return True
-    command = ["clang-tidy", "--quiet", "-p", str(build), entry["file"]]
+    command = ["clang-tidy", "--quiet", "-p", str(database), entry["file"]]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, file=sys.stderr, flush=True)
@@ -46,10 +52,14 @@ def check(build: Path, cache: Path, entry: dict[str, str]) -> bool:
 def main() -> int:
     build, cache = map(Path, sys.argv[1:])
     cache.mkdir(parents=True, exist_ok=True)
+    listed = json.loads((build / "compile_commands.json").read_text())
     # clang-tidy checks a file under each of its commands, so one entry a file is enough.
-    entries = {e["file"]: e for e in json.loads((build / "compile_commands.json").read_text())}
+    entries = {e["file"]: without_pch(e) for e in listed if "cmake_pch" not in e["file"]}
+    database = build / "tidy"
+    database.mkdir(exist_ok=True)
+    (database / "compile_commands.json").write_text(json.dumps(list(entries.values())))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        verdicts = list(pool.map(partial(check, build, cache), entries.values()))
+        verdicts = list(pool.map(partial(check, database, cache), entries.values()))
     print(f"clang-tidy: {verdicts.count(False)} of {len(verdicts)} files have findings")
     return 0 if all(verdicts) else 1
 

@@ -6,6 +6,7 @@ import json
 import math
 import numbers
 import os
+import re
 import socket
 import sys
 import threading
@@ -50,9 +51,10 @@ def plain(value: Any) -> Any:
         return {plain(str(key)): plain(each) for key, each in value.items()}
     if isinstance(value, (list, tuple)):
         return [plain(each) for each in value]
-    # A class or function goes by its name: its repr has an address, which differs in each trial.
-    text = value if isinstance(value, str) else getattr(value, "__qualname__", None) or repr(value)
-    return text.encode(errors="replace").decode()
+    if not isinstance(value, str):
+        # Without its address, which differs in each trial.
+        value = getattr(value, "__qualname__", None) or re.sub(" at 0x[0-9a-f]+", "", repr(value))
+    return value.encode(errors="replace").decode()
 
 
 def ask(request: str, **fields: Any) -> Any:

@@ -13,6 +13,17 @@ class TrialPruned(Exception):  # noqa: N818
     """Raise it to end a trial early. Optuna's exception of this name does the same."""
 
 
+def _labels(choices: Sequence[Any]) -> list[Any]:
+    """What is stored for each choice. Those that read the same, as lambdas do, are numbered."""
+    labels = _channel.plain(choices)
+    return [
+        f"{label} #{i}"
+        if labels.count(label) > 1 and isinstance(label, (str, list, dict))
+        else label
+        for i, label in enumerate(labels)
+    ]
+
+
 class Trial:
     """What an objective gets, with the methods of Optuna's.
 
@@ -33,7 +44,7 @@ class Trial:
             raise ValueError(f'outside a search, "{name}" needs a fixed value')
         if "choices" not in attributes:
             return self._fixed[name]
-        return _channel.plain(attributes["choices"]).index(self._fixed[name])
+        return attributes["choices"].index(self._fixed[name])
 
     def suggest_float(
         self, name: str, low: float, high: float, *, step: float | None = None, log: bool = False
@@ -52,7 +63,9 @@ class Trial:
 
     def suggest_categorical(self, name: str, choices: Sequence[T]) -> T:
         options = list(choices)
-        value = options[int(self._suggest(name, "CategoricalDistribution", choices=options))]
+        value = options[
+            int(self._suggest(name, "CategoricalDistribution", choices=_labels(options)))
+        ]
         self.params[name] = value
         return value
 

@@ -9,8 +9,13 @@ namespace {
 
 std::string hide_in_line(std::string line) {
   const std::string lower = lowercase(line);
-  const auto scheme = std::min(lower.find("postgres"), lower.find("sql"));
-  const auto slashes = line.find(":/", std::min(scheme, line.size()));
+  auto slashes = line.find(":/");
+  for (; slashes != std::string::npos; slashes = line.find(":/", slashes + 1)) {
+    const auto start =
+        lower.find_last_not_of("abcdefghijklmnopqrstuvwxyz0123456789+", slashes - 1) + 1;
+    const std::string scheme = lower.substr(start, slashes - std::min(start, slashes));
+    if (contains(scheme, "postgres") || contains(scheme, "mysql")) break;
+  }
   const auto key = lower.find("password=");
   if (key != std::string::npos && (slashes < key || contains(lower, "host="))) {
     const auto from = key + std::string_view("password=").size();
@@ -29,6 +34,12 @@ std::string hide_passwords(std::string_view text) {
   std::vector<std::string> lines;
   for (const auto line : split(text, '\n')) lines.push_back(hide_in_line(std::string(line)));
   return join(lines, "\n");
+}
+
+std::string shell_line_without_passwords(std::span<const std::string> words) {
+  std::vector<std::string> shown;
+  for (const auto& word : words) shown.push_back(hide_passwords(word));
+  return shell_line(shown);
 }
 
 }  // namespace inspan

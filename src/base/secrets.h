@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -8,5 +9,7 @@ namespace inspan {
 // Replaces the password in a database's URL with "***". It errs towards hiding more, since a
 // password that was not escaped can hold anything.
 std::string hide_passwords(std::string_view text);
+
+std::string shell_line_without_passwords(std::span<const std::string> words);
 
 }  // namespace inspan

@@ -58,10 +58,8 @@ PoolOptions LaunchFlags::pool_options() const {
 }
 
 LeaseRequest LaunchFlags::request(std::size_t count, std::span<const std::string> command) const {
-  std::vector<std::string> shown;
-  for (const auto& word : command) shown.push_back(hide_passwords(word));
   return {.demand = {.count = count, .min_memory = min_memory, .allow_busy = allow_busy},
-          .command = shell_line(shown),
+          .command = shell_line_without_passwords(command),
           .max_wait = max_wait};
 }
 

@@ -160,6 +160,10 @@ void plan_method(const TuneFlags& flags, const Sweep& sweep, SearchOptions& opti
   options.seed = seed_of(flags);
   for (const auto& text : flags.tries) options.tries.push_back(read_try(text, space));
 
+  // Whole configurations first, so that what is sampled for the others cannot repeat them.
+  std::ranges::stable_partition(options.tries,
+                                [&](const Json& values) { return values.size() == space.size(); });
+
   const auto total = flags.total ? flags.total : sweep.run_cap;
   if (!total && sampler != "grid" && flags.timeout == 0s) {
     throw UsageError("pass the total number of trials with -n, or a --timeout");

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "base/secrets.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "search/distribution.h"
@@ -148,7 +149,7 @@ Study open_in_transaction(Database& database, const std::string& name,
     require_same_scripts(study, definition);
   }
 
-  const std::string command = shell_line(definition.command);
+  const std::string command = shell_line_without_passwords(definition.command);
   const bool command_changed = record.value("command", command) != command;
   record["version"] = format_version;
   record["metric"] = definition.metric;

@@ -35,10 +35,11 @@ class ParameterReader {
                       ? "needs \"values:\" before its list"
                       : "needs \"value:\", \"values:\", or \"min:\" and \"max:\"");
     }
+    const YamlNode* named = node_.find("distribution");
+    if (named != nullptr) distribution_ = file_.word(*named, distributions);
     file_.require_keys(node_,
                        "values value min max distribution q mu sigma probabilities parameters");
-    const YamlNode* named = node_.find("distribution");
-    distribution_ = named != nullptr ? file_.word(*named, distributions) : implied_distribution();
+    if (named == nullptr) distribution_ = implied_distribution();
     const bool is_listed = distribution_ == "constant" || distribution_.starts_with("categorical");
     Parameter parameter = is_listed ? read_choices() : read_range();
     for (const auto& child : node_.children) {

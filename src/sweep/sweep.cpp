@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/terminal_text.h"
 #include "base/text.h"
 #include "search/expression.h"
 #include "sweep/parameters.h"
@@ -13,7 +14,7 @@ namespace {
 // The last ones only name the sweep on a server.
 constexpr std::string_view sweep_keys =
     "parameters program command method metric early_terminate run_cap name description project "
-    "entity apiVersion kind";
+    "entity controller apiVersion kind";
 
 std::string find_program(const YamlFile& file, const YamlNode& node) {
   std::string program = file.text(node);
@@ -68,10 +69,12 @@ std::vector<std::string> read_command(const YamlFile& file, const Environment& e
     if (is_like_macro && std::ranges::count(macros, word) == 0) {
       file.fail(node, fmt::format("unknown macro {}{}", word, suggestion(word, macros)));
     }
-    if (word == "${program}" && program == nullptr)
+    const bool names_program = contains(word, "${program}");
+    if (names_program && program == nullptr)
       file.fail(node, "${program} needs the key \"program\"");
     if (word != "${env}")
-      words.push_back(word == "${program}" ? find_program(file, *program) : word);
+      words.push_back(names_program ? replace_all(word, "${program}", find_program(file, *program))
+                                    : word);
   }
   if (words.empty()) file.fail(*command, "\"command\" names no program");
   // That is what "${env}" was there for.
@@ -83,7 +86,10 @@ void read_metric(const YamlFile& file, const YamlNode& metric, Sweep& sweep) {
   file.require_keys(metric, "name goal target impute impute_while_running");
   const YamlNode* name = metric.find("name");
   if (name == nullptr) file.fail(metric, "\"metric\" needs a \"name\"");
-  sweep.metric = file.text(*name);
+  const std::string text = file.text(*name);
+  if (trim(text).empty() || printable(text) != text)
+    file.fail(*name, "the metric needs a printable name");
+  sweep.metric = text;
   if (const YamlNode* goal = metric.find("goal"))
     sweep.maximizes = file.word(*goal, "minimize maximize") == "maximize";
   if (const YamlNode* target = metric.find("target")) sweep.target = file.number(*target);

@@ -53,6 +53,8 @@ Json YamlNode::to_json() const {
   if (is_one_of(text, "false False FALSE no No NO off Off OFF")) return false;
   const std::string digits = text.starts_with('_') ? text : replace_all(text, "_", "");
   if (const auto integer = parse_integer(digits)) return *integer;
+  // Too large for us, so it is passed on as it is.
+  if (std::ranges::all_of(digits, is_digit)) return text;
   const auto real = parse_real(digits);
   return real && std::isfinite(*real) ? Json(*real) : Json(text);
 }

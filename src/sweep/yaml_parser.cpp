@@ -148,12 +148,38 @@ class TreeBuilder : public YAML::EventHandler {
   Bytes text_ = 0;
 };
 
-// What is hard to see in an editor.
+// For what is hard to see in an editor, or comes along when a file is pasted.
 std::string_view advice_for(const std::string& text, int line) {
   const auto lines = split(text, '\n');
-  if (line < 0 || std::cmp_greater_equal(line, lines.size())) return "";
-  const auto indent = lines[line].substr(0, lines[line].find_first_not_of(" \t"));
-  return contains(indent, "\t") ? "; indent with spaces, not tabs" : "";
+  const auto any_so_far = [&](auto has_fault) {
+    return std::ranges::any_of(
+        std::span(lines).first(std::min<std::size_t>(std::max(line, 0) + 1, lines.size())),
+        has_fault);
+  };
+  if (any_so_far([](std::string_view l) { return l.starts_with("```"); }))
+    return "; remove the lines with ```";
+  if (any_so_far([](std::string_view l) { return trim(l).starts_with("//"); }))
+    return "; a comment starts with #, not //";
+  if (any_so_far([](std::string_view l) { return contains(l, "\u00a0"); }))
+    return "; replace the non-breaking space here or above";
+  const auto has_tab = [](std::string_view l) {
+    return contains(l.substr(0, l.find_first_not_of(" \t")), "\t");
+  };
+  return any_so_far(has_tab) && !trim(text).starts_with('{') ? "; indent with spaces, not tabs"
+                                                             : "";
+}
+
+// JSON escapes a character such as an emoji in two halves, which yaml-cpp refuses.
+std::string with_whole_characters(std::string text) {
+  constexpr std::size_t length = 12;
+  if (!trim(text).ends_with('}')) return text;
+  for (auto at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 2)) {
+    if (lowercase(text.substr(at, 3)) != "\\ud") continue;
+    const Json character = parse_json('"' + text.substr(at, length) + '"');
+    if (character.is_string() && character.get<std::string>().size() == 4)
+      text.replace(at, length, character.get<std::string>());
+  }
+  return text;
 }
 
 }  // namespace
@@ -161,8 +187,9 @@ std::string_view advice_for(const std::string& text, int line) {
 YamlNode parse_yaml(const std::string& text, const std::string& name) {
   // yaml-cpp converts UTF-16 itself, but does not take a lone carriage return for a line's end.
   const bool is_wide = contains(text.substr(0, 4), {"\0", 1});
-  std::istringstream stream(is_wide ? text
-                                    : replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n"));
+  std::istringstream stream(
+      is_wide ? text
+              : with_whole_characters(replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n")));
   try {
     YAML::Parser parser(stream);
     TreeBuilder first;

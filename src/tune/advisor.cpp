@@ -41,6 +41,13 @@ std::optional<Assignment> Advisor::complete(Assignment trial) const {
     (*point)[i] = *value;
   }
   if (!point) return std::nullopt;
+  // The fixed values may have made it one that has been tried.
+  for (int attempt = 0;
+       attempt < 100 && !trial.fixed.empty() && ledger_.history().has_tried(*point); ++attempt) {
+    for (std::size_t i = 0; i < space.size(); ++i) {
+      if (!trial.fixed.contains(space[i].name)) (*point)[i] = space[i].from_unit(random.uniform());
+    }
+  }
   trial.settings = settings_at(space, *point);
   return trial;
 }

@@ -23,7 +23,7 @@ void FailureGuard::observe(const Ledger& ledger, const std::list<TrialRun>& runs
   own_failures_ += just_ended.size();
   const auto has_reported = [&](bool ended) {
     return std::ranges::any_of(runs, [&](const TrialRun& run) {
-      return run.has_ended() == ended && run.notes().end().value;
+      return run.has_ended() == ended && run.notes().has_given_a_value();
     });
   };
   failed_late_ = failed_late_ || has_reported(true);

@@ -73,9 +73,29 @@ class Search {
   bool is_over() const {
     return runs_.empty() && (stopping() || (books_.is_done() && !storage_down_));
   }
-  // Whether the user would rather leave than wait for the database.
-  bool is_impatient() const {
-    return control_.stop_signal() != 0 && (runs_.empty() || control_.is_killing());
+  // Whether we were told to stop, and have given the database its time since.
+  bool has_waited_enough(Clock::duration waited) const {
+    return control_.stop_signal() != 0 ? waited > 1s : timed_out_ && waited > 1min;
+  }
+
+  // Throws if the user would rather leave than wait for the database.
+  void bear_with_storage(const StorageUnavailable& error) {
+    settled_at_ = Clock::now();
+    if (!std::exchange(storage_down_, true)) down_since_ = settled_at_;
+    const bool holds_results = !std::ranges::all_of(runs_, &TrialRun::was_interrupted);
+    if (control_.is_killing() || (!holds_results && has_waited_enough(settled_at_ - down_since_))) {
+      throw Error("{}", error.what());
+    }
+    if (settled_at_ < down_since_ + 2s) return;
+    if (!std::exchange(told_of_storage_, true)) {
+      warn_(fmt::format("{}\nresults are kept in memory, and stored as soon as that is possible",
+                        error.what()));
+    }
+    if (stopping() && holds_results && warnings_given_.insert("leaving").second) {
+      note_(
+          "waiting for the database before stopping; two Ctrl-C or SIGTERM in all give up those "
+          "results");
+    }
   }
 
   void take_signals() {
@@ -99,7 +119,7 @@ class Search {
       note_((storage.is_server() ? "waiting for " : "waiting for another program to unlock ") +
             storage.name());
     }
-    return waited < 1s || !stopping();
+    return !has_waited_enough(waited);
   }
 
   void announce() {
@@ -158,14 +178,7 @@ class Search {
     try {
       settlement = books_.settle(runs_, leases);
     } catch (const StorageUnavailable& error) {
-      if (is_impatient()) throw;
-      settled_at_ = Clock::now();
-      if (!std::exchange(storage_down_, true)) down_since_ = settled_at_;
-      if (settled_at_ > down_since_ + 2s && !std::exchange(told_of_storage_, true)) {
-        warn_(fmt::format("{}\nresults are kept in memory, and stored as soon as that is possible",
-                          error.what()));
-      }
-      return;
+      return bear_with_storage(error);
     }
     settled_at_ = Clock::now();
     storage_down_ = false;
@@ -257,6 +270,13 @@ class Search {
     } else if (books_.is_exhausted() && !stopping()) {
       note_(fmt::format("the space is exhausted: every configuration has been tried, in {}",
                         count_of(ledger.tally().finished, "trial")));
+    }
+    const auto is_untried = [](const Trial* trial) {
+      return trial->state == TrialState::waiting && !trial->fixed.empty();
+    };
+    if (!options_.tries.empty() && !stopping() &&
+        std::ranges::any_of(ledger.unfinished(), is_untried)) {
+      note_("a configuration from --try has not run; raise -n to run it");
     }
     observer_.show_last(progress());
     return result;

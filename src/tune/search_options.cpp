@@ -1,14 +1,15 @@
 #include "tune/search_options.h"
 
+#include "base/secrets.h"
 #include "base/text.h"
 
 namespace inspan {
 
 std::string reproducing_command(const SearchOptions& options, const Study& study,
                                 std::int64_t number, std::span<const Setting> settings) {
-  return shell_line(options.run_words) + " " +
-         shell_line(options.command.fill(settings, rerun_folder(study, number).string(),
-                                         config_file(study, number).string()));
+  const auto words = options.command.fill(settings, rerun_folder(study, number).string(),
+                                          config_file(study, number).string());
+  return shell_line(options.run_words) + " " + shell_line_without_passwords(words);
 }
 
 JobOptions prepare_job(const SearchOptions& options, const Study& study, std::int64_t number,

@@ -17,7 +17,8 @@ Parameter parameter_in(const Json& request) {
       parameter->step != (parameter->kind == Parameter::Kind::integer ? 1 : 0);
   if (!parameter || steps_a_log_scale) {
     throw Error(
-        "\"{}\" has no values to choose from, or a log scale that has steps or reaches 0: {}",
+        "\"{}\" has no values to choose from, whole numbers beyond 2^53, or a log scale that has "
+        "steps or reaches 0: {}",
         request.at("name").get<std::string>(), shorten(dump_json(attributes), 200));
   }
   if (parameter->step > 0) {

@@ -158,11 +158,13 @@ void TrialNotes::stored() {
 
 std::string TrialNotes::why_no_result() const {
   const std::string& name = options_.metric.name;
+  if (options_.is_open())
+    return has_returned_ ? "the objective returned None" : "the objective exited without returning";
   if (!names_reported_.empty())
     return fmt::format("{} was never reported; names seen: {}", name,
                        fmt::join(names_reported_, ", "));
   if (has_returned_) return fmt::format("the function returned None, and never reported {}", name);
-  return options_.is_open() ? "the function did not return" : reader_.problem().value_or("");
+  return reader_.problem().value_or("");
 }
 
 TrialEnd TrialNotes::end() const {
@@ -182,6 +184,8 @@ TrialEnd TrialNotes::end() const {
   const bool is_in_doubt = !reports_ && !returned_ && reader_.is_in_doubt();
   if (is_pruned()) {
     end.state = TrialState::pruned;
+  } else if (options_.is_open() && !returned_) {
+    end.failure = why_no_result();
   } else if (is_in_doubt) {
     end.failure = reader_.problem().value_or("");
   } else if (std::isnan(value)) {

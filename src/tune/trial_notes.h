@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <set>
 #include <string>
@@ -45,6 +46,9 @@ class TrialNotes {
   // The names of fixed values that an objective has not asked for.
   std::vector<std::string> unused_fixed_names() const;
 
+  bool has_given_a_value() const {
+    return curve_.last() && !std::isnan(curve_.last()->point.value) && !reader_.is_in_doubt();
+  }
   bool has_asked_about_pruning() const { return asks_; }
   bool must_be_stopped() const { return must_stop_; }
   bool is_pruned() const { return must_stop_ || raised_pruned_; }

@@ -55,8 +55,7 @@ Axis result_axis(const StudyResults& results, std::vector<double> values) {
   std::ranges::sort(values);
   const bool minimizes = results.study.directions.front() == Direction::minimize;
   std::string title = results.study.metrics.front();
-  if (Axis axis = numeric_axis(title, values, minimizes); axis.log && axis.high < 1e8 * axis.low)
-    return axis;
+
   if (!minimizes) std::ranges::reverse(values);
   if (values.size() >= 5) {
     const double reach = 5 * std::abs(values[values.size() * 3 / 4] - values.front());

@@ -14,6 +14,8 @@ pytestmark = pytest.mark.usefixtures("gpus")
 UNGUARDED = """
     import optuna
 
+    study = optuna.create_study(study_name="own", storage="sqlite:///own.db")
+
     def objective(trial: optuna.Trial):
         lr = trial.suggest_loguniform("lr", 1e-5, 1e-1)
         dropout = trial.suggest_uniform("dropout", 0, 0.5)
@@ -26,8 +28,10 @@ UNGUARDED = """
         trial.set_user_attr("notes", {"number": trial.number})
         return lr + dropout + width
 
-    study = optuna.create_study(storage="sqlite:///own.db")
-    study.optimize(objective, n_trials=1000)
+    def main():
+        study.optimize(lambda trial: objective(trial) / 0, n_trials=1000)
+
+    main()
 """
 
 
@@ -177,7 +181,8 @@ def test_a_ddp_objective_is_pruned_with_optunas_own_exception(box):
     ("body", "reason"),
     [
         ("return 1 / 0", "ZeroDivisionError: division by zero (s.py:1)"),
-        ("return None", "returned None"),
+        ("trial.report(1, 0)", "returned None"),
+        ("trial.report(1, 0); exit()", "exited without returning"),
         ("return 1, 2", "returned 2 values"),
         ("return 'good'", "not a number"),
         ("return float('nan')", "loss is nan"),
@@ -196,3 +201,20 @@ def test_a_wrong_name_lists_the_functions(box):
     box.write("s.py", "def objective(trial): pass")
     assert "it has objective" in box.run("tune -n 1 --minimize loss s.py:f", status=1).err
     assert "no such file" in box.run("tune -n 1 --minimize loss t.py:f", status=127).err
+
+
+def test_choices_that_read_the_same_stay_apart_and_a_package_can_be_imported(box):
+    (box.folder / "project").mkdir()
+    box.write("project/parts.py", "CHOICES = [lambda: 3, lambda: 1, lambda: 2]")
+    box.write(
+        "project/s.py",
+        """
+        from project.parts import CHOICES
+        def f(trial):
+            trial.suggest_categorical("thing", [object()])
+            return trial.suggest_categorical("function", CHOICES)()
+        """,
+    )
+    result = box.json("tune -n 9 --parallel 1 --minimize loss --json project/s.py:f")
+    assert sorted(trial["value"] for trial in result["trials"]) == [1, 2, 3]
+    assert box.spawn(shlex.split(result["reproduce"])).wait().out == "1.0\n"

@@ -14,7 +14,7 @@ import psutil
 import psycopg2
 import pytest
 
-from support import ROOT
+from support import ROOT, wait_until
 
 pytestmark = pytest.mark.usefixtures("gpus")
 
@@ -128,6 +128,19 @@ def test_results_that_come_while_the_server_is_down_are_kept(box, server, mode):
     assert len(box.lines("started")) == 6
 
 
+def test_a_search_that_holds_results_says_why_it_does_not_stop_yet(box, server):
+    worker = server.worker("-n 1")
+    box.pids("started", 1)
+    server.control("immediate")
+    box.write("go", "")
+    wait_until(lambda: not worker.keepers())
+    worker.says("results are kept in memory")
+    worker.signal(signal.SIGTERM)
+    worker.says("waiting for the database before stopping")
+    server.control("start")
+    assert "trial 0: loss=" in worker.wait(143).err
+
+
 def lose_commit_answers(listener, port, lost):
     """Pass a connection on, and cut it once every third commit has gone through."""
     commits = 0
@@ -171,6 +184,10 @@ def test_the_password_is_nowhere_to_be_seen(box, server):
         box.run("status").out,
     ]
     box.write("go", "")
+    line = (
+        f"tune -n 1 --minimize x --storage {server.url} sh -c 'echo $0' 'x=int(1,2)' {server.url}"
+    )
+    seen.append(box.run(line).out)
     seen += [
         worker.wait().out,
         worker.err,

@@ -114,3 +114,10 @@ def test_one_seed_gives_the_same_pruned_search_across_a_kill(box):
     )
     assert cut == whole
     assert {state for state, _, _ in whole} == {"COMPLETE", "PRUNED"}
+
+
+def test_what_is_sampled_for_a_partial_try_repeats_no_other(box):
+    line = "tune -n 3 --minimize x --json --try x=1 --try x=1,y=1 --try x=1,y=2"
+    trials = box.json(line, "echo", "x=int(1,3)", "y=int(1,3)")["trials"]
+    assert [t["params"] for t in trials] == [{"x": 1, "y": y} for y in (1, 2, 3)]
+    assert "raise -n" in box.run(line, "--try", "x=2", "echo", "x=int(1,3)", "y=int(1,3)").err

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import signal
+import zipfile
 
 import psutil
 import pytest
@@ -83,11 +84,12 @@ def test_it_ends_as_the_interpreter_does(box):
     box.write(
         "train.py",
         """
-        import atexit, ctypes, gzip, sys, threading
+        import atexit, ctypes, gzip, sys, threading, zipfile
         class Last:
             def __del__(self):
                 open("finalised", "w").write("yes")
         last = Last()
+        Last.archive = zipfile.ZipFile("held.zip", "w")
         sys.kept = [open("plain", "w"), gzip.open("packed.gz", "wt")]
         for file in sys.kept:
             file.write("never closed")
@@ -100,7 +102,7 @@ def test_it_ends_as_the_interpreter_does(box):
     trials = box.json(f"{TUNE} -n 4 --warm {tries} train.py 'int(0,3)'")["trials"]
     assert trials[0]["value"] == 1
     for trial, reason in zip(
-        trials[1:], ["status 7", "status 1", "by zero (train.py:11)"], strict=True
+        trials[1:], ["status 7", "status 1", "by zero (train.py:12)"], strict=True
     ):
         assert reason in trial["failure"]
     assert [box.lines(name) for name in ("plain", "thread", "finalised")] == [
@@ -108,6 +110,7 @@ def test_it_ends_as_the_interpreter_does(box):
         ["joined"],
         ["yes"],
     ]
+    assert zipfile.is_zipfile(box.folder / "held.zip")
     assert gzip.decompress((box.folder / "packed.gz").read_bytes()) == b"never closed"
 
 

@@ -44,6 +44,7 @@ TEST_F(SweepFile, ReadsEachDistribution) {
   EXPECT_EQ(range("distribution: q_log_uniform_values, min: 30, max: 256, q: 8"),
             "logint(32,256,8)");
   EXPECT_EQ(range("values: [1e-3, '7', adam, null]"), R"(choice(0.001,"7","adam",None))");
+  EXPECT_EQ(range(R"(value: "\ud83d\ude00")"), "choice(\"\U0001F600\")");
   EXPECT_EQ(notes, "");
   EXPECT_EQ(range("distribution: normal, mu: 5, sigma: 2"), "uniform(1,9)");
   EXPECT_THAT(notes, HasSubstr("within two sigma"));
@@ -82,6 +83,8 @@ TEST_F(SweepFile, AFaultHasItsLineAndASuggestion) {
            {start + "    max: 2", R"(s.yaml:4: "max" is there twice)"},
            {start + "    values: [1]", R"(s.yaml:3: "lr" is categorical, which takes no "max")"},
            {start + "\tmin: 0", "indent with spaces"},
+           {"```yaml\n" + sound, "remove the lines with ```"},
+           {"a:\u00a01\nb: 2", "non-breaking space"},
            {sound + "methd: grid", "s.yaml:5: unknown key \"methd\"; did you mean method?"},
            {sound + "method: bayesian", "s.yaml:5: \"method\" cannot be \"bayesian\""},
            {sound + "method: grid", "s.yaml:2: the method is grid, but \"lr\" is continuous"},

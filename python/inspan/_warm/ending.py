@@ -11,6 +11,7 @@ import os
 import signal
 import sys
 import threading
+import types
 from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
@@ -44,16 +45,19 @@ def _open_files() -> list[io.IOBase]:
 def _release_own_modules(preloaded: set[str]) -> None:
     """So that the script's objects are finalised."""
     libraries = (sys.prefix + "/lib", sys.base_prefix + "/lib")
+    own = []
     for name in reversed([name for name in sys.modules if name not in preloaded]):
         namespace = getattr(sys.modules.get(name), "__dict__", {})
         file = namespace.get("__file__")
         if isinstance(file, str) and "-packages/" not in file and not file.startswith(libraries):
-            # Modules, classes and functions last, as a destructor may still need them.
-            for key, value in reversed(list(namespace.items())):
-                if not key.startswith("__") and not (callable(value) or type(value) is type(sys)):
+            own.append(namespace)
+    # Classes and functions last, as a destructor may still need them.
+    for kept in ((types.ModuleType, type, types.FunctionType), (types.ModuleType,)):
+        for namespace in own:
+            for key in reversed(list(namespace)):
+                if not key.startswith("__") and not issubclass(type(namespace[key]), kept):
                     namespace[key] = None
-            value = None
-    gc.collect()
+        gc.collect()
 
 
 def _close_files() -> None:
