@@ -11,7 +11,7 @@ def main() -> int:
     layers = re.findall(r"^add_layer\((\w+)", (SOURCE / "CMakeLists.txt").read_text(), re.MULTILINE)
     faults = [
         f"{file}: {file.parent.name}/ may not include {included}/"
-        for file in sorted(SOURCE.glob("*/*"))
+        for file in sorted([*SOURCE.glob("*/*.h"), *SOURCE.glob("*/*.cpp")])
         for included in re.findall(r'^#include "(\w+)/', file.read_text(), re.MULTILINE)
         if layers.index(included) > layers.index(file.parent.name)
     ]

@@ -1,6 +1,7 @@
 #include "search/acquisition.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numbers>
 
 namespace inspan {
@@ -16,7 +17,7 @@ constexpr std::size_t most_failures = 40;
 constexpr std::size_t most_running = 40;
 constexpr Index leader_count = 5;
 // The chance of success counts with this power: beyond a limit, the loss would often go on falling.
-constexpr float caution = 4;
+constexpr float caution = 16;
 
 Trials those(const History& history, Outcome::Kind kind) {
   Trials trials;
@@ -49,6 +50,20 @@ Places stacked(const Places& top, const Places& bottom) {
   return both;
 }
 
+// Where a parameter has so many values, a trial can lie as good as on top of another, and then
+// only draws the noise again.
+bool allows_near_repeats(const Space& space) {
+  return std::ranges::any_of(
+      space, [](const Parameter& p) { return p.value_count().value_or(UINT64_MAX) > 100; });
+}
+
+// Towards evenly spaced ranks of the same variance, so that a lucky result stands out less.
+VectorXd with_short_tails(const VectorXd& quantiles) {
+  return quantiles.unaryExpr([](double z) {
+    return std::lerp(z, std::numbers::sqrt3 * std::erf(z / std::numbers::sqrt2), 0.7);
+  });
+}
+
 double log_normal_cdf(double z) {
   return z < -30 ? -z * z / 2 : std::log(std::erfc(-z / std::numbers::sqrt2) / 2);
 }
@@ -62,13 +77,17 @@ double log_expected_gain(double z) {
 
 }  // namespace
 
-Acquisition::Acquisition(const History& history, const Coordinates& coordinates) {
+Acquisition::Acquisition(const History& history, const Coordinates& coordinates)
+    : shuns_noise_(allows_near_repeats(history.space())) {
   const Trials results = thin_out(history.best_first(), most_results);
   const Places known = coordinates.of_trials(history, results);
-  const VectorXd targets = rank_targets(history, results);
+  VectorXd targets = rank_targets(history, results);
+  if (shuns_noise_) targets = with_short_tails(targets);
   leaders_ = known.topRows(std::min(leader_count, known.rows()));
-  loss_.emplace(fit_kernel(known, targets, coordinates.unordered()), known, targets);
-  to_beat_ = loss_->predict(known).mean.minCoeff();
+  loss_ = GaussianProcess(fit_kernel(known, targets, coordinates.unordered()), known, targets);
+  to_beat_ = loss_.predict(known).mean.minCoeff();
+  // A gain within the noise is none.
+  if (shuns_noise_) to_beat_ -= static_cast<float>(std::sqrt(loss_.kernel().noise));
 
   const Places failed =
       coordinates.of_trials(history, newest(those(history, Outcome::Kind::failed), most_failures));
@@ -88,14 +107,19 @@ Acquisition::Acquisition(const History& history, const Coordinates& coordinates)
       coordinates.of_trials(history, newest(those(history, Outcome::Kind::running), most_running)));
   if (unknown.rows() == 0) return;
   VectorXd believed(known.rows() + unknown.rows());
-  believed << targets, loss_->predict(unknown).mean.max(to_beat_).cast<double>();
-  loss_ = GaussianProcess(loss_->kernel(), stacked(known, unknown), believed);
+  believed << targets, loss_.predict(unknown).mean.max(to_beat_).cast<double>();
+  loss_ = GaussianProcess(loss_.kernel(), stacked(known, unknown), believed);
 }
 
 ArrayXf Acquisition::score(const Places& places) const {
-  const Prediction loss = loss_->predict(places);
+  const Prediction loss = loss_.predict(places);
   const auto gain = [](float z) { return static_cast<float>(log_expected_gain(z)); };
   ArrayXf scores = loss.deviation.log() + ((to_beat_ - loss.mean) / loss.deviation).unaryExpr(gain);
+  if (shuns_noise_) {
+    // Little is learnt where the noise is all that is unknown (Huang et al., 2006).
+    const auto luck = static_cast<float>(loss_.kernel().noise);
+    scores += (1 - (luck / (loss.deviation.square() + luck)).sqrt()).max(1e-9F).log();
+  }
   if (!success_) return scores;
   const Prediction success = success_->predict(places);
   const auto noise = static_cast<float>(success_->kernel().noise);

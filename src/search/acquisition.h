@@ -20,7 +20,8 @@ class Acquisition {
   Eigen::ArrayXf score(const Places& places) const;
 
  private:
-  std::optional<GaussianProcess> loss_;
+  bool shuns_noise_;
+  GaussianProcess loss_;
   std::optional<GaussianProcess> success_;  // absent while nothing has failed
   Places leaders_;
   float to_beat_ = 0;

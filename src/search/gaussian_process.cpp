@@ -1,6 +1,7 @@
 #include "search/gaussian_process.h"
 
 #include <cmath>
+#include <numbers>
 
 #include <Eigen/Cholesky>
 #include <unsupported/Eigen/SpecialFunctions>
@@ -145,7 +146,7 @@ Kernel fit_kernel(const Places& places, const VectorXd& targets, std::vector<boo
   const double length = std::log(0.3 * std::sqrt(static_cast<double>(d)));
   ArrayXd centre(d + 2);
   ArrayXd spread(d + 2);
-  centre << ArrayXd::Constant(d, length), std::log(2.0), std::log(0.02);
+  centre << ArrayXd::Constant(d, length), std::numbers::ln2, std::log(0.02);
   spread << ArrayXd::Constant(d, 0.8), 1, 1.5;
   for (Index p = 0; p < d; ++p) centre[p] += unordered[p] ? std::log(2.5) : 0;
 

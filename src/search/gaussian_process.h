@@ -35,6 +35,7 @@ struct Prediction {
 // Regression around a constant mean, which it estimates too.
 class GaussianProcess {
  public:
+  GaussianProcess() = default;
   GaussianProcess(Kernel kernel, Places places, const Eigen::VectorXd& targets);
 
   const Kernel& kernel() const { return kernel_; }
@@ -43,7 +44,7 @@ class GaussianProcess {
  private:
   Kernel kernel_;
   Places places_;
-  float mean_;
+  float mean_ = 0;
   Eigen::VectorXf weights_;
   Eigen::MatrixXf whitener_;  // the inverse of the covariance's Cholesky factor
 };

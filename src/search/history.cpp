@@ -1,6 +1,7 @@
 #include "search/history.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <map>
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "base/error.h"
 
@@ -10,6 +11,8 @@ namespace {
 
 // Before this share of its training, a trial's loss says too little.
 constexpr double earliest_share = 1.0 / 32;
+// Past the first rung a loss says more, and a trial that goes on costs more.
+constexpr double later_reduction = 5;
 constexpr std::size_t fewest_for_median = 3;
 
 struct Standing {
@@ -30,23 +33,29 @@ Standing standing_of(const Trace& trace, std::span<const Outcome* const> others,
   return standing;
 }
 
-bool is_at_rung(const Pruner& pruner, const Trace& trace, std::size_t full_length) {
+// One trial in so many passes the rung that `trace` is at. Absent if it is at none.
+std::optional<double> reduction_at(const Pruner& pruner, const Trace& trace,
+                                   std::size_t full_length) {
   const auto is_at = [&](double reports) {
     return Trace::marks_for(std::lround(reports)) == trace.marks().size();
   };
   if (pruner.first_rung > 0) {
-    const auto last = static_cast<double>(trace.reports() + 1);
-    for (auto rung = static_cast<double>(pruner.first_rung); rung < last;
-         rung *= pruner.reduction) {
-      if (is_at(rung)) return true;
+    auto rung = static_cast<double>(pruner.first_rung);
+    while (rung < static_cast<double>(trace.reports() + 1)) {
+      if (is_at(rung)) return pruner.reduction;
+      rung *= pruner.reduction;
     }
-    return false;
+    return std::nullopt;
   }
   const auto full = static_cast<double>(full_length);
-  for (double share = 1 / pruner.reduction; share >= earliest_share; share /= pruner.reduction) {
-    if (is_at(share * full)) return true;
+  const double earliest = std::max(earliest_share * full, 0.5);
+  double rung = full / pruner.reduction;
+  while (rung >= earliest) {
+    const double below = rung / pruner.reduction;
+    if (is_at(rung)) return below < earliest ? pruner.reduction : later_reduction;
+    rung = below;
   }
-  return false;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -68,10 +77,11 @@ bool Pruner::should_prune(const Trace& trace, std::span<const Outcome* const> ot
     return rivals >= fewest_for_median && 2 * better > rivals;
   }
   // Asynchronous successive halving (Li et al., 2020), in the form that stops trials for good.
-  if (!is_at_rung(*this, trace, full_length)) return false;
+  const auto one_in = reduction_at(*this, trace, full_length);
+  if (!one_in) return false;
   const auto [rivals, better] = standing_of(trace, others, false);
   return static_cast<double>(better) >=
-         std::max(1.0, std::floor(static_cast<double>(rivals + 1) / reduction));
+         std::max(1.0, std::floor(static_cast<double>(rivals + 1) / *one_in));
 }
 
 Pruner::Kind parse_pruner(std::string_view name) {

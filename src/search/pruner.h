@@ -12,9 +12,11 @@ struct Pruner {
   enum class Kind : std::uint8_t { none, asha, median };
 
   Kind kind = Kind::none;
-  // For ASHA: one trial in so many passes each rung.
+  // For ASHA: each rung is so many times as far as the one before, and one trial in so many passes
+  // it.
   double reduction = 3;
-  // In reports. With 0 the rungs follow from the longest complete trial, and wait for one.
+  // In reports. With 0 the rungs follow from the longest complete trial, and wait for one;
+  // all but the first are then stricter.
   std::size_t first_rung = 0;
 
   // Whether to stop a trial that has just made a report. `others` are the study's other trials.

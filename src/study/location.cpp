@@ -14,7 +14,7 @@ Location on_server(std::string_view url) {
   const auto user = rest.substr(0, rest.rfind('@') == std::string_view::npos ? 0 : rest.rfind('@'));
   if (user.find_first_of("@/?") != std::string_view::npos) {
     throw UsageError(
-        "--storage has \"@\", \"/\" or \"?\" in a name or password; write %40, %2F or %3F");
+        R"(--storage has "@", "/" or "?" in a name or password; write %40, %2F or %3F)");
   }
   return {.server = "postgresql://" + std::string(rest)};
 }

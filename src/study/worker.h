@@ -22,6 +22,9 @@ class Worker {
   // Keepers inherit it, so that a trial is not rerun while its old processes are still dying.
   int lock_fd() const { return lock_.get(); }
 
+  // After a transaction that failed: our beat is lost, and others may have lost theirs.
+  void missed_beat() { last_beat_ = {}; }
+
   // These three need a transaction.
   void beat(WallTime now);
   void retire();

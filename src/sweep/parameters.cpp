@@ -33,7 +33,7 @@ class ParameterReader {
     if (node_.kind != YamlNode::Kind::map) {
       fail(node_, node_.kind == YamlNode::Kind::list
                       ? "needs \"values:\" before its list"
-                      : "needs \"value:\", \"values:\", or \"min:\" and \"max:\"");
+                      : R"(needs "value:", "values:", or "min:" and "max:")");
     }
     const YamlNode* named = node_.find("distribution");
     if (named != nullptr) distribution_ = file_.word(*named, distributions);
@@ -73,7 +73,7 @@ class ParameterReader {
     const YamlNode* high = node_.find("max");
     if (node_.find("q") != nullptr) return "q_uniform";
     if (low == nullptr || high == nullptr)
-      fail(node_, "needs \"value\", \"values\", or both \"min\" and \"max\"");
+      fail(node_, R"(needs "value", "values", or both "min" and "max")");
     return low->to_json().is_number_integer() && high->to_json().is_number_integer() ? "int_uniform"
                                                                                      : "uniform";
   }
@@ -117,7 +117,7 @@ class ParameterReader {
     const double low = file_.number(need("min"));
     const double high = file_.number(need("max"));
     if (low > high)
-      fail(need("min"), fmt::format("has \"min\" above \"max\" ({} and {}); swap them", low, high));
+      fail(need("min"), fmt::format(R"(has "min" above "max" ({} and {}); swap them)", low, high));
     if (!is_log) return {low, high};
     if (distribution_.ends_with("_values")) {
       if (low > 0) return {low, high};
@@ -179,7 +179,7 @@ void read_group(const YamlFile& file, const YamlNode& group, const std::vector<s
   if (group.kind != YamlNode::Kind::map || group.children.empty()) {
     file.fail(
         group,
-        "\"parameters\" needs names under it, each with its \"values\" or its \"min\" and \"max\"");
+        R"("parameters" needs names under it, each with its "values" or its "min" and "max")");
   }
   for (const auto& node : group.children) {
     if (trim(node.key).empty() || printable(node.key) != node.key)

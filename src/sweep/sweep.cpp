@@ -56,7 +56,7 @@ std::vector<std::string> read_command(const YamlFile& file, const Environment& e
     return {"${interpreter}", script, "${args}"};
   }
   if (command->kind != YamlNode::Kind::list || command->children.empty()) {
-    file.fail(*command, "\"command\" needs a list with one word a line, such as \"- ${program}\"");
+    file.fail(*command, R"("command" needs a list with one word a line, such as "- ${program}")");
   }
   auto macros = argument_macros();
   macros.insert(macros.end(), {"${env}", "${interpreter}", "${program}"});
@@ -85,7 +85,7 @@ std::vector<std::string> read_command(const YamlFile& file, const Environment& e
 void read_metric(const YamlFile& file, const YamlNode& metric, Sweep& sweep) {
   file.require_keys(metric, "name goal target impute impute_while_running");
   const YamlNode* name = metric.find("name");
-  if (name == nullptr) file.fail(metric, "\"metric\" needs a \"name\"");
+  if (name == nullptr) file.fail(metric, R"("metric" needs a "name")");
   const std::string text = file.text(*name);
   if (trim(text).empty() || printable(text) != text)
     file.fail(*name, "the metric needs a printable name");
@@ -110,7 +110,7 @@ Pruner read_pruner(const YamlFile& file, const YamlNode& node) {
   } else if (const YamlNode* most = node.find("max_iter")) {
     const YamlNode* brackets = node.find("s");
     if (brackets == nullptr)
-      file.fail(*most, "\"max_iter\" needs \"s\", the number of brackets; or use \"min_iter\"");
+      file.fail(*most, R"("max_iter" needs "s", the number of brackets; or use "min_iter")");
     const double rung =
         static_cast<double>(file.count(*most)) / std::pow(pruner.reduction, file.count(*brackets));
     pruner.first_rung = static_cast<std::size_t>(std::max(rung, 1.0));

@@ -31,7 +31,10 @@ void Bookkeeper::in_transaction(const Database::Work& work) {
       work();
     });
   } catch (const StorageUnavailable&) {
-    if (began) ledger_.distrust();
+    if (began) {
+      ledger_.distrust();
+      worker_.missed_beat();
+    }
     throw;
   }
 }

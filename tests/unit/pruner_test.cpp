@@ -30,13 +30,14 @@ std::vector<int> verdicts(const Pruner& pruner, double loss, const std::vector<O
   return reports;
 }
 
-TEST(Asha, StopsAllButTheBestThirdAtEachRung) {
+TEST(Asha, LetsAThirdPassTheFirstRungAndAFifthTheOthers) {
   const Pruner asha{.kind = Pruner::Kind::asha};
   std::vector<Outcome> others;
   for (int loss = 1; loss <= 5; ++loss) others.push_back(flat(complete, loss, 27));
   EXPECT_THAT(verdicts(asha, 2.5, others), ElementsAre(1, 3, 9));
   EXPECT_THAT(verdicts(asha, NAN, others), ElementsAre(1, 3, 9));
-  EXPECT_THAT(verdicts(asha, 1.5, others), IsEmpty());
+  EXPECT_THAT(verdicts(asha, 1.5, others), ElementsAre(3, 9));
+  EXPECT_THAT(verdicts(asha, 1, others), IsEmpty());
 }
 
 TEST(Asha, WaitsToLearnHowLongATrialIsUnlessItIsTold) {

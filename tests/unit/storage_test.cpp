@@ -105,6 +105,9 @@ TEST_P(StorageContract, AWorkerOnAnotherHostIsAliveWhileItsHeartbeatMovesWhateve
   EXPECT_TRUE(is_alive_after(3));
   us.beat(now += 1h);  // the database was locked for everyone
   EXPECT_TRUE(is_alive_after(3));
+  us.missed_beat();
+  us.beat(now);
+  EXPECT_TRUE(is_alive_after(3));
   EXPECT_FALSE(is_alive_after(1));
 }
 

@@ -86,11 +86,11 @@ TEST_F(SweepFile, AFaultHasItsLineAndASuggestion) {
            {"```yaml\n" + sound, "remove the lines with ```"},
            {"a:\u00a01\nb: 2", "non-breaking space"},
            {sound + "methd: grid", "s.yaml:5: unknown key \"methd\"; did you mean method?"},
-           {sound + "method: bayesian", "s.yaml:5: \"method\" cannot be \"bayesian\""},
+           {sound + "method: bayesian", R"(s.yaml:5: "method" cannot be "bayesian")"},
            {sound + "method: grid", "s.yaml:2: the method is grid, but \"lr\" is continuous"},
            {sound + "metric: {name: a, goal: maximise}", "did you mean maximize?"},
            {sound + "command:\n- ${arg}", "s.yaml:6: unknown macro ${arg}; did you mean ${args}?"},
-           {sound + "---\n" + sound, "a second document"},
+           {sound + "---\nmethod: grid", "a second document"},
            {"program: a.py\nparamters: {}",
             "s.yaml:2: unknown key \"paramters\"; did you mean parameters?"},
            {"", "s.yaml:1: the file needs keys"}}) {
