@@ -100,10 +100,11 @@ void Bookkeeper::store(const TrialRun& run, Settlement& settlement) {
   const std::int64_t id = run.trial().id;
   const auto state = store_.state_under(id, worker_.id());
   if (state != TrialState::running) {
+    if (run.was_interrupted()) return;
     // We may have stored its end by a commit that we did not hear back from.
     if (run.has_ended() && state == run.end().state) {
       settlement.finished.push_back(id);
-    } else if (!run.was_interrupted()) {
+    } else {
       settlement.lost.insert(id);
     }
     return;

@@ -202,7 +202,7 @@ class Search {
     const Trial& trial = *stored;
     if (settlement.lost.contains(trial.id)) {
       run.send({.kind = Order::Kind::kill});
-      if (!run.has_ended()) return;
+      if (!warnings_given_.insert(fmt::format("lost {}", trial.id)).second) return;
       warn_(fmt::format("trial {} was taken from this worker, which seemed dead", trial.number));
     }
     if (std::ranges::count(settlement.finished, trial.id) == 0) return;

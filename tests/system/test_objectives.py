@@ -3,6 +3,7 @@
 import json
 import shlex
 import signal
+import statistics
 
 import optuna
 import pytest
@@ -82,7 +83,8 @@ def test_it_learns_in_each_branch_and_repeats_itself_across_a_kill(box):
     wait_until(lambda: not box.survivors())
     cut, whole = (box.json(line.format(name)) for name in ("cut", "whole"))
     assert [t["params"] for t in cut["trials"]] == [t["params"] for t in whole["trials"]]
-    assert whole["best"]["value"] < 0.2
+    # Half of all random trials lose more than 30.
+    assert statistics.median(t["value"] for t in whole["trials"][-12:]) < 5
 
 
 def test_a_finite_space_is_exhausted_without_a_repeat(box):
