@@ -27,14 +27,14 @@ def train(config):
     return {"loss": loss.item()}
 """
 RAY_SEARCH = """
-import json, sys, ray
+import json, os, sys, ray
 from ray import tune
 from trainable import train
 
 trials, reuse = map(int, sys.argv[1:])
 ray.init(num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1")
 settings = tune.TuneConfig(num_samples=trials, max_concurrent_trials=1, reuse_actors=bool(reuse))
-run = tune.RunConfig(storage_path=sys.path[0] + "/ray", verbose=0)
+run = tune.RunConfig(storage_path=os.path.abspath("ray"), verbose=0)
 space = {"lr": tune.loguniform(1e-3, 1e-1)}
 results = tune.Tuner(train, param_space=space, tune_config=settings, run_config=run).fit()
 with open("results.json", "w") as file:

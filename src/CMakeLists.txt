@@ -37,6 +37,10 @@ target_compile_definitions(inspan_base PUBLIC INSPAN_VERSION="${PROJECT_VERSION}
 target_precompile_headers(inspan_base PRIVATE
   <algorithm> <chrono> <filesystem> <functional> <map> <set> <fmt/format.h> <nlohmann/json.hpp>)
 
+# Unoptimised, Eigen's matrix products are too slow even for tests, and UBSan breaks their prefetches.
+set_source_files_properties(search/gaussian_process.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_OPTIONS "$<$<CONFIG:Debug>:-O1;-fno-sanitize=undefined>")
+
 # Only the header: libpq is loaded when a study needs it.
 target_include_directories(inspan_study SYSTEM PRIVATE ${LIBPQ_INCLUDE_DIR})
 

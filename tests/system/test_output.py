@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, wait_until
+from support import wait_until
 
 pytestmark = pytest.mark.usefixtures("gpus")
 
@@ -17,6 +17,7 @@ def peak_mib(box):
     return int((box.folder / "peak0").read_text()) / 1024
 
 
+@pytest.mark.peer  # ASan keeps freed memory.
 @pytest.mark.parametrize("ranks", [1, 2])
 @pytest.mark.parametrize("source", ["yes 'step=1 loss=0.5'", "cat /dev/zero"])
 def test_a_gigabyte_with_or_without_line_ends_arrives_whole_in_bounded_memory(box, ranks, source):
@@ -25,7 +26,7 @@ def test_a_gigabyte_with_or_without_line_ends_arrives_whole_in_bounded_memory(bo
     counted = box.spawn(["sh", "-c", f"inspan run -g {ranks} ./job.sh | wc -c"]).wait()
     # A line that is too long to hold is broken where another rank's comes in.
     assert 0 <= int(counted.out) - (1 << 30) < (1 if ranks == 1 else 10_000)
-    assert peak_mib(box) < (500 if BUILD.name == "sanitize" else 20)
+    assert peak_mib(box) < 20
     logs = list((box.folder / "state/inspan/jobs/1").glob("*.log*"))
     assert 0 < max(log.stat().st_size for log in logs) < 65 << 20
     for log in logs:

@@ -151,7 +151,7 @@ def test_the_users_sitecustomize_path_and_signal_handlers_keep_working(box):
     job = box.start("run --stall-warning 2s train.py", env={"PYTHONPATH": "own"})
     job.says("no progress")
     psutil.Process(box.pids("pid", 1)[0]).send_signal(signal.SIGUSR1)
-    job.says("got")
+    job.says(f"got {signal.SIGUSR1}\n")
     assert job.out == f"mine []\ngot {signal.SIGUSR1}\n"
 
 
