@@ -82,8 +82,12 @@ bool Worker::has_pulse(const std::string& other, double heartbeat, WallTime now)
 
 void Worker::forget(const std::string& worker) {
   database_.query("DELETE FROM inspan_workers WHERE worker_id = ?", {worker});
-  unlink(lock_path(worker).c_str());
+  forgotten_.insert(worker);
   sightings_.erase(worker);
+}
+
+void Worker::committed() {
+  for (const auto& worker : std::exchange(forgotten_, {})) unlink(lock_path(worker).c_str());
 }
 
 }  // namespace inspan

@@ -25,6 +25,10 @@ class Worker {
   // After a transaction that failed: our beat is lost, and others may have lost theirs.
   void missed_beat() { last_beat_ = {}; }
 
+  // Removes the lock files of forgotten workers. A row without its file would look alive for a
+  // minute.
+  void committed();
+
   // These three need a transaction.
   void beat(WallTime now);
   void retire();
@@ -50,6 +54,7 @@ class Worker {
   std::string boot_;
   Fd lock_;
   WallTime last_beat_;
+  std::set<std::string> forgotten_;
   std::map<std::string, Sighting> sightings_;
 };
 

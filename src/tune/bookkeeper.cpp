@@ -30,6 +30,7 @@ void Bookkeeper::in_transaction(const Database::Work& work) {
       began = true;
       work();
     });
+    worker_.committed();
   } catch (const StorageUnavailable&) {
     if (began) {
       ledger_.distrust();
