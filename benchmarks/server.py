@@ -35,6 +35,8 @@ class Server:
             "INSPAN_LEASE_DIR": str(self.folder / "leases"),
             "XDG_STATE_HOME": "",
             "HOME": str(self.folder),
+            # A kill in the midst of LeakSanitizer's check at exit leaves a process spinning.
+            "ASAN_OPTIONS": "detect_leaks=0",
         }
 
     def home(self, user: User) -> Path:
