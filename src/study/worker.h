@@ -23,7 +23,10 @@ class Worker {
   int lock_fd() const { return lock_.get(); }
 
   // After a transaction that failed: our beat is lost, and others may have lost theirs.
-  void missed_beat() { last_beat_ = {}; }
+  void missed_beat() {
+    last_beat_ = {};
+    forgotten_.clear();
+  }
 
   // Removes the lock files of forgotten workers. A row without its file would look alive for a
   // minute.
