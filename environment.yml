@@ -14,6 +14,7 @@ dependencies:
   - cli11=2.7
   - eigen=5.0
   - fmt=12.1
+  - ftxui=6.1
   - libpq=18.6
   - libsqlite=3.53.4=h0c1763c_0 # the build without ICU, which every launch would have to load
   - nlohmann_json=3.12

@@ -81,6 +81,15 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
+std::string to_ascii(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    const auto code = take_character(text).value_or('?');
+    plain += code < 0x80 ? static_cast<char>(code) : '?';
+  }
+  return plain;
+}
+
 std::size_t display_width(std::string_view text) {
   std::size_t width = 0;
   while (!text.empty()) width += width_of(take_character(text).value_or('?'));
@@ -95,6 +104,24 @@ std::string shorten(std::string_view text, std::size_t width) {
     const std::size_t kept = text.size() - rest.size();
     used += width_of(take_character(rest).value_or('?'));
     if (used > width) return std::string(text.substr(0, kept)).append(dots, '.');
+  }
+}
+
+std::vector<std::string> wrap(std::string_view text, std::size_t width) {
+  std::vector<std::string> lines;
+  for (;;) {
+    auto rest = text;
+    std::size_t fits = 0;
+    for (std::size_t used = 0; !rest.empty();) {
+      used += width_of(take_character(rest).value_or('?'));
+      if (used > width && fits > 0) break;
+      fits = text.size() - rest.size();
+    }
+    const auto space = fits < text.size() ? text.rfind(' ', fits) : std::string_view::npos;
+    const bool at_space = space != std::string_view::npos && space > 0;
+    lines.emplace_back(text.substr(0, at_space ? space : fits));
+    text.remove_prefix(at_space ? space + 1 : fits);
+    if (text.empty()) return lines;
   }
 }
 

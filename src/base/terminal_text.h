@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace inspan {
 
@@ -15,10 +16,16 @@ std::string strip_escapes(std::string_view text);
 // databases passes through here before it reaches a terminal.
 std::string printable(std::string_view text);
 
+// Replaces each character of printable text that is not ASCII with "?".
+std::string to_ascii(std::string_view text);
+
 // The columns that printable text takes; East Asian characters and emoji take two.
 std::size_t display_width(std::string_view text);
 
 // Cuts printable text to `width` columns, ending in "..." where something was cut.
 std::string shorten(std::string_view text, std::size_t width);
+
+// Breaks printable text into lines of at most `width` columns, at spaces where it can.
+std::vector<std::string> wrap(std::string_view text, std::size_t width);
 
 }  // namespace inspan

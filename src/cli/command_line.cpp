@@ -35,6 +35,8 @@ std::size_t find_options_end(const Subcommand& subcommand, std::span<std::string
     const CLI::Option* option = subcommand.parser->get_option_no_throw(name);
     if (option == nullptr) reject_option(subcommand, name);
     if (option->get_items_expected_max() == 0 || (name != word && word != name + "=")) continue;
+    const bool has_value = at < words.size() && !words[at].starts_with("--");
+    if (option->get_items_expected_min() == 0 && name == word && !has_value) continue;
     // An empty one is most likely an unset shell variable.
     if (name != word || at == words.size() || words[at] == "--" || words[at].empty()) {
       throw UsageError("{} needs a value", name);
@@ -66,8 +68,9 @@ int run_command_line(std::span<std::string> arguments, int& failure_status) {
   app.set_version_flag("--version", "inspan " INSPAN_VERSION);
   app.get_formatter()->column_width(34);
   app.get_formatter()->enable_footer_formatting(false);
-  const std::vector subcommands{add_status(app), add_run(app),  add_tune(app), add_study(app),
-                                add_ps(app),     add_logs(app), add_stop(app)};
+  const std::vector subcommands{add_status(app), add_top(app),   add_run(app),  add_tune(app),
+                                add_study(app),  add_ps(app),    add_logs(app), add_stop(app),
+                                add_why(app),    add_doctor(app)};
   std::vector<std::string> names;
   for (const auto& subcommand : subcommands) names.push_back(subcommand.parser->get_name());
 

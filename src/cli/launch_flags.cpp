@@ -6,6 +6,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "device/visibility.h"
+#include "view/console.h"
 
 namespace inspan {
 
@@ -51,10 +52,10 @@ void LaunchFlags::add_to(CLI::App& parser) {
   parser.add_flag("--detach", detach, "Print a job id, and go on in the background");
 }
 
-PoolOptions LaunchFlags::pool_options() const {
+Pool LaunchFlags::pool() const {
   PoolOptions options{.cpu = cpu, .min_memory = min_memory};
   if (devices) options.indices = parse_device_list(*devices);
-  return options;
+  return waiting_for_driver([&] { return Pool(options, current_environment()); });
 }
 
 LeaseRequest LaunchFlags::request(std::size_t count, std::span<const std::string> command) const {
@@ -94,6 +95,13 @@ CLI::Option* add_duration(CLI::App& parser, const std::string& name,
     store(*duration);
   };
   return parser.add_option_function<std::string>(name, read, help)->option_text("TIME");
+}
+
+Clock::duration parse_seconds(std::string_view option, const std::string& text) {
+  auto duration = parse_duration(text);
+  if (!duration && !text.empty() && is_digit(text.back())) duration = parse_duration(text + "s");
+  if (duration && *duration >= 100ms && *duration <= 1h) return *duration;
+  throw UsageError("{} takes seconds from 0.1 to 3600 (got \"{}\")", option, text);
 }
 
 CLI::Validator is_count(int least) {

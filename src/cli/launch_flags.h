@@ -30,7 +30,7 @@ struct LaunchFlags {
   Limits limits;
 
   void add_to(CLI::App& parser);
-  PoolOptions pool_options() const;
+  Pool pool() const;
   LeaseRequest request(std::size_t count, std::span<const std::string> command) const;
   JobOptions job_options(std::span<const std::string> command, const Pool& pool,
                          Interpreter interpreter) const;
@@ -44,6 +44,9 @@ CLI::Validator is_count(int least = 1);
 CLI::Option* add_duration(CLI::App& parser, const std::string& name,
                           const std::function<void(Clock::duration)>& store,
                           const std::string& help);
+
+// Reads "2", "0.5" or a duration such as "90s", from a tenth of a second to an hour.
+Clock::duration parse_seconds(std::string_view option, const std::string& text);
 
 // The one line that says when cores stand in for GPUs.
 std::optional<std::string> cpu_notice(const Pool& pool, bool asked_for);

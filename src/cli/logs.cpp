@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -45,12 +44,6 @@ bool is_still_at(const Fd& file, const Path& path) {
          opened.st_ino == named.st_ino;
 }
 
-// False once our reader has gone, as `head` does.
-bool pause_briefly() {
-  pollfd output{.fd = STDOUT_FILENO};
-  return poll(&output, 1, 100) <= 0;
-}
-
 int show_logs(const LogsFlags& flags) {
   const Path jobs = jobs_folder(current_environment());
   const Path path = log_of(read_job(jobs, flags.job), flags.rank);
@@ -61,7 +54,7 @@ int show_logs(const LogsFlags& flags) {
     const JobRecord job = read_job(jobs, flags.job);
     print_rest(file);
     if (!is_still_at(file, path)) print_rest(file = try_open(path));
-    more = flags.follow && (job.alive || job.state == "remote") && pause_briefly();
+    more = flags.follow && (job.alive || job.state == "remote") && pause_for_reader(100ms);
   }
   return 0;
 }

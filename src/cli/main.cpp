@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <exception>
 #include <span>
 #include <string>
@@ -8,6 +9,7 @@
 #include "cli/command_line.h"
 #include "job/keeper.h"
 #include "job/protocol.h"
+#include "os/background.h"
 #include "os/signals.h"
 #include "view/console.h"
 
@@ -23,9 +25,7 @@ void wipe_passwords(std::span<char*> arguments) {
   }
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
+int run_program(int argc, char** argv) {
   int failure_status = 1;
   try {
     inspan::reserve_standard_streams();
@@ -41,4 +41,12 @@ int main(int argc, char** argv) {
     inspan::print_error(inspan::hide_passwords(error.what()));
     return failure_status;
   }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const int status = run_program(argc, argv);
+  if (inspan::has_abandoned_work()) std::_Exit(status);
+  return status;
 }

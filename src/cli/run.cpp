@@ -70,6 +70,7 @@ JobOptions describe_job(const RunFlags& flags, const std::vector<std::string>& c
 
 int report(const JobEnd& end, const JobOptions& options, Launcher& launcher) {
   const JobResult& result = end.result;
+  if (const auto usage = result.usage.describe("the job")) launcher.say("inspan", *usage);
   if (result.succeeded()) return 0;
   if (result.error.empty() && result.failures.empty())
     return launcher.stopped_by(result.stop_signal);
@@ -87,7 +88,7 @@ int report(const JobEnd& end, const JobOptions& options, Launcher& launcher) {
 
 int run(const RunFlags& flags, const std::vector<std::string>& command) {
   Launcher launcher(flags.launch.detach);
-  const Pool pool(flags.launch.pool_options(), current_environment());
+  const Pool pool = flags.launch.pool();
   Fd leadership;
   JobOptions options = describe_job(flags, command, pool, leadership);
   const LeaseRequest request =

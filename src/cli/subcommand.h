@@ -26,5 +26,8 @@ Subcommand add_study(CLI::App& app);
 Subcommand add_ps(CLI::App& app);
 Subcommand add_logs(CLI::App& app);
 Subcommand add_stop(CLI::App& app);
+Subcommand add_top(CLI::App& app);
+Subcommand add_why(CLI::App& app);
+Subcommand add_doctor(CLI::App& app);
 
 }  // namespace inspan

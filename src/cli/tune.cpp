@@ -68,7 +68,7 @@ std::size_t fit_to_machine(const TuneFlags& flags, const Pool& pool, SearchOptio
 int tune(const TuneFlags& flags, const std::vector<std::string>& command) {
   SearchOptions options = plan_search(flags, command, print_warning);
   Launcher launcher(flags.launch.detach);
-  const Pool pool(flags.launch.pool_options(), current_environment());
+  const Pool pool = flags.launch.pool();
   const std::size_t fitting = fit_to_machine(flags, pool, options);
 
   SearchView view(options, flags.log_file, launcher);

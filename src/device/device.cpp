@@ -1,6 +1,7 @@
 #include "device/device.h"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/ranges.h>
 
@@ -16,6 +17,11 @@ std::optional<std::string> why_busy(const Occupancy& occupancy) {
   }
   if (unexplained > much_memory) return "a process that we cannot see holds its memory";
   return std::nullopt;
+}
+
+std::string_view to_string(Throttle throttle) {
+  constexpr std::array names{"none", "power", "heat", "hardware"};
+  return names[static_cast<std::size_t>(throttle)];
 }
 
 std::string_view noun_for(DeviceKind kind) {

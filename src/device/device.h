@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -39,6 +40,11 @@ struct Occupancy {
   std::optional<std::vector<GpuProcess>> processes;
 };
 
+// Why a GPU runs below its clock.
+enum class Throttle : std::uint8_t { none, power, heat, hardware };
+
+std::string_view to_string(Throttle throttle);
+
 struct Sensors {
   std::optional<unsigned> celsius;
   std::optional<unsigned> fan_percent;
@@ -47,6 +53,19 @@ struct Sensors {
   std::optional<unsigned> decoder_percent;
   std::optional<unsigned> power_watts;
   std::optional<unsigned> power_limit_watts;
+  std::optional<Throttle> throttle;
+  std::optional<unsigned> clock_percent;  // of its highest; read only while something holds it down
+};
+
+// Fans and video engines are slow to read, and only `status` shows them.
+enum class SensorSet : std::uint8_t { for_training, all };
+
+// What CUDA programs a GPU can run, or a driver. "12.4" is {12, 4}.
+struct Version {
+  int major = 0;
+  int minor = 0;
+
+  auto operator<=>(const Version&) const = default;
 };
 
 // Why a device that nobody leases is still not free, or nothing if it is.

@@ -39,8 +39,24 @@ int Machine::distance(const Device& a, const Device& b) const {
   return nvml_ ? nvml_->distance(a.index, b.index) : 0;
 }
 
-Sensors Machine::sensors(const Device& device) const {
-  return nvml_ ? nvml_->sensors(device.index) : Sensors();
+Sensors Machine::sensors(const Device& device, SensorSet set) const {
+  return nvml_ ? nvml_->sensors(device.index, set) : Sensors();
+}
+
+Readings Machine::read(SensorSet set) const {
+  Readings readings{.kind = kind(), .driver_version = driver_version()};
+  for (const auto& device : devices_) {
+    readings.devices.push_back({device, occupancy(device), sensors(device, set)});
+  }
+  return readings;
+}
+
+std::optional<Version> Machine::cuda_version() const {
+  return nvml_ ? nvml_->cuda_version() : std::nullopt;
+}
+
+std::optional<Version> Machine::capability(const Device& device) const {
+  return nvml_ ? nvml_->capability(device.index) : std::nullopt;
 }
 
 }  // namespace inspan

@@ -11,6 +11,19 @@ namespace inspan {
 
 class Nvml;
 
+struct DeviceReading {
+  Device device;
+  Occupancy occupancy;
+  Sensors sensors;
+};
+
+// Every device at one moment.
+struct Readings {
+  DeviceKind kind = DeviceKind::gpu;
+  std::optional<std::string> driver_version;
+  std::vector<DeviceReading> devices;
+};
+
 // The devices of this machine: its GPUs, or its cores where it has no NVIDIA driver.
 class Machine {
  public:
@@ -24,9 +37,14 @@ class Machine {
   std::size_t core_count() const { return core_count_; }
   std::optional<std::string> driver_version() const;
 
-  // Both ask the driver anew. For a core they have no readings.
+  // The newest CUDA that the driver runs.
+  std::optional<Version> cuda_version() const;
+  std::optional<Version> capability(const Device& device) const;
+
+  // These ask the driver anew. For a core they have no readings.
   Occupancy occupancy(const Device& device) const;
-  Sensors sensors(const Device& device) const;
+  Sensors sensors(const Device& device, SensorSet set) const;
+  Readings read(SensorSet set) const;
   // 0 over NVLink, and more with each PCIe switch, bridge or socket in between.
   int distance(const Device& a, const Device& b) const;
 

@@ -216,7 +216,52 @@ int Nvml::distance(int a, int b) const {
   return 1 + nvml::across_sockets;
 }
 
-Sensors Nvml::sensors(int index) const {
+std::optional<Version> Nvml::cuda_version() const {
+  int version = 0;
+  if (call("nvmlSystemGetCudaDriverVersion_v2", &version) != nvml::success &&
+      call("nvmlSystemGetCudaDriverVersion", &version) != nvml::success) {
+    return std::nullopt;
+  }
+  return Version{.major = version / 1000, .minor = version % 1000 / 10};
+}
+
+std::optional<Version> Nvml::capability(int index) const {
+  nvml::Handle handle = nullptr;
+  Version version;
+  if (open(index, handle) != nvml::success ||
+      call("nvmlDeviceGetCudaComputeCapability", handle, &version.major, &version.minor) !=
+          nvml::success) {
+    return std::nullopt;
+  }
+  return version;
+}
+
+void Nvml::read_throttle(nvml::Handle handle, Sensors& sensors) const {
+  std::uint64_t reasons = 0;
+  if (call("nvmlDeviceGetCurrentClocksEventReasons", handle, &reasons) != nvml::success &&
+      call("nvmlDeviceGetCurrentClocksThrottleReasons", handle, &reasons) != nvml::success) {
+    return;
+  }
+  sensors.throttle = Throttle::none;
+  if ((reasons & (nvml::power_cap | nvml::hardware_slowdown | nvml::thermal_slowdown)) == 0) return;
+  unsigned clock = 0;
+  unsigned highest = 0;
+  if (call("nvmlDeviceGetClockInfo", handle, nvml::sm_clock, &clock) == nvml::success &&
+      call("nvmlDeviceGetMaxClockInfo", handle, nvml::sm_clock, &highest) == nvml::success &&
+      highest > 0) {
+    sensors.clock_percent = 100 * clock / highest;
+  }
+  if ((reasons & nvml::thermal_slowdown) != 0) {
+    sensors.throttle = Throttle::heat;
+  } else if ((reasons & nvml::hardware_slowdown) != 0) {
+    sensors.throttle = Throttle::hardware;
+  } else if (sensors.clock_percent.value_or(0) < 80) {
+    // Any GPU under full load touches its power cap, and gives up a little of its boost.
+    sensors.throttle = Throttle::power;
+  }
+}
+
+Sensors Nvml::sensors(int index, SensorSet set) const {
   nvml::Handle handle = nullptr;
   if (open(index, handle) != nvml::success) return {};
   const auto read = [&](const char* name, auto... after) -> std::optional<unsigned> {
@@ -229,12 +274,15 @@ Sensors Nvml::sensors(int index) const {
     if (power) *power /= 1000;
     return power;
   };
-  unsigned period = 0;
-  Sensors sensors{.fan_percent = read("nvmlDeviceGetFanSpeed"),
-                  .encoder_percent = read("nvmlDeviceGetEncoderUtilization", &period),
-                  .decoder_percent = read("nvmlDeviceGetDecoderUtilization", &period),
-                  .power_watts = read_watts("nvmlDeviceGetPowerUsage"),
+  Sensors sensors{.power_watts = read_watts("nvmlDeviceGetPowerUsage"),
                   .power_limit_watts = read_watts("nvmlDeviceGetEnforcedPowerLimit")};
+  if (set == SensorSet::all) {
+    unsigned period = 0;
+    sensors.fan_percent = read("nvmlDeviceGetFanSpeed");
+    sensors.encoder_percent = read("nvmlDeviceGetEncoderUtilization", &period);
+    sensors.decoder_percent = read("nvmlDeviceGetDecoderUtilization", &period);
+  }
+  read_throttle(handle, sensors);
   nvml::Utilization utilization{};
   if (call("nvmlDeviceGetUtilizationRates", handle, &utilization) == nvml::success) {
     sensors.utilization_percent = utilization.gpu;

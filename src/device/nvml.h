@@ -25,7 +25,9 @@ class Nvml {
   // Includes those that are lost or cannot be opened, each with its problem.
   std::vector<Device> devices() const;
   Occupancy occupancy(int index) const;
-  Sensors sensors(int index) const;
+  Sensors sensors(int index, SensorSet set) const;
+  std::optional<Version> cuda_version() const;
+  std::optional<Version> capability(int index) const;
   int distance(int a, int b) const;
 
  private:
@@ -38,6 +40,8 @@ class Nvml {
   nvml::Status open(int index, nvml::Handle& handle) const;
   nvml::Status read_memory(nvml::Handle handle, Occupancy& occupancy) const;
   nvml::Status read_processes(nvml::Handle handle, bool computing, Occupancy& occupancy) const;
+
+  void read_throttle(nvml::Handle handle, Sensors& sensors) const;
 
   void* library_;  // never closed: the driver may leave threads running in it
 };

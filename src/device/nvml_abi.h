@@ -26,6 +26,11 @@ inline constexpr int across_sockets = 50;
 inline constexpr unsigned mig_enabled = 1;
 inline constexpr std::uint64_t value_not_available = UINT64_MAX;
 
+inline constexpr int sm_clock = 1;
+inline constexpr std::uint64_t power_cap = 0x4;
+inline constexpr std::uint64_t hardware_slowdown = 0x8 | 0x80;
+inline constexpr std::uint64_t thermal_slowdown = 0x20 | 0x40;
+
 struct MemoryV1 {
   std::uint64_t total;
   std::uint64_t free;

@@ -13,12 +13,10 @@ namespace inspan {
 namespace {
 
 bool is_in_collective(const ProcessSample& process) {
-  if (process.stack.empty()) return false;
-  const std::string& file = process.stack.front().file;
+  const Phase phase = phase_of(process.stack);
   // DDP waits for its all-reduce at the end of the backward pass.
-  return contains(file, "torch/distributed/") || contains(file, "torch/nn/parallel/distributed") ||
-         contains(file, "horovod/") ||
-         (process.rank && process.has_peers && contains(file, "torch/autograd/"));
+  return phase == Phase::collective ||
+         (phase == Phase::backward && process.rank && process.has_peers);
 }
 
 // Python's own helpers wait all day.
@@ -50,9 +48,7 @@ std::string stack_text(std::span<const Frame> stack) {
   for (std::size_t shown = 0; const auto& frame : stack) {
     if ((shown > 0 && is_library(frame)) || shown == most_frames) continue;
     ++shown;
-    const auto package = frame.file.rfind("-packages/");
-    const auto file = package == std::string::npos ? frame.file : frame.file.substr(package + 10);
-    text += fmt::format("\n  {}:{} in {}", file, frame.line, frame.function);
+    text += "\n  " + to_string(frame);
   }
   return text;
 }
@@ -79,25 +75,6 @@ std::string describe_loaders(std::span<const ProcessSample> processes) {
 }
 
 }  // namespace
-
-std::optional<Frame> parse_frame(std::string_view line) {
-  constexpr std::string_view opening = "  File \"";
-  constexpr std::string_view middle = "\", line ";
-  if (!line.starts_with(opening)) return std::nullopt;
-  line.remove_prefix(opening.size());
-  const auto at = line.find(middle);
-  if (at == std::string_view::npos) return std::nullopt;
-  const auto rest = line.substr(at + middle.size());
-  const auto in = rest.find(" in ");
-  return Frame{.file = std::string(line.substr(0, at)),
-               .line = std::string(rest.substr(0, rest.find_first_of(", "))),
-               .function = in == std::string_view::npos ? "" : std::string(rest.substr(in + 4))};
-}
-
-bool is_library(const Frame& frame) {
-  return contains(frame.file, "-packages/") || contains(frame.file, "/lib/python") ||
-         frame.file.starts_with("<frozen") || contains(frame.file, "/inspan/python/");
-}
 
 bool made_progress(std::span<const ProcessSample> before, std::span<const ProcessSample> after,
                    Seconds elapsed) {

@@ -6,25 +6,12 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/units.h"
+#include "diagnose/stack.h"
 
 namespace inspan {
-
-struct Frame {
-  std::string file;
-  std::string line;
-  std::string function;
-  std::string call;  // tells one call from the next, where that is known
-
-  bool operator==(const Frame&) const = default;
-};
-
-// Reads a line such as `  File "a.py", line 3, in f`, from a traceback or from faulthandler.
-std::optional<Frame> parse_frame(std::string_view line);
-bool is_library(const Frame& frame);
 
 // One look at one process of a job that has gone quiet.
 struct ProcessSample {

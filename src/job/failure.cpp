@@ -9,7 +9,7 @@
 
 #include "base/terminal_text.h"
 #include "base/text.h"
-#include "diagnose/stall.h"
+#include "diagnose/stack.h"
 
 namespace inspan {
 namespace {

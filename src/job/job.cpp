@@ -1,6 +1,7 @@
 #include "job/job.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -43,6 +44,7 @@ Job::Job(const JobOptions& options, SharedLease lease, Reaper& reaper, Notify wa
       .rotate_logs = options.rotate_logs,
       .lease_fds = lease->fds(),
       .shares_lease = options.shares_lease,
+      .on_gpus = !devices_.empty() && !devices_.front().uuid.starts_with("CPU-"),
       .held_fds = options.held_fds,
       .launcher_group = getpgrp()};
 
@@ -86,6 +88,14 @@ void Job::send(const Order& order) const {
   kill(keeper_, SIGCONT);
 }
 
+void Job::send(const GpuNews& news) const {
+  // News must not pile up for a keeper that is stopped, and leave no room for an order.
+  int unread = 0;
+  if (!socket_ || ioctl(socket_.get(), TIOCOUTQ, &unread) != 0 || unread > 0) return;
+  const std::string bytes = encode(news);
+  ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
 void Job::watch(PollSet& events) const {
   events.wake_on(socket_.get());
   events.wake_on(output_pipe_.get());
@@ -93,21 +103,13 @@ void Job::watch(PollSet& events) const {
 
 std::optional<JobResult> Job::poll() {
   while (socket_) {
-    const ssize_t size = recv(socket_.get(), nullptr, 0, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
-    // A keeper that ends with an order unread resets the connection, but its result still follows.
-    if (size < 0 && errno == ECONNRESET) continue;
-    if (size < 0) {
+    const auto message = receive_message(socket_.get());
+    if (!message) wait_for_keeper();
+    if (!message || message->empty()) {
       read_output();
-      return std::nullopt;
+      return message ? std::nullopt : result_;
     }
-    if (size == 0) {
-      wait_for_keeper();
-      read_output();
-      break;
-    }
-    std::string message(size, '\0');
-    if (recv(socket_.get(), message.data(), message.size(), 0) != size) continue;
-    receive(decode_message(message));
+    receive(decode_message(*message));
   }
   return result_;
 }

@@ -49,6 +49,7 @@ class Job {
   bool holds_devices() const { return lease_ != nullptr; }
 
   void send(const Order& order) const;
+  void send(const GpuNews& news) const;
 
   void watch(PollSet& events) const;
   // Has a value once the job has ended and its output has been passed on. Does not block.

@@ -26,10 +26,26 @@ JobRecord parse_record(const Json& json) {
                    .study = json.at("study")};
   if (!json.at("ended").is_null()) record.ended = from_unix_seconds(json.at("ended"));
   if (!json.at("exit_status").is_null()) record.exit_status = json.at("exit_status").get<int>();
+  if (const Json search = json.value("search", Json()); search.is_object()) {
+    record.search = {.finished = search.at("finished"),
+                     .metric = search.at("metric"),
+                     .best = number_from_json(search.at("best"))};
+    if (!search.at("total").is_null()) record.search->total = search.at("total").get<std::size_t>();
+  }
   return record;
 }
 
-std::optional<JobRecord> try_read(const Path& jobs, std::int64_t id) {
+Json standing_json(const std::optional<SearchStanding>& search) {
+  if (!search) return nullptr;
+  return {{"finished", search->finished},
+          {"total", or_null(search->total)},
+          {"metric", search->metric},
+          {"best", search->best ? number_to_json(*search->best) : Json()}};
+}
+
+}  // namespace
+
+std::optional<JobRecord> find_job(const Path& jobs, std::int64_t id) {
   const Path folder = jobs / std::to_string(id);
   // The lock first: a job that ends between the two reads has then written its last record.
   const Fd lock(open((folder / job_lock_file).c_str(), O_RDONLY | O_CLOEXEC));
@@ -47,8 +63,6 @@ std::optional<JobRecord> try_read(const Path& jobs, std::int64_t id) {
   if (!record.ended && !record.alive) record.state = here ? "killed" : "remote";
   return record;
 }
-
-}  // namespace
 
 Path jobs_folder(const Environment& environment) {
   Path state = lookup(environment, "XDG_STATE_HOME").value_or("");
@@ -72,18 +86,19 @@ std::string to_text(const JobRecord& record) {
                     {"devices", record.devices},
                     {"first_rank", record.first_rank},
                     {"ranks", record.ranks},
-                    {"study", record.study}});
+                    {"study", record.study},
+                    {"search", standing_json(record.search)}});
 }
 
 JobRecord read_job(const Path& jobs, std::int64_t id) {
-  if (auto record = try_read(jobs, id)) return *record;
+  if (auto record = find_job(jobs, id)) return *record;
   throw Error("you have no job {}; inspan ps --all lists yours", id);
 }
 
 std::vector<JobRecord> read_jobs(const Path& jobs) {
   std::vector<JobRecord> records;
   for (const int id : numbered_entries(jobs)) {
-    if (auto record = try_read(jobs, id)) records.push_back(std::move(*record));
+    if (auto record = find_job(jobs, id)) records.push_back(std::move(*record));
   }
   return records;
 }

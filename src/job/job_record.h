@@ -13,6 +13,16 @@
 
 namespace inspan {
 
+// How far a search has come.
+struct SearchStanding {
+  std::size_t finished = 0;
+  std::optional<std::size_t> total;
+  std::string metric;
+  std::optional<double> best;
+
+  bool operator==(const SearchStanding&) const = default;
+};
+
 // What `ps`, `logs` and `stop` know of one `inspan run` or `inspan tune`.
 struct JobRecord {
   std::int64_t id = 0;
@@ -33,6 +43,7 @@ struct JobRecord {
   std::size_t first_rank = 0;
   std::size_t ranks = 1;
   std::string study;
+  std::optional<SearchStanding> search;
 
   Path folder;
   bool alive = false;  // some process of it is left on this host
@@ -43,7 +54,9 @@ Path jobs_folder(const Environment& environment);
 
 std::string to_text(const JobRecord& record);
 
-// Throws if there is no such job.
+// Absent if there is no such job, or its record cannot be read.
+std::optional<JobRecord> find_job(const Path& jobs, std::int64_t id);
+// Throws instead.
 JobRecord read_job(const Path& jobs, std::int64_t id);
 // Oldest first. Leaves out what cannot be read.
 std::vector<JobRecord> read_jobs(const Path& jobs);

@@ -6,8 +6,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <cstring>
+
 #include "base/error.h"
 #include "base/numbers.h"
+#include "job/health_watch.h"
 #include "job/node_watch.h"
 #include "job/ranks.h"
 #include "job/stall_watch.h"
@@ -54,6 +57,7 @@ class Keeper {
       if (!spec_.shares_lease) flock(fd.get(), LOCK_UN);
       fd.close();
     }
+    result_.usage = health_.usage();
     tell_launcher(result_, 0);
     output_.finish();
     wait_for_reader();
@@ -89,6 +93,7 @@ class Keeper {
       events.wake_on(launcher_.get());
       ranks.watch(events);
       output_.watch(events);
+      health_.watch(events);
       if (ranks.is_working()) events.wake_at(time_limit_);
       if (ranks.is_working() && !paused_) {
         nodes_.watch(events);
@@ -105,6 +110,7 @@ class Keeper {
                                   errno_text(code))});
       }
       if (ranks.is_working()) enforce_limits(ranks);
+      health_.poll(known_ranks(ranks));
     } while (ranks.step(had_output));
     reaper_.kill_strays();
   }
@@ -133,12 +139,16 @@ class Keeper {
         orders.push_back({.signal = signal->number});
       }
     }
-    Order order;
-    ssize_t size = 0;
-    while ((size = recv(launcher_.get(), &order, sizeof order, MSG_DONTWAIT)) > 0)
-      orders.push_back(order);
+    std::optional<std::string> message;
+    while ((message = receive_message(launcher_.get())) && !message->empty()) {
+      if (message->size() == sizeof(Order)) {
+        std::memcpy(&orders.emplace_back(), message->data(), sizeof(Order));
+      } else {
+        health_.hear(decode_news(*message));
+      }
+    }
     // The launcher is dead, and nobody asked for a job to outlive it.
-    if (size == 0 || errno != EAGAIN) orders.push_back({.kind = Order::Kind::kill});
+    if (!message) orders.push_back({.kind = Order::Kind::kill});
     return orders;
   }
 
@@ -159,6 +169,11 @@ class Keeper {
     ranks.obey(order);
   }
 
+  // Under --single, the processes that matter are not our ranks.
+  std::map<pid_t, int> known_ranks(const Ranks& ranks) const {
+    return spec_.single ? std::map<pid_t, int>() : ranks.running();
+  }
+
   void enforce_limits(Ranks& ranks) {
     const Limits& limits = spec_.limits;
     if (Clock::now() >= time_limit_) {
@@ -167,9 +182,7 @@ class Keeper {
     if (paused_) return;
     if (const auto reason = nodes_.look_if_due()) return ranks.give_up(*reason);
 
-    // Under --single, the processes that matter are not our ranks.
-    const auto stalled =
-        stall_.look_if_due(spec_.single ? std::map<pid_t, int>() : ranks.running());
+    const auto stalled = stall_.look_if_due(known_ranks(ranks));
     if (!stalled) return;
     if (output_.is_at_prompt() || nodes_.is_joining()) return stall_.saw_progress();
     const std::string finding = "the job has made no progress for " + format_duration(*stalled);
@@ -195,6 +208,7 @@ class Keeper {
                     spec_.rendezvous.ranks * spec_.rendezvous.cluster.nodes > 1};
   Instant time_limit_ = deadline_after(spec_.limits.time);
   NodeWatch nodes_{spec_.rendezvous, spec_.limits};
+  HealthWatch health_{spec_};
   bool told_to_end_ = false;
   Instant leave_at_ = never;
   bool paused_ = false;

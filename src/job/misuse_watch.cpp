@@ -17,7 +17,7 @@ constexpr const char* meeting = "meeting";
 MisuseWatch::MisuseWatch(const Job& job, const Machine& machine, std::set<std::string>& given,
                          Notify warn)
     : job_(job),
-      machine_(machine),
+      feed_(job, machine),
       given_(given),
       warn_(std::move(warn)),
       start_(Clock::now()),
@@ -28,18 +28,22 @@ bool MisuseWatch::is_meeting_in_doubt() const {
          !given_.contains(meeting);
 }
 
+void MisuseWatch::watch(PollSet& events) const {
+  events.wake_at(next_look_);
+  feed_.watch(events);
+}
+
 void MisuseWatch::look_if_due() {
   const Instant now = Clock::now();
-  if (now < next_look_) return;
-  if (!job_.holds_devices() || (machine_.kind() == DeviceKind::cpu && !is_meeting_in_doubt())) {
-    next_look_ = never;
-    return;
-  }
   const auto age = now - start_;
-  next_look_ = now + std::clamp<Clock::duration>(age / 10, shortest_pause, 30s);
-  const auto processes = descendants_of(job_.keeper());
-  look_for_meeting(processes, age > 5min);
-  if (machine_.kind() == DeviceKind::gpu) look_at_gpus(processes);
+  const Instant next = now + std::clamp<Clock::duration>(age / 10, shortest_pause, 30s);
+  if (const auto gpus = feed_.poll(); gpus && now >= next_gpu_look_) {
+    next_gpu_look_ = next;
+    look_at_gpus(*gpus);
+  }
+  if (now < next_look_) return;
+  next_look_ = job_.holds_devices() && is_meeting_in_doubt() ? next : never;
+  if (next_look_ != never) look_for_meeting(descendants_of(job_.keeper()), age > 5min);
 }
 
 void MisuseWatch::job_succeeded() {
@@ -59,14 +63,14 @@ void MisuseWatch::look_for_meeting(std::span<const pid_t> processes, bool last_c
   }
 }
 
-void MisuseWatch::look_at_gpus(std::span<const pid_t> processes) {
+void MisuseWatch::look_at_gpus(std::span<const GpuReading> gpus) {
+  const auto processes = descendants_of(job_.keeper());
   PlacementSample sample{.ranks = job_.rendezvous().ranks};
-  for (const auto& device : job_.devices()) sample.leased_gpus.insert(device.index);
-  for (const auto& device : machine_.devices()) {
-    const auto on_gpu = machine_.occupancy(device).processes.value_or(std::vector<GpuProcess>());
-    for (const auto& process : on_gpu) {
+  for (const auto& gpu : gpus) {
+    if (gpu.claim == Claim::own) sample.leased_gpus.insert(gpu.index);
+    for (const auto& process : gpu.occupancy.processes.value_or(std::vector<GpuProcess>())) {
       if (!process.computes || std::ranges::count(processes, process.pid) == 0) continue;
-      sample.used_gpus.insert(device.index);
+      sample.used_gpus.insert(gpu.index);
       ++sample.computing_processes;
     }
   }

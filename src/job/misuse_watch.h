@@ -4,8 +4,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "device/machine.h"
-#include "job/job.h"
+#include "job/gpu_feed.h"
 
 namespace inspan {
 
@@ -17,22 +16,23 @@ class MisuseWatch {
   // share one, so that each is said once.
   MisuseWatch(const Job& job, const Machine& machine, std::set<std::string>& given, Notify warn);
 
-  void watch(PollSet& events) const { events.wake_at(next_look_); }
+  void watch(PollSet& events) const;
   void look_if_due();
   void job_succeeded();
 
  private:
   bool is_meeting_in_doubt() const;
   void look_for_meeting(std::span<const pid_t> processes, bool last_chance);
-  void look_at_gpus(std::span<const pid_t> processes);
+  void look_at_gpus(std::span<const GpuReading> gpus);
   void warn_once(const std::string& kind, const std::optional<std::string>& warning);
 
   const Job& job_;
-  const Machine& machine_;
+  GpuFeed feed_;
   std::set<std::string>& given_;
   Notify warn_;
   Instant start_;
   Instant next_look_;
+  Instant next_gpu_look_;
 };
 
 }  // namespace inspan

@@ -11,20 +11,38 @@ struct nlohmann::adl_serializer<inspan::Clock::duration> {
   }
 };
 
+template <typename Value>
+struct nlohmann::adl_serializer<std::optional<Value>> {
+  static void to_json(json& out, const std::optional<Value>& value) {
+    out = value ? json(*value) : json();
+  }
+  static void from_json(const json& in, std::optional<Value>& value) {
+    if (!in.is_null()) value = in.get<Value>();
+  }
+};
+
 namespace inspan {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuProcess, pid, memory, computes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Occupancy, problem, memory_used, memory_total, processes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sensors, celsius, utilization_percent, power_watts,
+                                   power_limit_watts, throttle, clock_percent)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuReading, index, claim, occupancy, sensors)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuNews, gpus, lasts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Usage, time, cpu_time, gpu_time, gpu_busy_time, peak_gpu_memory,
+                                   gpu_memory, first_findings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Command, program, arguments)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cluster, nodes, node, address, port)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rendezvous, ranks, cluster, run_id, restart, max_restarts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, time, stall, stall_warning, join, node, grace, restarts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeeperSpec, command, environment, single, rendezvous, limits,
                                    output, log_folder, rotate_logs, lease_fds, shares_lease,
-                                   held_fds, launcher_group)
+                                   on_gpus, held_fds, launcher_group)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExitStatus, code, signal)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankFailure, rank, status, exception, location, last_line,
                                    lost_peer, oom_killed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JobResult, failures, stopped_ranks, stop_signal, error,
-                                   error_status)
+                                   error_status, usage)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeeperWarning, text, new_port)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InterruptForgiven, forgiven)
 
@@ -45,6 +63,14 @@ std::string encode(const KeeperSpec& spec) {
 
 std::string encode(const KeeperMessage& message) {
   return std::visit([](const auto& content) { return pack(content); }, message);
+}
+
+std::string encode(const GpuNews& news) {
+  return pack(news);
+}
+
+GpuNews decode_news(std::string_view bytes) {
+  return nlohmann::json::from_msgpack(bytes);
 }
 
 KeeperSpec decode_spec(std::string_view bytes) {

@@ -10,13 +10,14 @@
 #include <vector>
 
 #include "base/units.h"
+#include "diagnose/usage.h"
 #include "job/command.h"
 #include "job/failure.h"
 #include "job/rank_environment.h"
 
 // What a launcher and its keeper say to each other. Both are the same executable, so nothing here
-// has to stay compatible. The launcher leaves a KeeperSpec in a memory file, then sends Orders over
-// a socket; the keeper sends warnings, and one JobResult when no process of the job is left.
+// has to stay compatible. The launcher leaves a KeeperSpec in a memory file, then sends Orders and
+// GpuNews over a socket; the keeper sends warnings, and one JobResult when no process is left.
 namespace inspan {
 
 // The keeper's argv[0] and process name. It holds neither "inspan" nor the job's command, so that
@@ -56,6 +57,7 @@ struct KeeperSpec {
   bool rotate_logs = false;
   std::vector<int> lease_fds;
   bool shares_lease = false;
+  bool on_gpus = false;
   std::vector<int> held_fds;  // until the output has been written too
   pid_t launcher_group = 0;
 };
@@ -68,12 +70,19 @@ struct Order {
   bool from_terminal = false;
 };
 
+// The keeper stays small by never loading the driver, so its launcher reads the GPUs for it.
+struct GpuNews {
+  std::vector<GpuReading> gpus;
+  Clock::duration lasts{};
+};
+
 struct JobResult {
   std::vector<RankFailure> failures;  // in the order of their ends
   std::vector<int> stopped_ranks;     // those that we ended because of a failure
   int stop_signal = 0;                // set if it was told to stop before it ended by itself
   std::string error;                  // set if a limit ended it, or Inspan itself failed
   int error_status = 0;
+  Usage usage;
 
   bool succeeded() const { return failures.empty() && stop_signal == 0 && error.empty(); }
 };
@@ -92,6 +101,9 @@ using KeeperMessage = std::variant<KeeperWarning, InterruptForgiven, JobResult>;
 
 std::string encode(const KeeperSpec& spec);
 std::string encode(const KeeperMessage& message);
+// Always longer than an Order.
+std::string encode(const GpuNews& news);
+GpuNews decode_news(std::string_view bytes);
 KeeperSpec decode_spec(std::string_view bytes);
 KeeperMessage decode_message(std::string_view bytes);
 

@@ -75,7 +75,8 @@ JobEnd run_job(const JobOptions& options, const Pool& pool, Waiter& waiter,
       result.stop_signal != 0 ||
       (!result.failures.empty() &&
        result.failures.front().status.shell_code() == 128 + control.stop_signal());
-  if (interrupted && control.stop_signal() != 0) result = {.stop_signal = control.stop_signal()};
+  if (interrupted && control.stop_signal() != 0)
+    result = {.stop_signal = control.stop_signal(), .usage = result.usage};
   return {.result = result, .rendezvous = job.rendezvous()};
 }
 

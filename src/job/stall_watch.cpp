@@ -17,6 +17,7 @@ void StallWatch::saw_progress() {
   last_progress_ = Clock::now();
   next_look_ = last_progress_ + interval_;
   samples_.clear();
+  readers_.clear();
 }
 
 std::optional<Clock::duration> StallWatch::look_if_due(const std::map<pid_t, int>& ranks) {
@@ -34,8 +35,9 @@ std::optional<Clock::duration> StallWatch::look_if_due(const std::map<pid_t, int
          .stopped = stopped,
          .has_peers = has_peers_,
          .cpu_time = stat->cpu_time,
-         .io_bytes = main_thread_io(pid),
-         .stack = stopped ? std::vector<Frame>() : readers_[pid].collect_and_ask(pid)});
+         .io_bytes = main_thread_io(pid).value_or(0),
+         .stack = stopped ? std::vector<Frame>()
+                          : readers_[pid].collect_and_ask(pid, StackReader::Manner::insistent)});
     if (rank_of.contains(pid)) samples.back().rank = rank_of[pid];
   }
   std::erase_if(readers_, [&](const auto& entry) {

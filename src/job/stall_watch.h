@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "diagnose/stack_reader.h"
 #include "diagnose/stall.h"
-#include "job/stack_hook.h"
 #include "os/poll_set.h"
 
 namespace inspan {

@@ -26,8 +26,11 @@ struct DeviceState {
   Occupancy occupancy;
 };
 
-// Asking the driver is slow, so it is asked about leased devices only with `in_full`.
-std::vector<DeviceState> survey(const Machine& machine, const LeaseFolder& folder, bool in_full);
+// Asking the driver is slow, so it is not asked about leased devices.
+std::vector<DeviceState> survey(const Machine& machine, const LeaseFolder& folder);
+
+// The same from readings that have been taken, in their order.
+std::vector<DeviceState> survey(const Readings& readings, const LeaseFolder& folder);
 
 // "leased by alice (pid 4242: python train.py)".
 std::string describe(const DeviceState& state);

@@ -42,7 +42,7 @@ std::optional<Lease> Waiter::try_acquire() {
   ahead_ = read_queue(folder);
   ahead_.erase(std::ranges::find(ahead_, ticket_.id, &Ticket::id), ahead_.end());
   const Machine& machine = pool_.machine();
-  states_ = survey(machine, folder, false);
+  states_ = survey(machine, folder);
   const auto distance = [&](const Device& a, const Device& b) { return machine.distance(a, b); };
 
   if (auto lease = take(folder, place(states_, ahead_, ticket_, distance))) {

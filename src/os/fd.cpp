@@ -42,8 +42,20 @@ std::pair<Fd, Fd> make_socket_pair() {
   return {Fd(ends[0]), Fd(ends[1])};
 }
 
-Fd memory_file(std::string_view bytes) {
-  Fd file(memfd_create("inspan", MFD_CLOEXEC));
+std::optional<std::string> receive_message(int socket) {
+  for (;;) {
+    const ssize_t size = recv(socket, nullptr, 0, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
+    // A peer that ends with a message unread resets the connection, but what it sent still follows.
+    if (size < 0 && errno == ECONNRESET) continue;
+    if (size < 0 && errno == EAGAIN) return std::string();
+    if (size <= 0) return std::nullopt;
+    std::string message(size, '\0');
+    if (recv(socket, message.data(), message.size(), 0) == size) return message;
+  }
+}
+
+Fd memory_file(std::string_view bytes, const char* label) {
+  Fd file(memfd_create(label, MFD_CLOEXEC));
   if (!file || !write_all(file.get(), bytes)) throw_errno("create a file in memory");
   lseek(file.get(), 0, SEEK_SET);
   return file;

@@ -43,8 +43,11 @@ Pipe make_pipe();
 // Two ends that keep messages apart, and close on exec.
 std::pair<Fd, Fd> make_socket_pair();
 
-// A file without a name, ready to be read from its start.
-Fd memory_file(std::string_view bytes);
+// The next message on one of those: empty if none is there yet, absent once the peer has gone.
+std::optional<std::string> receive_message(int socket);
+
+// A file in no folder, ready to be read from its start. `label` shows in /proc/PID/fd.
+Fd memory_file(std::string_view bytes, const char* label = "inspan");
 
 // Closes on exec. Throws on failure.
 Fd open_file(const Path& path, int flags);

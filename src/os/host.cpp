@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <map>
+#include <mutex>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -25,11 +27,17 @@ std::string boot_id() {
 }
 
 std::string user_name(uid_t user) {
+  // Each lookup may ask a directory server, and a live screen asks every second.
+  static std::mutex mutex;
+  static std::map<uid_t, std::string> known;
+  const std::scoped_lock lock(mutex);
+  std::string& name = known[user];
+  if (!name.empty()) return name;
   passwd entry{};
   passwd* found = nullptr;
   std::array<char, 4096> buffer{};
   getpwuid_r(user, &entry, buffer.data(), buffer.size(), &found);
-  return found != nullptr ? found->pw_name : std::to_string(user);
+  return name = found != nullptr ? found->pw_name : std::to_string(user);
 }
 
 Path home_folder(const Environment& environment) {

@@ -197,6 +197,7 @@ class Search {
 
   void follow_up(TrialRun& run, const Settlement& settlement) {
     run.stored();
+    if (run.has_ended()) usage_.add(run.usage());
     const Trial* stored = books_.ledger().find(run.trial().id);
     if (stored == nullptr) throw Error("the study was deleted from {}", options_.storage.name());
     const Trial& trial = *stored;
@@ -279,6 +280,7 @@ class Search {
       note_("a configuration from --try has not run; raise -n to run it");
     }
     observer_.show_last(progress());
+    if (const auto usage = usage_.describe("the trials")) note_(*usage);
     return result;
   }
 
@@ -290,6 +292,7 @@ class Search {
   Notify warn_ = [this](const std::string& text) { observer_.warn(text); };
   std::set<std::string> warnings_given_;
   std::string first_failure_;
+  Usage usage_;
   std::size_t untold_ = 0;  // finished trials that the observer has yet to hear of
   Instant deadline_ = options_.timeout > 0s ? Clock::now() + options_.timeout : never;
   bool timed_out_ = false;

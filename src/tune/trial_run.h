@@ -40,6 +40,7 @@ class TrialRun {
   // Whose log explains a failure.
   int failed_rank() const;
   TrialEnd end() const;
+  Usage usage() const { return result_ ? result_->usage : Usage(); }
 
  private:
   void stop_if_pruned();

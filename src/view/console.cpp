@@ -1,8 +1,11 @@
 #include "view/console.h"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <condition_variable>
 #include <cstdlib>
 
 #include "base/error.h"
@@ -46,5 +49,21 @@ void print_error(const std::string& text) {
 void print_result(std::string_view text) {
   if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) throw_errno("write to standard output");
 }
+
+bool pause_for_reader(Clock::duration time) {
+  pollfd output{.fd = STDOUT_FILENO};
+  const auto wait = std::clamp<Clock::duration>(time, 0s, 24h);
+  return poll(&output, 1,
+              static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(wait).count())) <= 0;
+}
+
+DriverNotice::DriverNotice()
+    : timer_([](const std::stop_token& stop) {
+        std::mutex mutex;
+        std::unique_lock lock(mutex);
+        std::condition_variable_any().wait_for(lock, stop, 3s, [] { return false; });
+        if (!stop.stop_requested())
+          print_note("waiting for the NVIDIA driver, which is slow to answer or hangs");
+      }) {}
 
 }  // namespace inspan

@@ -4,6 +4,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <thread>
+
+#include "base/units.h"
 
 namespace inspan {
 
@@ -25,5 +28,22 @@ void print_error(const std::string& text);
 
 // To standard output. Throws if it cannot be written, unless the reader has merely gone.
 void print_result(std::string_view text);
+// Sleeps. False, at once, if the reader of standard output goes, as `head` does.
+bool pause_for_reader(Clock::duration time);
+
+// Says that we wait for the NVIDIA driver, if it lives for more than a few seconds.
+class DriverNotice {
+ public:
+  DriverNotice();
+
+ private:
+  std::jthread timer_;
+};
+
+template <typename Work>
+auto waiting_for_driver(Work work) {
+  const DriverNotice notice;
+  return work();
+}
 
 }  // namespace inspan

@@ -45,9 +45,11 @@ void Launcher::update(const std::function<void(JobRecord&)>& change) {
   if (entry_) entry_->update(change);
 }
 
-void Launcher::set_devices(const std::vector<int>& indices) {
+void Launcher::set_devices(const std::vector<int>& indices,
+                           const std::optional<SearchStanding>& search) {
   update([&](JobRecord& record) {
     record.devices = indices;
+    record.search = search;
     record.state = indices.empty() ? "waiting" : "running";
   });
 }

@@ -26,7 +26,8 @@ class Launcher {
   std::optional<std::int64_t> id() const;
 
   void update(const std::function<void(JobRecord&)>& change);
-  void set_devices(const std::vector<int>& indices);
+  void set_devices(const std::vector<int>& indices,
+                   const std::optional<SearchStanding>& search = {});
   void log(std::string_view text) const;
   // To standard error and the log, as "label: text".
   void say(std::string_view label, const std::string& text) const;

@@ -82,11 +82,19 @@ Instant SearchView::show(const Progress& progress) {
     for (const auto& device : trial.devices) devices.push_back(device.index);
   }
   std::ranges::sort(devices);
-  if (devices != recorded_devices_ && Clock::now() >= next_record_) {
-    launcher_.set_devices(recorded_devices_ = devices);
+  const Trial* best = progress.ledger.best();
+  const SearchStanding standing{
+      .finished = progress.finished,
+      .total = progress.total == endless ? std::nullopt : std::optional(progress.total),
+      .metric = options_.metric.name,
+      .best = best != nullptr ? best->value : std::nullopt};
+  bool is_recorded = devices == recorded_devices_ && standing == recorded_standing_;
+  if (!is_recorded && Clock::now() >= next_record_) {
+    launcher_.set_devices(recorded_devices_ = devices, recorded_standing_ = standing);
     next_record_ = Clock::now() + 1s;
+    is_recorded = true;
   }
-  if (!live_) return devices != recorded_devices_ ? next_record_ : never;
+  if (!live_) return is_recorded ? never : next_record_;
   if (Clock::now() >= next_draw_) draw(progress);
   return next_draw_;
 }

@@ -37,6 +37,7 @@ class SearchView : public SearchObserver {
   std::vector<std::string> drawn_;
   Instant next_draw_;
   std::vector<int> recorded_devices_;
+  SearchStanding recorded_standing_;
   Instant next_record_;
 };
 

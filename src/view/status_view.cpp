@@ -11,14 +11,6 @@
 namespace inspan {
 namespace {
 
-std::string reading(const std::optional<unsigned>& value, std::string_view unit) {
-  return value ? fmt::format("{}{}", *value, unit) : "-";
-}
-
-std::string memory(const std::optional<Bytes>& bytes) {
-  return bytes ? format_bytes(*bytes) : "-";
-}
-
 std::string holder(const DeviceState& state) {
   if (!state.lease || !state.reason.empty()) return describe(state);
   return fmt::format("leased by {} for {}: {}", user_name(state.lease->owner),
@@ -34,9 +26,10 @@ std::vector<Row> device_rows(const Status& status) {
     if (gpus) {
       row.insert(
           row.end(),
-          {state.device.name.empty() ? "-" : state.device.name, reading(sensors.celsius, "C"),
-           reading(sensors.utilization_percent, "%"), reading(sensors.power_watts, "W"),
-           memory(state.occupancy.memory_used) + "/" + memory(state.occupancy.memory_total)});
+          {state.device.name.empty() ? "-" : state.device.name, reading_text(sensors.celsius, "C"),
+           reading_text(sensors.utilization_percent, "%"), reading_text(sensors.power_watts, "W"),
+           memory_text(state.occupancy.memory_used) + "/" +
+               memory_text(state.occupancy.memory_total)});
     }
     row.push_back(holder(state));
   }
@@ -49,7 +42,7 @@ std::vector<Row> process_rows(const Status& status) {
     for (const auto& process : state.occupancy.processes.value_or(std::vector<GpuProcess>())) {
       const auto details = read_process_details(process.pid);
       rows.push_back({std::to_string(state.device.index), std::to_string(process.pid),
-                      details ? details->user : "-", memory(process.memory),
+                      details ? details->user : "-", memory_text(process.memory),
                       details ? shell_line(details->command) : "(not visible from here)"});
     }
   }
@@ -124,12 +117,21 @@ Json device_json(const DeviceStatus& device) {
           {"memory.used", mebibytes(state.occupancy.memory_used)},
           {"memory.total", mebibytes(state.occupancy.memory_total)},
           {"processes", processes},
+          {"throttle", sensors.throttle ? Json(to_string(*sensors.throttle)) : Json()},
           {"state", to_string(state.availability)},
           {"reason", text_or_null(state.reason)},
           {"lease", lease_json(state)}};
 }
 
 }  // namespace
+
+std::string reading_text(const std::optional<unsigned>& value, std::string_view unit) {
+  return value ? fmt::format("{}{}", *value, unit) : "-";
+}
+
+std::string memory_text(const std::optional<Bytes>& bytes) {
+  return bytes ? format_bytes(*bytes) : "-";
+}
 
 std::string status_table(const Status& status, std::size_t width) {
   std::string text = join(render_table(device_rows(status), width), "\n") + "\n";
@@ -139,7 +141,7 @@ std::string status_table(const Status& status, std::size_t width) {
   return text;
 }
 
-std::string status_json(const Status& status) {
+std::string status_json(const Status& status, int indent) {
   Json devices = Json::array();
   for (const auto& device : status.devices) devices.push_back(device_json(device));
   Json queue = Json::array();
@@ -150,7 +152,7 @@ std::string status_json(const Status& status) {
                     {"device_kind", status.kind == DeviceKind::gpu ? "gpu" : "cpu"},
                     {"gpus", devices},
                     {"queue", queue}},
-                   2) +
+                   indent) +
          "\n";
 }
 

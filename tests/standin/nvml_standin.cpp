@@ -2,11 +2,16 @@
 // from the JSON file that NVML_STANDIN names, so a test can change it while a program runs;
 // tests/system/gpus.py writes that file. With LEGACY_DRIVER it has only the oldest symbols.
 
+#include <sys/stat.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <memory>
+#include <mutex>
 #include <string>
+#include <thread>
 
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <nlohmann/json.hpp>
@@ -20,9 +25,30 @@ constexpr unsigned long long mebibyte = 1ULL << 20U;
 // A handle is the address of a GPU's slot.
 std::array<char, 64> slots;
 
-Json machine() {
-  const char* path = std::getenv("NVML_STANDIN");
-  return Json::parse(std::ifstream(path != nullptr ? path : ""));
+// Parses the file only when it has been replaced, so that benchmarks time the programs and not
+// this.
+std::shared_ptr<const Json> load() {
+  static std::mutex mutex;
+  static std::shared_ptr<const Json> parsed;
+  static std::array<long, 4> version;
+  const char* named = std::getenv("NVML_STANDIN");
+  const char* path = named != nullptr ? named : "";
+  const std::scoped_lock lock(mutex);
+  struct stat now{};
+  stat(path, &now);
+  const std::array<long, 4> seen{static_cast<long>(now.st_ino), now.st_size, now.st_mtim.tv_sec,
+                                 now.st_mtim.tv_nsec};
+  if (std::exchange(version, seen) != seen || !parsed)
+    parsed = std::make_shared<Json>(Json::parse(std::ifstream(path)));
+  return parsed;
+}
+
+// Blocks for as long as the machine says that the driver hangs.
+const Json& machine() {
+  thread_local std::shared_ptr<const Json> held;
+  while ((held = load())->value("hangs", false))
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  return *held;
 }
 
 unsigned index_of(nvmlDevice_t device) {
@@ -32,10 +58,11 @@ unsigned index_of(nvmlDevice_t device) {
 // Passes one of a GPU's values to `use`. A null value is one that the GPU does not support.
 template <typename Use>
 nvmlReturn_t with(nvmlDevice_t device, const char* key, Use use) {
-  const Json gpu = machine()["gpus"][index_of(device)];
+  const Json& gpu = machine()["gpus"][index_of(device)];
   if (const auto error = gpu.value("error", NVML_SUCCESS)) return error;
-  if (gpu.value(key, Json()).is_null()) return NVML_ERROR_NOT_SUPPORTED;
-  return use(gpu[key]);
+  if (!gpu.contains(key) || gpu[key].is_null()) return NVML_ERROR_NOT_SUPPORTED;
+  // A copy, since `use` may look at the machine again.
+  return use(Json(gpu[key]));
 }
 
 template <typename Value>
@@ -57,6 +84,13 @@ nvmlReturn_t list_processes(nvmlDevice_t device, bool graphics, unsigned* count,
                             std::size_t stride = sizeof(Entry)) {
   return with(device, "processes", [&](const Json& processes) {
     const unsigned capacity = std::exchange(*count, 0);
+    // As if processes started after each answer that says how much room they need.
+    static thread_local unsigned refusals = 0;
+    if (refusals++ < machine().value("list_growths", 0U)) {
+      *count = capacity + 1;
+      return NVML_ERROR_INSUFFICIENT_SIZE;
+    }
+    refusals = 0;
     for (const Json& process : processes) {
       const int pid = process["pid"];
       // Like the driver, forget a process that has ended. A foreign one is in another namespace.
@@ -101,13 +135,36 @@ nvmlReturn_t nvmlSystemGetDriverVersion(char* version, unsigned length) {
   return copy_text(machine()["driver_version"], version, length);
 }
 
+nvmlReturn_t nvmlSystemGetCudaDriverVersion(int* version) {
+  *version = machine().value("cuda_version", 13'000);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int* major, int* minor) {
+  return with(device, "capability", [&](const Json& capability) {
+    *major = capability[0];
+    *minor = capability[1];
+    return NVML_SUCCESS;
+  });
+}
+
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type,
+                                    unsigned* megahertz) {
+  return type == NVML_CLOCK_SM ? read(device, "clock", megahertz) : NVML_ERROR_NOT_SUPPORTED;
+}
+
+nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type,
+                                       unsigned* megahertz) {
+  return type == NVML_CLOCK_SM ? read(device, "top_clock", megahertz) : NVML_ERROR_NOT_SUPPORTED;
+}
+
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* count) {
   *count = machine()["gpus"].size();
   return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t* device) {
-  const Json gpus = machine()["gpus"];
+  const Json& gpus = machine()["gpus"];
   if (index >= gpus.size()) return NVML_ERROR_INVALID_ARGUMENT;
   *device = reinterpret_cast<nvmlDevice_t>(&slots[index]);
   return gpus[index].value("open_error", NVML_SUCCESS);
@@ -128,6 +185,7 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* uuid, unsigned length)
 
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t /*sensor*/,
                                       unsigned* celsius) {
+  if (machine().value("drops_deprecated", false)) return NVML_ERROR_FUNCTION_NOT_FOUND;
   return read(device, "celsius", celsius);
 }
 
@@ -172,7 +230,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) 
 nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t first, nvmlDevice_t second,
                                                  nvmlGpuTopologyLevel_t* level) {
   return with(first, "switch", [&](const Json& own) {
-    const bool shared = own == machine()["gpus"][index_of(second)]["switch"];
+    const bool shared = own == machine()["gpus"][index_of(second)].value("switch", Json());
     *level = shared ? NVML_TOPOLOGY_SINGLE : NVML_TOPOLOGY_SYSTEM;
     return NVML_SUCCESS;
   });
@@ -188,6 +246,11 @@ nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t first, nvmlDevice_t second,
 }
 
 #ifdef LEGACY_DRIVER
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
+                                                       unsigned long long* reasons) {
+  return read(device, "clock_reasons", reasons);
+}
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned* count,
                                                   nvmlProcessInfo_v1_t* entries) {
@@ -227,6 +290,11 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* me
 nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t* temperature) {
   if (temperature->version != nvmlTemperature_v1) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
   return read(device, "celsius", &temperature->temperature);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device,
+                                                    unsigned long long* reasons) {
+  return read(device, "clock_reasons", reasons);
 }
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned* current, unsigned* pending) {

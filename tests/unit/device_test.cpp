@@ -46,6 +46,12 @@ TEST(NvmlAbi, ConstantsMatchNvidiasHeader) {
   EXPECT_EQ(nvml::peer_access_ok, NVML_P2P_STATUS_OK);
   EXPECT_EQ(nvml::across_sockets, NVML_TOPOLOGY_SYSTEM);
   EXPECT_EQ(nvml::mig_enabled, NVML_DEVICE_MIG_ENABLE);
+  EXPECT_EQ(nvml::sm_clock, NVML_CLOCK_SM);
+  EXPECT_EQ(nvml::power_cap, nvmlClocksEventReasonSwPowerCap);
+  EXPECT_EQ(nvml::hardware_slowdown,
+            nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonHwPowerBrakeSlowdown);
+  EXPECT_EQ(nvml::thermal_slowdown,
+            nvmlClocksEventReasonSwThermalSlowdown | nvmlClocksThrottleReasonHwThermalSlowdown);
 }
 
 TEST(Visibility, FollowsCudasRules) {

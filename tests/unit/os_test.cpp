@@ -2,10 +2,13 @@
 
 #include <set>
 
+#include "os/cgroup.h"
 #include "os/cores.h"
+#include "os/mounts.h"
 #include "os/port.h"
 #include "os/proc.h"
 #include "os/process.h"
+#include "os/threads.h"
 #include "support.h"
 
 namespace inspan {
@@ -27,6 +30,48 @@ TEST(CgroupQuota, IsReadFromVersion1WhereAContainerSeesOnlyItsOwnGroup) {
   EXPECT_EQ(cgroup_quota("3:cpuset:/\n2:cpu,cpuacct:/docker/abc\n", mount.path()), 3);
   mount.write("cpu/cpu.cfs_quota_us", "-1\n");
   EXPECT_EQ(cgroup_quota("2:cpu,cpuacct:/docker/abc\n", mount.path()), std::nullopt);
+}
+
+TEST(CgroupMemory, LeavesOutThePageCacheAndIgnoresAGroupWithoutALimit) {
+  const TemporaryFolder mount;
+  mount.write("a/memory.max", "1000\n");
+  mount.write("a/memory.stat", "anon 300\nfile 600\nshmem 100\n");
+  mount.write("a/b/memory.max", "max\n");
+  mount.write("memory/memory.limit_in_bytes", "9223372036854771712\n");
+  EXPECT_EQ(cgroup_memory_left("0::/a/b\n", mount.path()), 600);
+  EXPECT_EQ(cgroup_memory_left("4:memory:/\n", mount.path()), std::nullopt);
+}
+
+TEST(Mounts, APathBelongsToTheDeepestAndLatestMount) {
+  const auto mounts = parse_mounts(
+      "20 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw\n"
+      "21 20 0:40 / /my\\040data rw - autofs systemd-1 rw\n"
+      "22 21 0:41 / /my\\040data rw shared:2 master:3 - nfs4 files:/export rw\n"
+      "cut - short\n");
+  const auto at = [&](const char* path) {
+    return mount_holding(mounts, path).value_or(Mount()).describe();
+  };
+  EXPECT_EQ(at("/my data/a.jpg"), "/my data (nfs4 from files:/export)");
+  EXPECT_EQ(at("/my database"), "/ (ext4)");
+  EXPECT_TRUE(Mount{.type = "fuse.sshfs"}.is_remote());
+  EXPECT_FALSE(Mount{.type = "fuse.squashfuse"}.is_remote());
+}
+
+TEST(Threads, AWaitIsToldFromTheStateAndTheKernelFunction) {
+  EXPECT_EQ(classify_wait('D', ""), Wait::storage);
+  EXPECT_EQ(classify_wait('S', "request_wait_answer"), Wait::storage);
+  EXPECT_EQ(classify_wait('S', "poll_schedule_timeout.constprop.0"), Wait::poll);
+  EXPECT_EQ(classify_wait('S', "futex_wait_queue"), Wait::lock);
+  EXPECT_EQ(classify_wait('S', "0"), Wait::hidden);
+  EXPECT_FALSE(parse_schedstat("0 0 0\n"));
+}
+
+RC_GTEST_PROP(ProcFiles, AnyTextIsReadWithoutACrash, (const std::string& text)) {
+  const std::string stat = "1 (" + text + ") S 7 9 9 0 -1 0 0 0 0 0 1 5 0 0 20 0 1 0 12 10 10 0\n";
+  RC_ASSERT(parse_process_stat(stat).value_or(ProcessStat()).name == text);
+  RC_ASSERT(parse_mounts("1 2 3 4 " + text).size() + parse_idle_times("cpu" + text).size() <=
+            text.size());
+  RC_ASSERT(!parse_schedstat("x" + text));
 }
 
 TEST(ProcessStat, ANameWithBracketsAndSpacesDoesNotShiftTheFields) {

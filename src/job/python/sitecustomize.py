@@ -8,6 +8,7 @@ keeper finds among our open files.
 
 import _thread
 import faulthandler
+import gc
 import os
 import signal
 import sys
@@ -38,10 +39,22 @@ def _is_new_call(frame: "FrameType") -> bool:
     return unmarked
 
 
+def _frame_of(thread: int) -> "FrameType | None":
+    # Before Python 3.12, a garbage collection inside this call can deadlock the interpreter.
+    pause = sys.version_info < (3, 12) and gc.isenabled()
+    if pause:
+        gc.disable()
+    try:
+        return sys._current_frames().get(thread)
+    finally:
+        if pause:
+            gc.enable()
+
+
 def _stack_of(thread: int) -> bytes:
     global _calls_seen
     lines = ["Main thread:"]
-    frame = sys._current_frames().get(thread)
+    frame = _frame_of(thread)
     _calls_seen += bool(frame and _is_new_call(frame))
     while frame and len(lines) < 200:
         code = frame.f_code

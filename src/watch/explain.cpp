@@ -1,0 +1,175 @@
+#include "watch/explain.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "device/driver_watch.h"
+#include "job/health_watch.h"
+#include "watch/subject.h"
+#include "watch/tree_watch.h"
+
+namespace inspan {
+namespace {
+
+constexpr Seconds usual_watch = 5s;
+constexpr Seconds longest_watch = 30s;
+
+struct Subject {
+  pid_t root = 0;
+  TreeWatch watch;
+  std::optional<HealthReport> report;
+  bool has_ended = false;
+
+  // Unless a short watch would add to it.
+  bool has_answer() const {
+    if (!report) return false;
+    const Diagnosis& known = report->diagnosis;
+    return known.watched >= 3s &&
+           (!known.findings.empty() || known.wants == 0s || known.wants > 10s);
+  }
+
+  Diagnosis diagnose() const {
+    Diagnosis diagnosis = watch.diagnose();
+    if (has_ended) {
+      diagnosis.doubt("it ended while it was being watched");
+      diagnosis.wants = 0s;
+    }
+    if (!report || std::ranges::count(diagnosis.findings, "memory-growth", &Finding::kind) > 0)
+      return diagnosis;
+    // The keeper has seen more of that.
+    std::ranges::copy_if(report->diagnosis.findings, std::back_inserter(diagnosis.findings),
+                         [](const Finding& finding) { return finding.kind == "memory-growth"; });
+    return diagnosis;
+  }
+};
+
+class Watcher {
+ public:
+  Watcher(std::vector<Subject*> subjects, const WatchOptions& options)
+      : subjects_(std::move(subjects)),
+        interval_(std::chrono::duration_cast<Clock::duration>(
+            std::clamp<Seconds>(options.duration.value_or(usual_watch) / 30, 50ms, 2s))),
+        driver_(false, interval_) {
+    try {
+      folder_.emplace(options.lease_folder);
+    } catch (const Error& error) {
+      options.note(fmt::format("{}, so leases are left out", error.what()));
+    }
+    driver_.poll(2500ms);
+  }
+
+  void watch_for(Seconds duration) {
+    const Instant end = Clock::now() + std::chrono::duration_cast<Clock::duration>(duration);
+    while (std::ranges::count(subjects_, false, &Subject::has_ended) > 0) {
+      const auto cpu_before = thread_cpu_time();
+      look();
+      if (Clock::now() >= end) return;
+      // Even a job of a thousand threads gets looked at with a few percent of a core.
+      const auto pause = std::clamp<Clock::duration>(30 * (thread_cpu_time() - cpu_before),
+                                                     interval_, 3 * interval_);
+      rest_until(std::min(Clock::now() + pause, end));
+    }
+  }
+
+ private:
+  void look() {
+    GpuScene scene{.readings = driver_.readings(), .problem = driver_.problem()};
+    if (folder_) scene.leases = live_leases(*folder_);
+    for (Subject* subject : subjects_) {
+      subject->has_ended = subject->has_ended || !subject->watch.look(scene);
+      // A keeper that has only just started has not yet said which trial it runs.
+      if (!subject->report && is_keeper(subject->root))
+        subject->report = read_health_report(subject->root);
+    }
+  }
+
+  void rest_until(Instant time) {
+    while (Clock::now() < time) {
+      PollSet events;
+      events.wake_at(time);
+      driver_.watch(events);
+      events.wait();
+      driver_.poll();
+    }
+  }
+
+  std::vector<Subject*> subjects_;
+  Clock::duration interval_;
+  DriverWatch driver_;
+  std::optional<LeaseFolder> folder_;
+};
+
+Diagnosis explain(std::span<const pid_t> roots, const WatchOptions& options) {
+  std::vector<Subject> subjects;
+  for (const pid_t root : roots) {
+    subjects.push_back({root, TreeWatch(root, options.duration.value_or(longest_watch) + 1s),
+                        read_health_report(root)});
+  }
+  const auto is_answered = [&](const Subject& subject) {
+    return !options.duration && subject.has_answer();
+  };
+  const auto result = [&] {
+    std::vector<std::pair<std::string, Diagnosis>> parts;
+    for (const auto& subject : subjects) {
+      const HealthReport report = subject.report.value_or(HealthReport());
+      parts.emplace_back(report.trial,
+                         is_answered(subject) ? report.diagnosis : subject.diagnose());
+    }
+    return combine(parts);
+  };
+  // The trials of a search are alike, so one that has an answer speaks for those that are too
+  // young.
+  if (std::ranges::any_of(subjects, is_answered)) {
+    std::erase_if(subjects, std::not_fn(is_answered));
+    return result();
+  }
+
+  std::vector<Subject*> watched;
+  for (auto& subject : subjects) watched.push_back(&subject);
+  Watcher watcher(watched, options);
+  watcher.watch_for(options.duration.value_or(usual_watch));
+  Diagnosis diagnosis = result();
+  for (Seconds spent = usual_watch; !options.duration && spent < longest_watch;
+       spent += usual_watch) {
+    if (!diagnosis.findings.empty() || diagnosis.wants == 0s) break;
+    if (spent == usual_watch)
+      options.note(fmt::format("no clear answer yet; watching for up to {}",
+                               format_duration(longest_watch)));
+    watcher.watch_for(usual_watch);
+    diagnosis = result();
+  }
+  return diagnosis;
+}
+
+}  // namespace
+
+Diagnosis explain_process(pid_t pid, const WatchOptions& options) {
+  const auto process = read_process_stat(pid);
+  if (!process) throw Error("there is no process {}, or it is hidden from you", pid);
+  if (process->state == 'Z') throw Error("process {} has ended", pid);
+  const auto status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  const pid_t root = whole_job_of(static_cast<pid_t>(counter_in(status, "Tgid:").value_or(pid)));
+  const auto keepers = process->name == "inspan" ? keepers_of(root) : std::vector<pid_t>();
+  if (root != pid)
+    options.note(fmt::format("process {} is a part of {}, which is watched as a whole", pid, root));
+  return explain(keepers.empty() ? std::vector{root} : keepers, options);
+}
+
+Diagnosis explain_job(const JobRecord& job, const WatchOptions& options) {
+  if (job.state == "remote") throw Error("job {} was started on {}; ask there", job.id, job.host);
+  if (!job.alive) throw Error("job {0} has ended; see inspan logs {0}", job.id);
+  if (read_process_stat(job.pid).value_or(ProcessStat()).start_ticks != job.start_ticks) {
+    throw Error(
+        "the launcher of job {} cannot be seen from here; if it runs in another container, ask "
+        "there",
+        job.id);
+  }
+  const auto keepers = keepers_of(job.pid);
+  if (!keepers.empty()) return explain(keepers, options);
+  Diagnosis diagnosis;
+  diagnosis.doubt(
+      "it runs nothing just now; if it waits for devices, inspan status shows who has them");
+  return diagnosis;
+}
+
+}  // namespace inspan
