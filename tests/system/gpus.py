@@ -3,6 +3,7 @@
 import json
 
 LOST = 15
+POWER_CAP, HEAT = 0x4, 0x20
 
 
 def gpu(index):
@@ -18,6 +19,10 @@ def gpu(index):
         "limit_milliwatts": 400_000,
         "memory": {"total": 40960, "reserved": 600, "used": 4},
         "mig": 0,
+        "capability": [8, 0],
+        "clock_reasons": 0,
+        "clock": 1410,
+        "top_clock": 1410,
         "processes": [],
     }
 

@@ -178,7 +178,7 @@ class Terminal:
         self.shows("ready>")
 
     def _tmux(self, *arguments):
-        command = ["tmux", "-f", "/dev/null", "-L", self.socket, *arguments]
+        command = ["tmux", "-u", "-f", "/dev/null", "-L", self.socket, *arguments]
         return self.sandbox.spawn(command).wait().out
 
     def press(self, *keys):
@@ -188,8 +188,14 @@ class Terminal:
         self._tmux("send-keys", "-l", line)
         self.press("Enter")
 
-    def screen(self):
-        return self._tmux("capture-pane", "-p", "-J")
+    def screen(self, *options):
+        return self._tmux("capture-pane", "-p", "-J", *options)
+
+    def resize(self, columns, rows):
+        self._tmux("resize-window", "-x", str(columns), "-y", str(rows))
+
+    def variable(self, name):
+        return self._tmux("display-message", "-p", f"#{{{name}}}").strip()
 
     def shows(self, text):
         try:

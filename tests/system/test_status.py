@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from gpus import LOST
+from gpus import HEAT, LOST, POWER_CAP
+from support import wait_until
 
 has_driver = Path("/dev/nvidiactl").exists()
 
@@ -44,7 +45,9 @@ def test_a_reading_that_the_driver_cannot_give_is_null(box, gpus):
     assert "-/-" in box.run("status").out
 
 
-@pytest.mark.parametrize("fault", [{"open_error": LOST}, {"error": LOST}, {"open_error": 999}])
+@pytest.mark.parametrize(
+    "fault", [{key: code} for key in ("open_error", "error") for code in (LOST, 16, 999)]
+)
 def test_a_lost_gpu_is_marked_and_never_leased_and_hides_no_other(box, gpus, fault):
     gpus.change(1, **fault)
     assert box.states() == ["free", "unavailable", "free", "free"]
@@ -100,3 +103,72 @@ def test_without_a_driver_each_usable_core_is_a_device(box):
     assert status["device_kind"] == "cpu"
     assert [(d["index"], d["memory.total"]) for d in status["gpus"]] == [(core, None)]
     assert box.run("run true").err.count("each CPU core is one device") == 1
+
+
+@pytest.mark.parametrize(("code", "reason"), [(4, "no permission"), (17, "operating system")])
+def test_a_gpu_that_is_counted_but_cannot_be_opened_is_unavailable(box, gpus, code, reason):
+    gpus.change(0, open_error=code)
+    assert box.states() == ["unavailable", "free", "free", "free"]
+    assert reason in box.devices()[0]["reason"]
+
+
+def test_a_process_list_that_grows_between_two_calls_is_read_whole(box, gpus):
+    gpus.configure(list_growths=3)
+    gpus.add_process(0, os.getpid(), None)
+    (process,) = box.devices()[0]["processes"]
+    assert (process["pid"], process["gpu_memory_usage"]) == (os.getpid(), None)
+
+
+def test_mig_has_no_utilisation_and_gb10_no_memory_figures(box, gpus):
+    gpus.change(0, mig=1, utilization=None)
+    gpus.change(1, memory=None)
+    mig, gb10, *_ = box.devices()
+    assert (mig["state"], mig["utilization.gpu"]) == ("unavailable", None)
+    assert (gb10["state"], gb10["memory.total"]) == ("free", None)
+    box.run("run --devices 1 true")
+
+
+@pytest.mark.parametrize("generation", ["legacy", "current"])
+def test_heat_and_throttling_are_read_by_the_old_calls_or_by_the_new(box, generation):
+    gpus = box.use_gpus(6, generation)
+    gpus.configure(drops_deprecated=generation == "current")
+    gpus.change(1, clock_reasons=HEAT | POWER_CAP)
+    gpus.change(2, clock_reasons=POWER_CAP, clock=700)
+    gpus.change(3, clock_reasons=POWER_CAP, clock=1350)
+    gpus.change(4, clock_reasons=0x80)
+    gpus.change(5, clock_reasons=None)
+    devices = box.devices()
+    assert [d["throttle"] for d in devices] == ["none", "heat", "power", "none", "hardware", None]
+    assert devices[0]["temperature.gpu"] == 30
+
+
+@pytest.mark.parametrize("command", ["status", "run true"])
+def test_a_driver_that_is_slow_to_start_is_named_and_waited_for(box, gpus, command):
+    gpus.configure(hangs=True)
+    waiting = box.start(command)
+    waiting.says("waiting for the NVIDIA driver")
+    gpus.configure(hangs=False)
+    waiting.wait()
+
+
+def test_watch_repeats_json_lines_that_follow_the_machine(box, gpus):
+    watch = box.start("status --watch 0.1 --json")
+    watch.says('"free"')
+    gpus.change(0, error=LOST)
+    watch.says("lost")
+    states = [json.loads(line)["gpus"][0]["state"] for line in watch.out.split("\n")[:-1]]
+    assert states[0] == "free"
+    gpus.change(0, error=0)
+    wait_until(lambda: json.loads(watch.out.split("\n")[-2])["gpus"][0]["state"] == "free")
+
+
+@pytest.mark.parametrize("options", ["--watch", "--watch --cpu", "--watch=100ms", "--watch 0.1"])
+def test_watch_repeats_the_plain_table_until_its_reader_goes(box, gpus, options):
+    script = f"set -o pipefail; inspan status {options} | grep -m 2 STATE"
+    shown = box.spawn(["bash", "-c", script]).wait().out
+    assert (len(shown.splitlines()), "\x1b" in shown) == (2, False)
+
+
+@pytest.mark.parametrize("seconds", ["0", "-1", "soon", "nan", "1e9"])
+def test_watch_refuses_an_interval_that_makes_no_sense(box, seconds):
+    assert "--watch takes seconds" in box.run(f"status --watch {seconds}", status=2).err

@@ -1,0 +1,268 @@
+#include "diagnose/diagnose.h"
+
+#include <cmath>
+
+#include "diagnose/timeline.h"
+#include "support.h"
+
+namespace inspan {
+namespace {
+
+constexpr Seconds step = 200ms;
+
+ProcessReading process(pid_t pid, double busy, Wait wait = Wait::none) {
+  return {.pid = pid,
+          .parent = 1,
+          .name = "python",
+          .age = 1h,
+          .lifetime_cpu = 1min,
+          .cpu = busy * step,
+          .demand = busy * step,
+          .main_demand = busy * step,
+          .wait = wait,
+          .stirred = busy > 0,
+          .memory = gibibyte};
+}
+
+ProcessReading worker(pid_t pid, double busy, Wait wait = Wait::none) {
+  ProcessReading reading = process(pid, busy, wait);
+  reading.parent = 10;
+  reading.name = "pt_data_worker";
+  return reading;
+}
+
+ProcessReading rank(int number, double busy, Wait wait = Wait::none) {
+  ProcessReading reading = process(10 + number, busy, wait);
+  reading.rank = number;
+  reading.has_peers = true;
+  return reading;
+}
+
+GpuReading gpu(int index, unsigned utilization, unsigned watts, pid_t user = 10,
+               Bytes memory = 9 * gibibyte) {
+  return {.index = index,
+          .claim = Claim::own,
+          .occupancy = {.memory_used = memory,
+                        .memory_total = 40 * gibibyte,
+                        .processes = {{{user, memory, true}}}},
+          .sensors = {
+              .utilization_percent = utilization, .power_watts = watts, .power_limit_watts = 400}};
+}
+
+// A machine with 16 cores, on which `fill` puts a job. It gets the time in seconds.
+Sample sample_at(double time, const std::function<void(Sample&, double)>& fill) {
+  Sample sample{.time = Seconds(time),
+                .elapsed = step,
+                .cores = 16,
+                .machine_cores = 16,
+                .idle = 16 * step,
+                .memory_left = 100 * gibibyte};
+  fill(sample, time);
+  for (const auto& reading : sample.processes) sample.idle -= reading.cpu;
+  return sample;
+}
+
+Diagnosis watch(int seconds, const std::function<void(Sample&, double)>& fill) {
+  std::vector<Sample> samples;
+  for (int i = 1; i <= 5 * seconds; ++i) samples.push_back(sample_at(i * step.count(), fill));
+  return diagnose(samples, samples.size());
+}
+
+Diagnosis steady(const std::vector<ProcessReading>& processes,
+                 const std::vector<GpuReading>& gpus = {}) {
+  return watch(6, [&](Sample& sample, double) {
+    sample.processes = processes;
+    sample.gpus = gpus;
+  });
+}
+
+Diagnosis with_memory(int seconds, const std::function<double(double)>& megabytes) {
+  return watch(seconds, [&](Sample& sample, double time) {
+    sample.processes = {process(10, 1)};
+    sample.processes[0].memory += static_cast<Bytes>(megabytes(time) * mebibyte);
+  });
+}
+
+Words kinds(const Diagnosis& diagnosis) {
+  Words found;
+  for (const auto& finding : diagnosis.findings) found.push_back(finding.kind);
+  return found;
+}
+
+std::string text(const Diagnosis& diagnosis) {
+  return dump_json(to_json(diagnosis));
+}
+
+TEST(Loader, WorkersThatKeepUpAreHealthyWhateverTheTrainerWaitsFor) {
+  EXPECT_EQ(steady({process(10, 0.96), worker(20, 0.16, Wait::poll)}).health(), "healthy");
+  EXPECT_EQ(
+      steady({rank(0, 0.4, Wait::lock), rank(1, 0.4, Wait::lock), worker(20, 0.1, Wait::poll)})
+          .health(),
+      "healthy");
+  EXPECT_EQ(steady({process(10, 0.3, Wait::poll), worker(20, 1)}, {gpu(0, 95, 350)}).health(),
+            "healthy");
+}
+
+TEST(Loader, TheAdviceTakesNoMoreWorkersThanAreNeededOrHaveACore) {
+  const auto with_cores = [](double cores) {
+    return text(watch(6, [&](Sample& sample, double) {
+      sample.processes = {process(10, 0.25, Wait::poll), worker(20, 1), worker(21, 1)};
+      sample.cores = cores;
+    }));
+  };
+  EXPECT_THAT(with_cores(16), HasSubstr("allow 14 more workers: raise num_workers from 2 to 8"));
+  EXPECT_THAT(with_cores(4), HasSubstr("allow 2 more workers: raise num_workers from 2 to 4"));
+  EXPECT_THAT(with_cores(2), HasSubstr("no more workers"));
+}
+
+TEST(Loader, WorkersThatWaitForNfsNameItsMount) {
+  ProcessReading reader = worker(20, 0.06, Wait::storage);
+  reader.storage = "files on /data (nfs4 from files:/export)";
+  reader.storage_is_remote = true;
+  const Diagnosis found = steady({process(10, 0.26, Wait::poll), reader}, {gpu(0, 0, 60)});
+  EXPECT_THAT(kinds(found), ElementsAre("loader-io"));
+  EXPECT_THAT(text(found), HasSubstr("/data (nfs4 from files:/export), a network file system"));
+}
+
+TEST(Loader, AnotherUsersSleepingWorkersAreFoundToo) {
+  EXPECT_EQ(steady({process(10, 0.26, Wait::hidden), worker(20, 0.06, Wait::hidden)}).health(),
+            "loader-io");
+}
+
+TEST(Loader, ThreadsCountAsWorkers) {
+  ProcessReading trainer = process(10, 0.3, Wait::lock);
+  trainer.loader_threads = 4;
+  trainer.loader_demand = 4 * step;
+  EXPECT_THAT(text(steady({trainer}, {gpu(0, 30, 150)})),
+              HasSubstr("4 loader workers are 100% busy"));
+}
+
+TEST(Oversubscribed, TheThreadsToSetAreARanksShareOfTheCores) {
+  auto ranks = std::vector{rank(0, 1), rank(1, 1), rank(2, 1), rank(3, 1)};
+  for (auto& reading : ranks) {
+    reading.cpu = 4 * step;
+    reading.demand = 16 * step;
+  }
+  EXPECT_THAT(text(steady(ranks)), HasSubstr("set OMP_NUM_THREADS=4,"));
+}
+
+TEST(HostBound, NeedsBothABusyThreadAndAnIdleGpu) {
+  EXPECT_THAT(kinds(steady({process(10, 1)}, {gpu(0, 30, 120)})), ElementsAre("host-bound"));
+  EXPECT_THAT(kinds(steady({process(10, 1)}, {gpu(0, 90, 320)})), IsEmpty());
+  EXPECT_EQ(steady({process(10, 0.4, Wait::timer)}, {gpu(0, 30, 120)}).health(), "unknown");
+}
+
+TEST(Memory, ASlowRiseIsALeakOnlyOnceItHasLasted) {
+  const auto slow = [](double time) { return 1.4 * time; };
+  EXPECT_EQ(with_memory(4, slow).health(), "unknown");
+  EXPECT_THAT(text(with_memory(30, slow)), testing::ContainsRegex("1\\.[34]. MB/s for 30s"));
+  EXPECT_THAT(text(with_memory(4, [](double time) { return 290 * time; })),
+              HasSubstr("the 100.0G left run out in 5m"));
+}
+
+TEST(Memory, WarmingUpOneJumpAndASawtoothAreNoLeak) {
+  EXPECT_EQ(with_memory(30, [](double time) { return 200 * std::min(time, 12.0); }).health(),
+            "healthy");
+  EXPECT_EQ(with_memory(30, [](double time) { return time > 15 ? 4000.0 : 0.0; }).health(),
+            "healthy");
+  EXPECT_EQ(with_memory(70, [](double time) { return 50 * std::fmod(time, 40); }).health(),
+            "healthy");
+}
+
+TEST(Memory, AGpuThatFillsUpComesBeforeASlowdown) {
+  const Diagnosis found = watch(10, [](Sample& sample, double time) {
+    sample.processes = {process(10, 1)};
+    sample.gpus = {gpu(0, 30, 120, 10, static_cast<Bytes>((9000 + (100 * time)) * mebibyte))};
+  });
+  EXPECT_THAT(kinds(found), ElementsAre("memory-growth", "host-bound"));
+  EXPECT_THAT(text(found), HasSubstr("the memory of GPU 0"));
+}
+
+TEST(Progress, APauseIsNoStallUntilItHasLasted) {
+  const auto quiet_after = [](int seconds, double start) {
+    return watch(seconds,
+                 [=](Sample& sample, double time) {
+                   sample.processes = {process(10, time < start ? 1 : 0, Wait::lock)};
+                 })
+        .health();
+  };
+  EXPECT_EQ(quiet_after(6, 0), "stalled");
+  EXPECT_EQ(quiet_after(20, 16), "unknown");
+  EXPECT_EQ(quiet_after(30, 16), "stalled");
+}
+
+TEST(Progress, RanksThatAllSpinAreStalledUnlessTheyAlsoRead) {
+  auto ranks = std::vector{rank(0, 1), rank(1, 1)};
+  const std::vector gpus{gpu(0, 100, 80), gpu(1, 100, 85, 11)};
+  EXPECT_EQ(steady(ranks, gpus).health(), "unknown");
+  ranks[0].stirred = ranks[1].stirred = false;
+  EXPECT_THAT(kinds(steady(ranks, gpus)), ElementsAre("stalled"));
+  EXPECT_EQ(steady(ranks, {gpu(0, 100, 380), gpu(1, 100, 380, 11)}).health(), "healthy");
+}
+
+TEST(Straggler, IsTheRankWhoseGpuLooksLeastBusyOrReallyWorks) {
+  const std::vector ranks{rank(0, 1), rank(1, 1), rank(2, 1)};
+  for (const auto& late : {gpu(2, 40, 150, 12), gpu(2, 100, 380, 12)}) {
+    const Diagnosis found = steady(ranks, {gpu(0, 100, 90), gpu(1, 100, 90, 11), late});
+    EXPECT_EQ(found.health(), "straggler");
+    EXPECT_THAT(text(found), HasSubstr("wait for rank 2"));
+  }
+  EXPECT_THAT(kinds(steady(ranks, {gpu(0, 100, 155), gpu(1, 100, 155, 11), gpu(2, 100, 165, 12)})),
+              IsEmpty());
+}
+
+TEST(Straggler, ARankThatEvaluatesForAWhileIsNone) {
+  const Diagnosis found = watch(9, [](Sample& sample, double time) {
+    sample.processes = {rank(0, 1), time < 4.5 ? rank(1, 0, Wait::lock) : rank(1, 1)};
+  });
+  EXPECT_EQ(found.health(), "healthy");
+  EXPECT_THAT(text(found), HasSubstr("only in a part of the time (straggler)"));
+}
+
+TEST(Start, ImportsAreNoFaultAndWhatFollowsThemIsJudged) {
+  const auto importing_until = [](double end) {
+    return watch(8, [=](Sample& sample, double time) {
+      sample.processes = {process(10, 1)};
+      sample.processes[0].age = Seconds(time);
+      sample.processes[0].loads_code = time < end;
+      sample.processes[0].memory += static_cast<Bytes>(std::min(time, end) * 100 * mebibyte);
+      sample.gpus = {time < end ? gpu(0, 0, 60) : gpu(0, 95, 350)};
+    });
+  };
+  EXPECT_THAT(importing_until(8).notes, ElementsAre("it is still starting"));
+  EXPECT_EQ(importing_until(4).health(), "healthy");
+}
+
+TEST(Timeline, FindsASlowLeakOverHoursAndWhatTheJobDoesNow) {
+  Timeline timeline;
+  for (int second = 0; second < 7200; second += 5) {
+    timeline.add(sample_at(second, [](Sample& sample, double time) {
+      sample.processes = {process(10, 1)};
+      sample.processes[0].memory += static_cast<Bytes>(0.08 * time * mebibyte);
+      sample.gpus = {gpu(0, time < 7000 ? 95 : 30, 300)};
+    }));
+  }
+  EXPECT_THAT(kinds(timeline.diagnose()), ElementsAre("host-bound", "memory-growth"));
+}
+
+RC_GTEST_PROP(Diagnose, AnySamplesGiveRealNumbersAndAReasonForAnyDoubt, ()) {
+  const auto share = [] { return *rc::gen::element(0.0, 0.02, 0.5, 1.0); };
+  const auto wait = [] { return static_cast<Wait>(*rc::gen::inRange(0, 10)); };
+  std::vector<Sample> samples;
+  for (int i = *rc::gen::inRange(0, 16); i > 0; --i) {
+    samples.push_back(sample_at(4 - (i * step.count()), [&](Sample& sample, double) {
+      sample.processes = {rank(0, share(), wait()), worker(20, share(), wait()),
+                          rank(1, share(), wait())};
+      sample.processes.resize(*rc::gen::inRange(0, 4));
+      sample.gpus = {gpu(0, *rc::gen::element(0, 100), 80), GpuReading{.index = 1}};
+      sample.gpus.resize(*rc::gen::inRange(0, 3));
+    }));
+  }
+  const Diagnosis found = diagnose(samples, samples.size());
+  RC_ASSERT(found.is_sure || !found.notes.empty());
+  for (const char* word : {"nan", "inf%", "inf "})
+    RC_ASSERT(text(found).find(word) == std::string::npos);
+}
+
+}  // namespace
+}  // namespace inspan
