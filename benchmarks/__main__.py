@@ -9,6 +9,7 @@ import optuna
 
 from benchmarks import (
     cliff,
+    diagnosis,
     faults,
     functions,
     gp,
@@ -20,6 +21,7 @@ from benchmarks import (
     tpe,
     trials,
     warm,
+    watching,
 )
 from benchmarks.report import BUILD, MissingDataError, Settings
 
@@ -27,6 +29,8 @@ BENCHMARKS = {
     "launch": launch,
     "overhead": overhead,
     "faults": faults,
+    "diagnosis": diagnosis,
+    "watching": watching,
     "trials": trials,
     "warm": warm,
     "tpe": tpe,
