@@ -173,14 +173,6 @@ void plan_method(const TuneFlags& flags, const Sweep& sweep, SearchOptions& opti
   if (sweep.metric == options.metric.name) options.target = sweep.target;
 }
 
-// The same for all copies of one `srun` or `mpirun`, and else empty.
-std::string launch_id(const Environment& environment) {
-  if (const auto mpi = lookup(environment, "PMIX_NAMESPACE")) return *mpi;
-  if (lookup(environment, "SLURM_STEP_NUM_TASKS").value_or("1") == "1") return "";
-  return lookup(environment, "SLURM_JOB_ID").value_or("") + "." +
-         lookup(environment, "SLURM_STEP_ID").value_or("");
-}
-
 }  // namespace
 
 SearchOptions plan_search(const TuneFlags& flags, std::vector<std::string> command,

@@ -32,18 +32,6 @@ int search_and_report(const TuneFlags& flags, const SearchOptions& options, cons
   return 1;
 }
 
-// Each copy under `srun` or `mpirun` is a worker of its own, and its trials must not take
-// themselves for ranks of that launch.
-void leave_launch(Environment& environment) {
-  std::erase_if(environment, [](const auto& variable) {
-    const std::string& name = variable.first;
-    return name.starts_with("OMPI_COMM_WORLD_") || name.starts_with("PMI") ||
-           is_one_of(name,
-                     "SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_NTASKS SLURM_NPROCS "
-                     "SLURM_STEP_NUM_TASKS");
-  });
-}
-
 // Returns how many trials fit at once.
 std::size_t fit_to_machine(const TuneFlags& flags, const Pool& pool, SearchOptions& options) {
   // So that a search on a login node does not swamp it.

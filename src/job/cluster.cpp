@@ -119,4 +119,21 @@ Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
   return cluster;
 }
 
+std::string launch_id(const Environment& environment) {
+  if (const auto mpi = lookup(environment, "PMIX_NAMESPACE")) return *mpi;
+  if (lookup(environment, "SLURM_STEP_NUM_TASKS").value_or("1") == "1") return "";
+  return lookup(environment, "SLURM_JOB_ID").value_or("") + "." +
+         lookup(environment, "SLURM_STEP_ID").value_or("");
+}
+
+void leave_launch(Environment& environment) {
+  std::erase_if(environment, [](const auto& variable) {
+    const std::string& name = variable.first;
+    return name.starts_with("OMPI_COMM_WORLD_") || name.starts_with("PMI") ||
+           is_one_of(name,
+                     "SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_NTASKS SLURM_NPROCS "
+                     "SLURM_STEP_NUM_TASKS");
+  });
+}
+
 }  // namespace inspan

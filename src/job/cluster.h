@@ -35,6 +35,11 @@ struct ClusterFlags {
 Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
                      const std::function<bool(const Cluster&)>& may_lead);
 
+// The same for all copies of one `srun` or `mpirun`, and else empty.
+std::string launch_id(const Environment& environment);
+// For a copy that works on its own: its jobs must not take themselves for ranks of that launch.
+void leave_launch(Environment& environment);
+
 // "gpu[03-05,09],cpu1" gives "gpu03".
 std::string first_host(std::string_view slurm_list);
 
