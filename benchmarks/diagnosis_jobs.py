@@ -40,8 +40,8 @@ class Samples(Dataset[Tensor]):
         return self.table[index % 256]
 
 
-def decode() -> None:
-    sum(i * i for i in range(20_000))
+def decode() -> int:
+    return sum(i * i for i in range(20_000))
 
 
 def read_from_slow_server() -> None:

@@ -23,7 +23,13 @@ std::string render(const Status& status, const StatusFlags& flags, bool is_first
   if (!terminal) return (is_first ? "" : "\n") + table;
   // Drawn over the last one, since clearing first would flicker.
   auto lines = split(table, '\n');
-  lines.resize(std::min(lines.size(), terminal->rows) - 1);
+  lines.pop_back();
+  const std::size_t room = std::max<std::size_t>(terminal->rows, 2) - 1;
+  const std::string rest = fmt::format("and {} more lines", lines.size() + 1 - room);
+  if (lines.size() > room) {
+    lines.resize(room);
+    lines.back() = rest;
+  }
   std::string frame = "\x1b[H";
   for (const auto line : lines) frame += fmt::format("\x1b[2K{}\n", line);
   return frame + "\x1b[J";

@@ -31,6 +31,7 @@ TrainerActivity summarise_trainer(std::span<const Sample> samples, const Roles& 
         trainer.busy += process.main_demand.count();
         trainer.busiest_other += process.busiest_demand / span;
         trainer.demand += process.demand / span;
+        if (process.is_served) trainer.served += sample.elapsed / span;
         threads.workers += process.loader_threads * present / span;
         threads.busy += process.loader_demand / span;
         note_wait(process, trainer.waits);
@@ -63,7 +64,8 @@ GpuActivity summarise_gpu(std::span<const Sample> samples, const GpuReading& las
                   .claim = last.claim,
                   .memory = memory_held(last),
                   .last = last.sensors,
-                  .problem = last.occupancy.problem};
+                  .problem = last.occupancy.problem,
+                  .is_shared = last.is_shared};
   for (const auto& process : last.occupancy.processes.value_or(std::vector<GpuProcess>()))
     gpu.users.push_back(process.pid);
   std::vector<double> busy;

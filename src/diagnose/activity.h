@@ -59,6 +59,7 @@ struct TrainerActivity {
   bool has_peers = false;
   double busy = 0;  // the main thread
   double busiest_other = 0;
+  double served = 0;  // the share of looks at which other threads had read for it
   double demand = 0;  // in cores, of all its threads
   Waits waits;
   Counts<Phase> phases;  // of the looks that had a stack
@@ -80,10 +81,11 @@ struct GpuActivity {
   Counts<Throttle> throttles;
   Sensors last;
   std::string problem;
+  bool is_shared = false;
 
   bool is_used_by(pid_t pid) const { return std::ranges::count(users, pid) > 0; }
-  // Busy, and not merely spinning.
-  bool is_fed() const { return busy >= 0.8 && spinning < 0.5; }
+  // Busy with this job's work, and not merely spinning.
+  bool is_fed() const { return busy >= 0.8 && spinning < 0.5 && !is_shared; }
 };
 
 struct Activity {

@@ -14,16 +14,23 @@ constexpr Seconds shortest_watch = 0.9s;
 constexpr std::size_t fewest_samples = 6;
 constexpr Seconds shortest_stall = 1.8s;
 // After a job has been seen at work, a shorter silence is taken for a pause.
-constexpr Seconds longest_pause = 10s;
+constexpr Seconds longest_pause = 9s;
+constexpr Seconds longest_loading = 14s;
 
 // Causes come before their effects.
-constexpr std::array<Rule, 9> rules{outside_lease,  throttled,  straggler,  loader_cpu, loader_io,
+constexpr std::array<Rule, 9> rules{outside_lease,  throttled,  loader_cpu, loader_io, straggler,
                                     oversubscribed, imbalanced, host_bound, idle_gpu};
 
 Seconds span_of(std::span<const Sample> samples) {
   Seconds span{};
   for (const auto& sample : samples) span += sample.elapsed;
   return span;
+}
+
+bool is_young(const Sample& sample, const Roles& roles) {
+  return std::ranges::any_of(sample.processes, [&](const ProcessReading& process) {
+    return roles.trainers.contains(process.pid) && process.age < 2min;
+  });
 }
 
 // Starting looks like many faults: the GPU idles, the main thread is busy, and memory rises.
@@ -36,14 +43,14 @@ std::span<const Sample> after_start(std::span<const Sample> samples, const Roles
   };
   for (std::size_t end = samples.size(); end > 0; --end) {
     const Sample& sample = samples[end - 1];
-    bool is_young = false;
+
     bool sets_up = end > 1 && gpu_users(sample) > gpu_users(samples[end - 2]);
     for (const auto& process : sample.processes) {
       const bool trains = roles.trainers.contains(process.pid);
-      is_young = is_young || (trains && process.age < 2min);
+
       sets_up = sets_up || (process.loads_code && (trains || roles.workers.contains(process.pid)));
     }
-    if (is_young && sets_up) return samples.subspan(end);
+    if (sets_up && is_young(sample, roles)) return samples.subspan(end);
   }
   return samples;
 }
@@ -111,9 +118,19 @@ void look_for_stall(std::span<const Sample> samples, const Roles& roles, const A
       !whole.gpus.empty() && std::ranges::all_of(whole.gpus, [](const GpuActivity& gpu) {
         return gpu.users.empty() && gpu.peak_busy == 0 && gpu.memory < gibibyte;
       });
-  const bool has_peers = whole.trainers.size() > 1;
-  findings.insert(never_opened && !has_peers ? findings.end() : findings.begin(),
+  // As a notebook does, where a job that hangs waits for a lock or for its loader.
+  const TrainerActivity& first = whole.trainers.front();
+  const bool rests =
+      first.loader.workers == 0 &&
+      first.waits.kinds.share(Wait::poll, Wait::timer, Wait::pipe, Wait::hidden) > 0.5;
+  const bool is_merely_idle =
+      whole.trainers.size() == 1 && has(diagnosis, "idle-gpu") && (never_opened || rests);
+  findings.insert(is_merely_idle ? findings.end() : findings.begin(),
                   stalled(summarise(quiet, roles)));
+  if (span < longest_pause && first.waits.kinds.commonest() != Wait::stopped) {
+    diagnosis.doubt(fmt::format("{} without progress may still be a pause", format_duration(span)),
+                    longest_pause - span);
+  }
 }
 
 // What keeps us from calling a job healthy, although no rule holds.
@@ -125,7 +142,7 @@ void look_for_unexplained(const Activity& activity, Diagnosis& diagnosis) {
                       "or another node",
                       describe_load(gpu), percent(gpu.power.value_or(0))));
     }
-    if (gpu.busy && gpu.busy < 0.6)
+    if (gpu.busy && gpu.busy <= 0.7)
       return diagnosis.doubt(describe_load(gpu) + ", and no known cause fits");
   }
   const auto sleeps = [](const TrainerActivity& trainer) { return trainer.demand < 0.3; };
@@ -140,6 +157,9 @@ void look_for_unexplained(const Activity& activity, Diagnosis& diagnosis) {
 void note_blind_spots(const Sample& last, const Activity& activity, Diagnosis& diagnosis) {
   if (!last.gpu_problem.empty()) diagnosis.doubt(last.gpu_problem);
   for (const auto& gpu : activity.gpus) {
+    if (gpu.is_shared)
+      diagnosis.notes.push_back(
+          fmt::format("another job computes on GPU {} too, and is counted in its load", gpu.index));
     if (!gpu.problem.empty()) {
       diagnosis.doubt(fmt::format("GPU {} cannot be read: {}", gpu.index, gpu.problem));
     } else if (!gpu.busy && (gpu.claim == Claim::own || !activity.has_lease)) {
@@ -163,14 +183,15 @@ void note_blind_spots(const Sample& last, const Activity& activity, Diagnosis& d
   }
 }
 
-std::string summary_of(const Activity& activity) {
+std::string summary_of(const Activity& activity, bool sees_gpus) {
   std::vector<std::string> parts;
   for (const auto& gpu : activity.gpus) {
     if (gpu.busy) parts.push_back(describe_load(gpu));
   }
-  parts.push_back(fmt::format("{} {:.1f} of {:g} cores",
-                              parts.empty() ? "it uses no GPU, and" : "it uses", activity.cpu,
-                              activity.cores));
+  parts.push_back(
+      fmt::format("{} {:.1f} of {:g} cores",
+                  activity.gpus.empty() && sees_gpus ? "it uses no GPU, and" : "it uses",
+                  activity.cpu, activity.cores));
   return join(parts, ", ");
 }
 
@@ -196,17 +217,24 @@ Diagnosis diagnose(std::span<const Sample> samples, std::size_t recent) {
   }
 
   const Activity activity = summarise(now, roles);
-  diagnosis.summary = summary_of(activity);
+  diagnosis.summary = summary_of(activity, now.back().gpu_problem.empty());
   apply_rules(now, roles, activity, diagnosis);
   const MemoryTrend memory = memory_growth(settled);
   auto& findings = diagnosis.findings;
   if (memory.finding)
     findings.insert(memory.is_urgent ? findings.begin() : findings.end(), *memory.finding);
+  // What is only suspected is not worth waiting for, beside a finding.
+  if (!findings.empty()) diagnosis.wants = 0s;
+  if (const Seconds seen = settled.back().time - settled.front().time;
+      memory.finding && seen < longest_loading && is_young(now.back(), roles)) {
+    diagnosis.doubt("it has only just started, so it may be reading its data into memory",
+                    longest_loading - seen);
+  }
   look_for_stall(now, roles, activity, diagnosis);
   if (findings.empty() && diagnosis.is_sure) look_for_unexplained(activity, diagnosis);
   if (!memory.finding && !memory.suspicion.empty()) {
     diagnosis.doubt(memory.suspicion + ", which is too short to tell a leak from warming up",
-                    slow_growth_shows_in);
+                    findings.empty() ? slow_growth_shows_in : 0s);
   }
   note_blind_spots(now.back(), activity, diagnosis);
   return diagnosis;

@@ -21,7 +21,8 @@ std::pair<const GpuActivity*, const GpuActivity*> top_two(const Activity& activi
                                                           Measure measure) {
   std::vector<const GpuActivity*> used;
   for (const auto& gpu : activity.gpus) {
-    if (measure(gpu) && (!gpu.users.empty() || gpu.peak_busy > 0)) used.push_back(&gpu);
+    // A context alone, with no work, is `idle_gpu`'s business.
+    if (measure(gpu) && (gpu.peak_busy > 0 || gpu.memory > gibibyte)) used.push_back(&gpu);
   }
   if (used.size() < 2) return {};
   std::ranges::stable_sort(used, std::greater(),

@@ -59,11 +59,14 @@ bool is_saturated(const TrainerActivity& trainer, Bar bar) {
          bar.at_least(trainer.loader.busy + blocked_share(trainer), 0.75);
 }
 
-// The share of the main thread's time in which it waits for data that it reads itself.
+// The share of the main thread's time in which it waits for data that its own process reads.
 double own_reading_share(const TrainerActivity& trainer) {
   if (trainer.loader.workers > 0) return 0;
   const bool loads = trainer.phases.share(Phase::loading) > 0.5;
-  return trainer.asleep() * (loads ? 1 : trainer.waits.kinds.share(Wait::storage));
+  // Gloo's threads read too, but from peers.
+  const bool is_served = trainer.served >= 0.3 && trainer.busiest_other < 0.5 && !trainer.has_peers;
+  const double on_threads = is_served ? trainer.waits.kinds.share(Wait::lock) : 0;
+  return trainer.asleep() * (loads ? 1 : trainer.waits.kinds.share(Wait::storage) + on_threads);
 }
 
 std::string storage_advice(const Waits& waits, const TrainerActivity& trainer) {
@@ -237,6 +240,8 @@ std::optional<Finding> host_bound(const Activity& activity, Bar bar) {
     finding.evidence += fmt::format(
         "; it has no loader workers, and loads data itself {} of the time", percent(loading));
     finding.advice = add_workers + ", so that loading overlaps with training";
+  } else if (trainer.busy < 0.8 * bar.height) {
+    finding.advice = "if that thread loads the data, share its work out among processes";
   } else {
     finding.advice =
         "give each kernel more work (a larger batch, torch.compile, CUDA graphs), and keep syncs "

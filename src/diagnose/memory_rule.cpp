@@ -102,6 +102,19 @@ std::string describe(const std::string& what, const Growth& growth) {
                      format_bytes(static_cast<Bytes>(growth.now)));
 }
 
+// A leak that comes in steps shows only one or two of them in a short watch.
+std::string describe_jump(std::span<const Sample> samples) {
+  const Seconds span = samples.back().time - samples.front().time;
+  if (span >= slow_growth_shows_in || samples.size() < 4) return "";
+  const auto levels = host_levels(samples);
+  const std::span<const Level> all = levels;
+  const double before = std::ranges::max(all.first(all.size() / 4), {}, &Level::bytes).bytes;
+  const double after = std::ranges::min(all.last(all.size() / 4), {}, &Level::bytes).bytes;
+  if (after - before < 50 * megabyte) return "";
+  return fmt::format("host memory has risen by {} in {}",
+                     format_bytes(static_cast<Bytes>(after - before)), format_duration(span));
+}
+
 }  // namespace
 
 MemoryTrend memory_growth(std::span<const Sample> samples) {
@@ -132,6 +145,7 @@ MemoryTrend memory_growth(std::span<const Sample> samples) {
                     ".item() or .detach(); if it is filling a cache, check that the cache fits"};
   };
   consider("host memory", find_growth(samples, host_levels), samples.back().memory_left);
+  if (trend.suspicion.empty()) trend.suspicion = describe_jump(samples);
   for (const auto& gpu : samples.back().gpus) {
     const auto& [problem, used, total, processes] = gpu.occupancy;
     consider(fmt::format("the memory of GPU {}", gpu.index),

@@ -36,6 +36,7 @@ class Probe {
     ProcessStat stat;
     std::map<pid_t, Thread> threads;
     std::optional<std::uint64_t> io_bytes;
+    std::uint64_t read_bytes = 0;
     std::uint64_t library_size = 0;
     std::optional<int> rank;
     std::string command;

@@ -101,7 +101,7 @@ std::optional<Finding> gpu_straggler(const Activity& activity, Bar bar) {
 }
 
 bool is_at_work(const GpuReading& gpu) {
-  return gpu.sensors.utilization_percent >= 5U && !is_spinning(gpu.sensors);
+  return gpu.sensors.utilization_percent >= 5U && !is_spinning(gpu.sensors) && !gpu.is_shared;
 }
 
 bool is_quiet(const Sample& sample, const Roles& roles) {
@@ -109,6 +109,11 @@ bool is_quiet(const Sample& sample, const Roles& roles) {
   const auto spins_for = [&](const ProcessReading& process) {
     return std::ranges::any_of(sample.gpus, [&](const GpuReading& gpu) {
       const auto users = gpu.occupancy.processes.value_or(std::vector<GpuProcess>());
+      // With no peer in sight, small kernels are the likelier cause, unless it draws very little.
+      const bool is_alone = !process.has_peers && sample.gpus.size() == 1;
+      if (is_alone &&
+          gpu.sensors.power_watts.value_or(0) > 0.34 * gpu.sensors.power_limit_watts.value_or(0))
+        return false;
       return is_spinning(gpu.sensors) &&
              (users.empty() || std::ranges::count(users, process.pid, &GpuProcess::pid) > 0);
     });

@@ -26,6 +26,10 @@ void add_gpus(Sample& sample, std::vector<GpuReading> all) {
   };
   for (auto gpu : all) {
     auto& processes = gpu.occupancy.processes;
+    gpu.is_shared =
+        processes && std::ranges::any_of(*processes, [&](const GpuProcess& process) {
+          return process.computes && is_foreign(process) && read_process_stat(process.pid);
+        });
     if (processes) std::erase_if(*processes, is_foreign);
     if (gpu.claim == Claim::own || (processes && !processes->empty()))
       sample.gpus.push_back(std::move(gpu));

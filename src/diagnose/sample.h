@@ -37,6 +37,7 @@ struct ProcessReading {
 
   Wait wait = Wait::none;   // of the main thread, at this moment
   bool stirred = false;     // it started, reaped a child, or its main thread read or wrote
+  bool is_served = false;   // another of its threads read, and the main one woke
   bool is_private = false;  // another user's, so its reads and writes cannot be seen
   bool loads_code = false;  // it imported a module or mapped a library
   Bytes memory = 0;         // without the page cache
@@ -56,6 +57,7 @@ struct GpuReading {
   Claim claim = Claim::none;
   Occupancy occupancy;
   Sensors sensors;
+  bool is_shared = false;  // with another job, so its load says little about this one
 };
 
 struct Sample {

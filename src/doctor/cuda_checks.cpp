@@ -162,11 +162,10 @@ Check check_visibility(const Environment& environment, const DriverFacts& driver
   const auto value = lookup(environment, "CUDA_VISIBLE_DEVICES");
   if (driver.gpus.empty())
     return {name, skip, "there are no GPUs for CUDA_VISIBLE_DEVICES to choose from"};
-  for (const char* typo :
-       {"CUDA_VISIBLE_DEVICE", "CUDA_VISIBLE_DEVICESS", "CUDA_VISABLE_DEVICES"}) {
-    if (environment.contains(typo))
-      return {name, warn, fmt::format("{} is set, which CUDA does not read", typo),
-              "spell it CUDA_VISIBLE_DEVICES"};
+  for (const char* typo : {"CUDA_VISIBLE_DEVICE", "CUDA_VISABLE_DEVICES"}) {
+    if (value || !environment.contains(typo)) continue;
+    return {name, warn, fmt::format("{} is set, which CUDA does not read", typo),
+            "spell it CUDA_VISIBLE_DEVICES"};
   }
   if (!value) return {name, ok, "CUDA_VISIBLE_DEVICES is not set, so every GPU can be leased"};
   const std::string subject = fmt::format("CUDA_VISIBLE_DEVICES=\"{}\"", *value);
@@ -197,7 +196,8 @@ Check check_visibility(const Environment& environment, const DriverFacts& driver
             shows + " to Inspan and nvidia-smi, but CUDA by itself counts the fastest model first",
             "export CUDA_DEVICE_ORDER=PCI_BUS_ID"};
   }
-  return {name, ok, shows};
+  const auto first = visible_gpus(driver.gpus, entries.front());
+  return {name, ok, fmt::format("{}, and cuda:0 is GPU {}", shows, index_list(first))};
 }
 
 }  // namespace inspan

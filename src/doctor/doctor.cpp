@@ -86,7 +86,7 @@ DriverFacts ask_driver_in_time(const Notify& progress) {
                             .has_driver = true});
 }
 
-FolderFacts look_at(const Path& path) {
+FolderFacts look_now(const Path& path) {
   std::error_code error;
   const Path real = std::filesystem::canonical(path, error);
   FolderFacts facts{.path = error ? path : real};
@@ -97,6 +97,13 @@ FolderFacts look_at(const Path& path) {
   facts.size = space.f_blocks * space.f_frsize;
   facts.free = space.f_bavail * space.f_frsize;
   return facts;
+}
+
+FolderFacts look_at(const Path& path) {
+  Background<FolderFacts> look;
+  look.start([path] { return look_now(path); });
+  return look.take(10s).value_or(
+      FolderFacts{.path = path, .error = "its file system has not answered for 10s"});
 }
 
 LeaseFolderFacts look_at_lease_folder(const Environment& environment) {

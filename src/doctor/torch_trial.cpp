@@ -23,7 +23,10 @@ Lease no_devices() {
 
 Answer ask(const Environment& environment, Lease lease, const std::string& backend) {
   const Path python = find_python("the checks", environment);
-  JobOptions options{.command = {python, {python, "-c", std::string(examine_source)}},
+  // With -c, a random.py in the working folder would be imported in place of Python's.
+  const std::string script =
+      "import sys; sys.path[:] = filter(None, sys.path)\n" + std::string(examine_source);
+  JobOptions options{.command = {python, {python, "-c", script}},
                      .environment = environment,
                      .single = backend.empty(),
                      .ranks = backend.empty() ? 1 : 2,

@@ -50,7 +50,8 @@ void HealthWatch::poll(const std::map<pid_t, int>& ranks) {
     if (sampler_.is_busy() || now < next_look_) return;
     if (!records_) records_ = std::make_shared<Records>();
     const bool is_blind = on_gpus_ && now >= news_expires_;
-    sampler_.start([records = records_, ranks, is_blind, gpus = news_.gpus, trial = trial_] {
+    sampler_.start([records = records_, ranks, is_blind, gpus = news_.gpus, trial = trial_,
+                    age = now - start_] {
       Sample sample = records->probe.look(ranks);
       sample.has_lease = true;
       if (is_blind) {
@@ -63,6 +64,9 @@ void HealthWatch::poll(const std::map<pid_t, int>& ranks) {
       records->usage.add(sample, diagnosis);
       Json report = to_json(diagnosis);
       report["trial"] = trial;
+      // Our keeper may be stopped, or the next look may hang.
+      const Instant expires = Clock::now() + (2 * pause_after_look(age, thread_cpu_time())) + 2s;
+      report["expires"] = Seconds(expires.time_since_epoch()).count();
       return Look{.report = dump_json(report), .usage = records->usage, .cost = thread_cpu_time()};
     });
   } catch (const std::exception&) {
@@ -98,7 +102,8 @@ std::optional<HealthReport> read_health_report(pid_t keeper) {
   for (const auto& [link, target] : open_files(keeper)) {
     if (!target.starts_with(fmt::format("/memfd:{} ", report_label))) continue;
     const Json json = parse_json(read_file(link, mebibyte).value_or(""));
-    if (auto diagnosis = parse_diagnosis(json))
+    auto diagnosis = parse_diagnosis(json);
+    if (diagnosis && Clock::now().time_since_epoch() < Seconds(json.value("expires", 0.0)))
       return HealthReport{std::move(*diagnosis), json.value("trial", "")};
   }
   return std::nullopt;

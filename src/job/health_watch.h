@@ -53,7 +53,7 @@ struct HealthReport {
   std::string trial;  // its number, in a search
 };
 
-// A keeper's latest. Absent before its first, and for another user's keeper.
+// A keeper's latest. Absent before its first, once it is overdue, and for another user's keeper.
 std::optional<HealthReport> read_health_report(pid_t keeper);
 
 }  // namespace inspan

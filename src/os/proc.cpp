@@ -148,6 +148,10 @@ std::optional<std::uint64_t> main_thread_io(pid_t pid) {
   return *read + counter_in(text, "wchar:").value_or(0);
 }
 
+std::uint64_t bytes_read(pid_t pid) {
+  return counter_in(read_file(fmt::format("/proc/{}/io", pid)).value_or(""), "rchar:").value_or(0);
+}
+
 std::uint64_t oom_kill_count() {
   return counter_in(read_file("/proc/vmstat").value_or(""), "oom_kill ").value_or(0);
 }

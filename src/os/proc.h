@@ -55,6 +55,9 @@ std::vector<std::pair<std::string, std::string>> open_files(pid_t pid);
 // The bytes that the process's main thread has read and written so far. Absent for another user's.
 std::optional<std::uint64_t> main_thread_io(pid_t pid);
 
+// The bytes that all its threads have read so far. Zero for another user's.
+std::uint64_t bytes_read(pid_t pid);
+
 // How many processes the kernel has killed for lack of memory since it started.
 std::uint64_t oom_kill_count();
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <map>
 
@@ -53,9 +54,11 @@ FullScreen::FullScreen() {
       tcgetattr(STDIN_FILENO, &original_modes) != 0) {
     throw Error("inspan top needs a terminal; inspan status --watch prints to anything");
   }
-  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU,
-                           SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL}) {
-    guard_against(number);
+  // These do not end a process, or not this one.
+  constexpr std::array harmless{SIGCHLD, SIGCONT, SIGURG,  SIGWINCH, SIGTSTP,
+                                SIGTTIN, SIGTTOU, SIGPIPE, SIGXFSZ};
+  for (int number = 1; number <= SIGRTMAX; ++number) {
+    if (std::ranges::count(harmless, number) == 0) guard_against(number);
   }
   retake();
 }

@@ -60,6 +60,19 @@ class Painter {
     return paint(shorten(safe(text), width_), tone);
   }
 
+  Element row_of(const std::vector<Cell>& row, const std::vector<std::size_t>& widths,
+                 bool is_marked) const {
+    Elements cells{ftxui::text(is_marked ? ">" : " ")};
+    for (std::size_t i = 0, used = 1; i < widths.size() && used < width_; used += widths[i++] + 1) {
+      const auto& [text, tone, is_number] = row[i];
+      const std::string gap(i + 1 == widths.size() ? 0 : widths[i] - display_width(text), ' ');
+      cells.push_back(paint(shorten(is_number ? gap + text : text + gap, width_ - used),
+                            is_marked ? Tone::plain : tone));
+      if (used + widths[i] < width_) cells.push_back(ftxui::text(" "));
+    }
+    return ftxui::hbox(std::move(cells));
+  }
+
   // The header and `count` rows from `first`. The row `marked` is the selected one.
   Elements rows_of(Table table, std::size_t first, std::size_t count,
                    std::optional<std::size_t> marked = {}) const {
@@ -73,17 +86,7 @@ class Painter {
     for (std::size_t at = 0; at < table.size(); ++at) {
       if (at > 0 && (at <= first || at > first + count)) continue;
       const bool is_marked = marked && at == *marked + 1;
-      Elements cells{ftxui::text(is_marked ? ">" : " ")};
-      for (std::size_t i = 0, used = 1; i < widths.size() && used < width_;
-           used += widths[i++] + 1) {
-        const auto& [text, tone, is_number] = table[at][i];
-        const std::string gap(widths[i] - display_width(text), ' ');
-        const std::string cell =
-            i + 1 == widths.size() ? text : (is_number ? gap + text : text + gap);
-        cells.push_back(paint(shorten(cell, width_ - used), is_marked ? Tone::plain : tone));
-        if (used + widths[i] < width_) cells.push_back(ftxui::text(" "));
-      }
-      rows.push_back(ftxui::hbox(std::move(cells)));
+      rows.push_back(row_of(table[at], widths, is_marked));
       if (at == 0 || is_marked)
         rows.back() = styled(rows.back(), is_marked ? ftxui::inverted : ftxui::bold);
     }

@@ -6,7 +6,6 @@
 #include <fmt/ranges.h>
 
 #include "base/numbers.h"
-#include "base/secrets.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "os/host.h"
@@ -182,14 +181,14 @@ Table process_table(const Overview& overview) {
                number("HOST MEM"),
                {"COMMAND"}}};
   for (const auto& [gpu, on_gpu, details] : overview.processes) {
-    table.push_back({number(std::to_string(gpu)),
-                     number(std::to_string(on_gpu.pid)),
-                     {details ? cut(details->user, 10) : "-"},
-                     number(memory_text(on_gpu.memory)),
-                     number(details ? fmt::format("{:.0f}%", details->cpu_percent) : "-"),
-                     number(details ? format_bytes(details->resident) : "-"),
-                     details ? Cell{shell_line_without_passwords(details->command)}
-                             : Cell{"(not visible from here)", Tone::faint}});
+    table.push_back(
+        {number(std::to_string(gpu)),
+         number(std::to_string(on_gpu.pid)),
+         {details ? cut(details->user, 10) : "-"},
+         number(memory_text(on_gpu.memory)),
+         number(details ? fmt::format("{:.0f}%", details->cpu_percent) : "-"),
+         number(details ? format_bytes(details->resident) : "-"),
+         details ? Cell{brief_command(*details)} : Cell{"(not visible from here)", Tone::faint}});
   }
   return table;
 }

@@ -77,9 +77,8 @@ class Watcher {
     if (folder_) scene.leases = live_leases(*folder_);
     for (Subject* subject : subjects_) {
       subject->has_ended = subject->has_ended || !subject->watch.look(scene);
-      // A keeper that has only just started has not yet said which trial it runs.
-      if (!subject->report && is_keeper(subject->root))
-        subject->report = read_health_report(subject->root);
+      if (auto report = is_keeper(subject->root) ? read_health_report(subject->root) : std::nullopt)
+        subject->report = std::move(report);
     }
   }
 
@@ -105,22 +104,19 @@ Diagnosis explain(std::span<const pid_t> roots, const WatchOptions& options) {
     subjects.push_back({root, TreeWatch(root, options.duration.value_or(longest_watch) + 1s),
                         read_health_report(root)});
   }
-  const auto is_answered = [&](const Subject& subject) {
-    return !options.duration && subject.has_answer();
-  };
+  // The trials of a search are alike, so one that has an answer speaks for those that are too
+  // young.
+  const bool is_answered = !options.duration && std::ranges::any_of(subjects, &Subject::has_answer);
   const auto result = [&] {
     std::vector<std::pair<std::string, Diagnosis>> parts;
     for (const auto& subject : subjects) {
       const HealthReport report = subject.report.value_or(HealthReport());
-      parts.emplace_back(report.trial,
-                         is_answered(subject) ? report.diagnosis : subject.diagnose());
+      parts.emplace_back(report.trial, is_answered ? report.diagnosis : subject.diagnose());
     }
     return combine(parts);
   };
-  // The trials of a search are alike, so one that has an answer speaks for those that are too
-  // young.
-  if (std::ranges::any_of(subjects, is_answered)) {
-    std::erase_if(subjects, std::not_fn(is_answered));
+  if (is_answered) {
+    std::erase_if(subjects, std::not_fn(&Subject::has_answer));
     return result();
   }
 
@@ -131,7 +127,7 @@ Diagnosis explain(std::span<const pid_t> roots, const WatchOptions& options) {
   Diagnosis diagnosis = result();
   for (Seconds spent = usual_watch; !options.duration && spent < longest_watch;
        spent += usual_watch) {
-    if (!diagnosis.findings.empty() || diagnosis.wants == 0s) break;
+    if (diagnosis.wants == 0s) break;
     if (spent == usual_watch)
       options.note(fmt::format("no clear answer yet; watching for up to {}",
                                format_duration(longest_watch)));

@@ -41,6 +41,12 @@ void add_leases_and_queue(const Overview& overview, std::span<const LeaseRecord>
 
 }  // namespace
 
+std::string brief_command(const ProcessDetails& process) {
+  auto words = process.command;
+  if (!words.empty()) words.front() = Path(words.front()).filename();
+  return shell_line_without_passwords(words);
+}
+
 std::vector<JobRecord> Surveyor::own_jobs() {
   std::vector<JobRecord> alive;
   for (const int id : numbered_entries(jobs_folder_)) {
@@ -97,7 +103,7 @@ void Surveyor::add_outsiders(std::span<const ListedProcess> processes, Jobs& job
     if (job.pid == 0) {
       job = {.pid = leader.root,
              .user = details->user,
-             .command = shell_line_without_passwords(leader.details.command),
+             .command = brief_command(leader.details),
              .age = age_of(leader.stat),
              .is_outside = true};
     }

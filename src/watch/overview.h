@@ -14,6 +14,9 @@
 
 namespace inspan {
 
+// Without the program's folder, which would fill a narrow screen.
+std::string brief_command(const ProcessDetails& process);
+
 struct ListedProcess {
   int gpu = 0;
   GpuProcess on_gpu;

@@ -23,7 +23,10 @@ def by_name(report):
 @pytest.fixture
 def no_torch(box):
     """Keeps the tests that are not about PyTorch quick."""
-    box.write("torch.py", "raise ImportError('libcudnn.so.9: cannot open shared object file')")
+    (box.folder / "broken").mkdir()
+    box.write("broken/torch.py", "raise ImportError('libcudnn.so.9: cannot open shared object')")
+    box.write("json.py", "raise SystemExit('a file of the working folder was imported')")
+    box.env["PYTHONPATH"] = str(box.folder / "broken")
 
 
 @pytest.mark.peer
@@ -81,7 +84,7 @@ def test_each_fault_is_reported_whatever_the_others_are(box, gpus):
 @pytest.mark.usefixtures("no_torch")
 def test_a_folder_of_its_own_is_not_taken_for_a_shared_one(box):
     (box.folder / "tmp").mkdir()
-    script = "mount -t tmpfs none tmp; cp torch.py tmp; cd tmp; inspan doctor"
+    script = "mount -t tmpfs none tmp;  cd tmp; inspan doctor"
     command = ["unshare", "--map-root-user", "--mount", "sh", "-ec", script]
     shown = box.spawn(command, env={"INSPAN_LEASE_DIR": f"{box.folder}/tmp/inspan"}).wait(1).out
     assert "is private to this container or login" in shown

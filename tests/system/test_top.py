@@ -136,7 +136,9 @@ def test_without_colour_or_utf8_it_sends_only_plain_ascii(box, gpus, terminal):
     assert "\x1b[32m" in wait_until(lambda: "free" in (s := terminal.screen("-e")) and s)
 
 
-@pytest.mark.parametrize("ending", ["q", "C-c", "C-z", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGABRT"])
+@pytest.mark.parametrize(
+    "ending", ["q", "C-c", "C-z", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGABRT", "SIGRTMIN"]
+)
 def test_the_terminal_is_restored_on_any_exit(box, terminal, ending):
     open_top(terminal)
     assert terminal.variable("alternate_on") == "1"

@@ -107,6 +107,37 @@ def test_the_workers_of_any_framework_are_found(box, work, kind, evidence):
     assert evidence in watched(box, f"--pid {plain(box, POOL.format(work))}")[kind]["evidence"]
 
 
+def test_a_trainer_that_waits_for_its_own_reading_thread_is_not_stalled(box):
+    code = """
+import queue, threading
+batches = queue.Queue()
+def read():
+    while True:
+        time.sleep(0.05)
+        batches.put(open("job.py").read())
+threading.Thread(target=read).start()
+ready()
+while True: batches.get()
+"""
+    assert list(watched(box, f"--pid {plain(box, code)}")) == ["loader-io"]
+
+
+def test_a_frozen_keepers_last_answer_is_not_repeated(box):
+    job, (pid,) = leased(box, BUSY)
+    wait_until(lambda: box.json("why 1 --json")["summary"])
+    for process in (*job.keepers(), psutil.Process(pid)):
+        process.suspend()
+    assert "stopped by a signal" in findings(keepers_answer(box, "stalled"))["stalled"]["evidence"]
+
+
+def test_another_jobs_work_on_the_same_gpu_is_no_progress(box, gpus):
+    pid = plain(box, ASLEEP)
+    gpus.add_process(0, pid, 9000)
+    gpus.add_process(0, box.spawn(["sleep", "600"]).pid, 9000)
+    gpus.change(0, **FED)
+    assert list(watched(box, f"--pid {pid}")) == ["stalled"]
+
+
 def test_a_wrapper_that_relays_a_busy_program_is_no_starved_trainer(box):
     box.write("inner.py", "while True: print(sum(range(300_000)), flush=True)")
     code = """

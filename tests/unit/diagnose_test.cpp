@@ -169,6 +169,26 @@ TEST(Memory, WarmingUpOneJumpAndASawtoothAreNoLeak) {
             "healthy");
 }
 
+TEST(Memory, StepsAndAYoungJobsRiseAskForALongerWatch) {
+  EXPECT_GT(with_memory(5, [](double time) { return 100 * std::floor(time / 3); }).wants, 0s);
+  const Diagnosis young = watch(5, [](Sample& sample, double time) {
+    sample.processes = {process(10, 1)};
+    sample.processes[0].age = Seconds(time);
+    sample.processes[0].memory += static_cast<Bytes>(100 * time * mebibyte);
+  });
+  EXPECT_EQ(young.health(), "memory-growth");
+  EXPECT_GT(young.wants, 0s);
+}
+
+TEST(IdleGpu, ComesFirstForANotebookAndAloneForAStrayContext) {
+  EXPECT_THAT(kinds(steady({process(10, 0, Wait::poll)}, {gpu(0, 0, 60)})),
+              ElementsAre("idle-gpu", "stalled"));
+  EXPECT_THAT(kinds(steady({process(10, 0, Wait::lock)}, {gpu(0, 0, 60)})),
+              ElementsAre("stalled", "idle-gpu"));
+  EXPECT_THAT(kinds(steady({process(10, 1)}, {gpu(0, 0, 60, 10, 414 * mebibyte), gpu(1, 95, 350)})),
+              ElementsAre("idle-gpu"));
+}
+
 TEST(Memory, AGpuThatFillsUpComesBeforeASlowdown) {
   const Diagnosis found = watch(10, [](Sample& sample, double time) {
     sample.processes = {process(10, 1)};

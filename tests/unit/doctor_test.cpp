@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "doctor/cuda_checks.h"
 #include "doctor/host_checks.h"
 #include "support.h"
@@ -68,6 +70,7 @@ TEST(Doctor, VisibleDevicesHaveToMeanWhatTheySeemTo) {
     return check_visibility({{"CUDA_VISIBLE_DEVICES", value}}, facts);
   };
   EXPECT_THAT(with("0, 1,"), says("ok", "GPUs 0,1"));
+  EXPECT_THAT(with("1,0"), says("ok", "cuda:0 is GPU 1"));
   EXPECT_THAT(with(""), says("fail", "hides every GPU"));
   EXPECT_THAT(with("0-1"), says("fail", "hides every GPU"));
   EXPECT_THAT(with("0,0"), says("fail", "twice"));
