@@ -20,6 +20,7 @@ SUM = """
         total = torch.tensor(rank + 1)
         dist.all_reduce(total)
         os.write(1, f"sum {total} on {os.environ['CUDA_VISIBLE_DEVICES']}\\n".encode())
+        dist.destroy_process_group()
 
     if "OMPI_COMM_WORLD_RANK" in os.environ:
         work(int(os.environ["OMPI_COMM_WORLD_RANK"]))

@@ -18,7 +18,9 @@ DDP = """
     print(f"rank {dist.get_rank()} on {os.uname().nodename}: {model.module.weight.grad.item()}")
     while sys.argv[1:] == ["forever"]:
         model(torch.ones(1)).backward()
-    dist.destroy_process_group()
+    dist.barrier()
+    # PyTorch aborts if a Gloo thread frees a tensor while Python shuts down.
+    os._exit(0)
 """
 # The gradient is the mean of the ranks' numbers.
 TWO_RANKS = ["rank 0 on node0: 0.5", "rank 1 on node1: 0.5"]

@@ -51,3 +51,5 @@ def all_reduce(backend: str) -> "dict[str, object]":
 if __name__ == "__main__":
     answer = all_reduce(sys.argv[1]) if sys.argv[1:] else describe_torch()
     print("\ninspan-answer", json.dumps(answer), flush=True)
+    # PyTorch aborts if one of its threads frees a tensor while Python shuts down.
+    os._exit(0)
