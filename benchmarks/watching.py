@@ -22,9 +22,10 @@ from benchmarks.report import BUILD, Settings, check, compare
 from benchmarks.server import Server, shared_server
 
 GPUS = 8
-TOP_SECONDS = 40
-SLICE = 2.0
-ROUNDS = 40
+TOP_SECONDS = 30
+# The shortest watch in which `why` looks no more often than it usually does.
+SLICE = 2.5
+ROUNDS = 36
 # Its two threads meet in every step, so whatever takes a core from one holds up both.
 TIMED_JOB = """
 import sys, time, torch
@@ -76,13 +77,13 @@ def busy_server(server: Server) -> Iterator[None]:
         yield
 
 
-def timed(command: list[str], environment: dict[str, str]) -> Callable[[int], float]:
+def timed(command: list[str], environment: dict[str, str], each: int) -> Callable[[int], float]:
     def measure(_round: int) -> float:
         start = time.perf_counter()
         shown = subprocess.check_output(command, env=environment)
         elapsed = time.perf_counter() - start
         gpus = json.loads(shown)["gpus"]
-        check([len(gpu["processes"]) for gpu in gpus] == [1] * GPUS, f"{command} lists each GPU")
+        check([len(gpu["processes"]) for gpu in gpus] == [each] * GPUS, f"{command} is right")
         return elapsed
 
     return measure
@@ -155,14 +156,18 @@ def slowdown(server: Server) -> None:
 def run(_settings: Settings) -> None:
     gpustat = [sys.executable, "-m", "gpustat"]
     with shared_server(BUILD, GPUS) as server:
+        contenders = {
+            "inspan status --json": ["inspan", "status", "--json"],
+            f"gpustat {version('gpustat')} --json": [*gpustat, "--json"],
+        }
+
+        def time_status(each: int) -> None:
+            calls = {name: timed(c, server.environment, each) for name, c in contenders.items()}
+            compare(calls, 9, f"with {each} on each GPU")
+
+        time_status(0)
         with busy_server(server):
-            contenders = {
-                "inspan status --json": ["inspan", "status", "--json"],
-                f"gpustat {version('gpustat')} --json": [*gpustat, "--json"],
-            }
-            compare(
-                {name: timed(c, server.environment) for name, c in contenders.items()}, 15, "a call"
-            )
+            time_status(1)
             screens = {
                 "inspan top": ["inspan", "top"],
                 "gpustat --watch": [*gpustat, "--watch", "1", "--show-full-cmd"],

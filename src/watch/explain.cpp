@@ -43,13 +43,20 @@ struct Subject {
   }
 };
 
+// A look takes a core and the GIL from the job for about a millisecond, so four a second is the
+// most that it does not feel. Only a very short watch needs more.
+Clock::duration interval_for(Seconds duration) {
+  const Seconds usual = std::clamp<Seconds>(duration / 40, 250ms, 2s);
+  return std::chrono::duration_cast<Clock::duration>(
+      std::clamp<Seconds>(duration / 10, 50ms, usual));
+}
+
 class Watcher {
  public:
   Watcher(std::vector<Subject*> subjects, const WatchOptions& options)
       : subjects_(std::move(subjects)),
-        interval_(std::chrono::duration_cast<Clock::duration>(
-            std::clamp<Seconds>(options.duration.value_or(usual_watch) / 30, 50ms, 2s))),
-        driver_(false, interval_) {
+        interval_(interval_for(options.duration.value_or(usual_watch))),
+        driver_(false, 2 * interval_) {
     try {
       folder_.emplace(options.lease_folder);
     } catch (const Error& error) {
