@@ -126,7 +126,7 @@ def answers(case: Case, scratch: Path) -> list[dict[str, Any]]:
     repeats = 1 if case.expected else 2
     with running(case, scratch, dict(os.environ), by_inspan=True) as run:
         # A slow leak takes a longer watch than the one that is fixed here.
-        seconds = "20" if case.job == "sum-of-losses" else "5"
+        seconds = "20" if case.job.startswith("sum-of-losses") else "5"
         for _ in range(repeats):
             found += [run.why("--seconds", seconds), run.why()]
     if not case.needs_inspan:

@@ -1,5 +1,7 @@
 #include <array>
+#include <cmath>
 #include <map>
+#include <numeric>
 
 #include <fmt/format.h>
 
@@ -27,28 +29,72 @@ struct Growth {
   }
 };
 
-// Absent unless it rises about evenly in each quarter. Going by the lows ignores what a step frees.
-std::optional<Growth> steady_rise(std::span<const Level> levels) {
-  constexpr std::size_t parts = 4;
-  if (levels.size() < 2 * parts) return std::nullopt;
-  const Seconds span = levels.back().time - levels.front().time;
-  std::array<const Level*, parts> lows{};
-  std::array<double, parts> highs{};
-  for (const auto& level : levels) {
-    const auto part = std::min(
-        static_cast<std::size_t>((level.time - levels.front().time) / span * parts), parts - 1);
-    if (lows[part] == nullptr || level.bytes < lows[part]->bytes) lows[part] = &level;
-    highs[part] = std::max(highs[part], level.bytes);
+// The range of the levels in equal parts of their time. Going by the lows ignores what a step
+// frees.
+template <std::size_t Parts>
+struct Profile {
+  std::array<double, Parts> lows{};
+  std::array<double, Parts> highs{};
+
+  // Absent if a part has too few levels.
+  static std::optional<Profile> of(std::span<const Level> levels) {
+    if (levels.size() < 2 * Parts) return std::nullopt;
+    const Seconds span = levels.back().time - levels.front().time;
+    Profile profile;
+    profile.lows.fill(HUGE_VAL);
+    for (const auto& [time, bytes] : levels) {
+      const auto part = std::min(
+          static_cast<std::size_t>((time - levels.front().time) / span * Parts), Parts - 1);
+      profile.lows[part] = std::min(profile.lows[part], bytes);
+      profile.highs[part] = std::max(profile.highs[part], bytes);
+    }
+    if (std::ranges::count(profile.lows, HUGE_VAL) > 0) return std::nullopt;
+    return profile;
   }
-  if (std::ranges::count(lows, nullptr) > 0) return std::nullopt;
-  std::array<double, parts - 1> steps{};
-  for (std::size_t i = 0; i < steps.size(); ++i) steps[i] = lows[i + 1]->bytes - lows[i]->bytes;
+
+  std::array<double, Parts - 1> sorted_steps() const {
+    std::array<double, Parts - 1> steps{};
+    for (std::size_t i = 0; i < steps.size(); ++i) steps[i] = lows[i + 1] - lows[i];
+    std::ranges::sort(steps);
+    return steps;
+  }
+};
+
+Growth growth_of(std::span<const Level> levels, double rise) {
+  const Seconds span = levels.back().time - levels.front().time;
+  return {.rate = rise / span.count(), .span = span, .now = levels.back().bytes};
+}
+
+// About the same in each quarter.
+std::optional<Growth> even_rise(std::span<const Level> levels) {
+  const auto profile = Profile<4>::of(levels);
+  if (!profile) return std::nullopt;
   // The middle one, so that one large allocation neither makes a leak nor hides one.
-  std::ranges::sort(steps);
-  const double step = steps[1];
-  if (step <= 0 || std::min(steps[0], highs[parts - 1] - highs[parts - 2]) < 0.4 * step)
+  const auto [least, step, most] = profile->sorted_steps();
+  if (step <= 0 || std::min(least, profile->highs[3] - profile->highs[2]) < 0.4 * step)
     return std::nullopt;
-  return Growth{.rate = step * parts / span.count(), .span = span, .now = levels.back().bytes};
+  return growth_of(levels, 4 * step);
+}
+
+// A leak of small blocks fills the heap's holes for a while, and then takes more: it rises in most
+// eighths of a long watch, and has not stopped.
+std::optional<Growth> fitful_rise(std::span<const Level> levels) {
+  const auto profile = Profile<8>::of(levels);
+  if (!profile || levels.back().time - levels.front().time < 0.7 * slow_growth_shows_in)
+    return std::nullopt;
+  const auto steps = profile->sorted_steps();
+  const double step = std::accumulate(steps.begin(), steps.end() - 1, 0.0) / 6;
+  const bool is_broad = steps[0] > -0.25 * step && steps[3] > 0.25 * step;
+  if (step <= 0 || !is_broad || profile->highs[7] - profile->highs[4] < 0.5 * step)
+    return std::nullopt;
+  return growth_of(levels, 8 * step);
+}
+
+std::optional<Growth> steady_rise(std::span<const Level> levels) {
+  const auto even = even_rise(levels);
+  if (even && even->is_proven()) return even;
+  const auto fitful = fitful_rise(levels);
+  return fitful && (fitful->is_proven() || !even) ? fitful : even;
 }
 
 // Over all the samples, or else their later half, and so on. `measure` gives a span's levels.
@@ -110,7 +156,7 @@ std::string describe_jump(std::span<const Sample> samples) {
   const std::span<const Level> all = levels;
   const double before = std::ranges::max(all.first(all.size() / 4), {}, &Level::bytes).bytes;
   const double after = std::ranges::min(all.last(all.size() / 4), {}, &Level::bytes).bytes;
-  if (after - before < 50 * megabyte) return "";
+  if (after - before < std::max(1.5, 0.3 * span.count()) * megabyte) return "";
   return fmt::format("host memory has risen by {} in {}",
                      format_bytes(static_cast<Bytes>(after - before)), format_duration(span));
 }

@@ -67,19 +67,21 @@ class Watcher {
 
   void watch_for(Seconds duration) {
     const Instant end = Clock::now() + std::chrono::duration_cast<Clock::duration>(duration);
-    while (std::ranges::count(subjects_, false, &Subject::has_ended) > 0) {
-      const auto cpu_before = thread_cpu_time();
+    const auto goes_on = [&] {
+      return std::ranges::count(subjects_, false, &Subject::has_ended) > 0;
+    };
+    if (!std::exchange(has_begun_, true)) look();
+    while (goes_on() && Clock::now() < end) {
+      // Never a sliver at the end: in one, the answer to our own question would pass for work.
+      const Instant next = Clock::now() + pause_;
+      rest_until(next + (pause_ / 2) < end ? next : end);
       look();
-      if (Clock::now() >= end) return;
-      // Even a job of a thousand threads gets looked at with a few percent of a core.
-      const auto pause = std::clamp<Clock::duration>(30 * (thread_cpu_time() - cpu_before),
-                                                     interval_, 3 * interval_);
-      rest_until(std::min(Clock::now() + pause, end));
     }
   }
 
  private:
   void look() {
+    const auto cpu_before = thread_cpu_time();
     GpuScene scene{.readings = driver_.readings(), .problem = driver_.problem()};
     if (folder_) scene.leases = live_leases(*folder_);
     for (Subject* subject : subjects_) {
@@ -87,6 +89,9 @@ class Watcher {
       if (auto report = is_keeper(subject->root) ? read_health_report(subject->root) : std::nullopt)
         subject->report = std::move(report);
     }
+    // Even a job of a thousand threads gets looked at with a few percent of a core.
+    pause_ = std::clamp<Clock::duration>(30 * (thread_cpu_time() - cpu_before), interval_,
+                                         3 * interval_);
   }
 
   void rest_until(Instant time) {
@@ -101,6 +106,8 @@ class Watcher {
 
   std::vector<Subject*> subjects_;
   Clock::duration interval_;
+  Clock::duration pause_{};
+  bool has_begun_ = false;
   DriverWatch driver_;
   std::optional<LeaseFolder> folder_;
 };

@@ -122,6 +122,11 @@ while True: batches.get()
     assert list(watched(box, f"--pid {plain(box, code)}")) == ["loader-io"]
 
 
+def test_a_watch_that_is_drawn_out_sees_one_unbroken_stall(box):
+    leased(box, ASLEEP)
+    assert box.json("why 1 --json")["health"] == "stalled"
+
+
 def test_a_frozen_keepers_last_answer_is_not_repeated(box):
     job, (pid,) = leased(box, BUSY)
     wait_until(lambda: box.json("why 1 --json")["summary"])

@@ -160,6 +160,14 @@ TEST(Memory, ASlowRiseIsALeakOnlyOnceItHasLasted) {
               HasSubstr("the 100.0G left run out in 5m"));
 }
 
+TEST(Memory, ALeakThatRestsNowAndThenIsStillOne) {
+  // The megabytes of a job with total += loss, every 2 s.
+  constexpr std::array levels{0, 6, 8, 9, 9, 11, 13, 14, 15, 15, 20, 20, 20, 20};
+  const auto fitful = [&](double time) { return 1.0 * levels.at(static_cast<int>(time / 2)); };
+  EXPECT_EQ(with_memory(26, fitful).health(), "memory-growth");
+  EXPECT_GT(with_memory(5, fitful).wants, 0s);
+}
+
 TEST(Memory, WarmingUpOneJumpAndASawtoothAreNoLeak) {
   EXPECT_EQ(with_memory(30, [](double time) { return 200 * std::min(time, 12.0); }).health(),
             "healthy");
