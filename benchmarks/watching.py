@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import pty
+import resource
 import statistics
 import struct
 import subprocess
@@ -113,6 +114,14 @@ def screen_cost(command: list[str], environment: dict[str, str]) -> tuple[float,
     return cost
 
 
+def cpu_seconds(watchers: list[psutil.Process]) -> float:
+    """Of those, and of our children that have ended."""
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    # The id of a process's CPU clock, as clock_getcpuclockid gives it. /proc counts in 10 ms.
+    living = sum(time.clock_gettime((~process.pid << 3) | 2) for process in watchers)
+    return ended.ru_utime + ended.ru_stime + living
+
+
 def slowdown(server: Server) -> None:
     """One job runs throughout, while its watchers are stopped and continued in turn."""
     log = server.folder / "steps"
@@ -122,6 +131,7 @@ def slowdown(server: Server) -> None:
         "keeper": [],
         "keeper and why": [],
     }
+    spent = dict.fromkeys(slices, 0.0)
     with started(command, env=server.environment, stderr=subprocess.DEVNULL) as launcher:
         time.sleep(25)
         watchers = [launcher, *launcher.children()]
@@ -130,12 +140,13 @@ def slowdown(server: Server) -> None:
         for watcher in itertools.chain(*itertools.islice(orders, ROUNDS)):
             for process in watchers * (watcher == "nobody"):
                 process.suspend()
-            start = time.monotonic()
+            start, before = time.monotonic(), cpu_seconds(watchers)
             if watcher == "keeper and why":
                 subprocess.run(ask, env=server.environment, check=True, capture_output=True)
             else:
                 time.sleep(SLICE)
             slices[watcher].append((start, time.monotonic()))
+            spent[watcher] += cpu_seconds(watchers) - before
             for process in watchers:
                 process.resume()
     steps = [float(line) for line in log.read_text().splitlines()[:-1]]
@@ -150,7 +161,8 @@ def slowdown(server: Server) -> None:
         losses = [a / b - 1 for a, b in zip(times[name], times["nobody"], strict=True)]
         error = statistics.stdev(losses) / len(losses) ** 0.5
         loss = statistics.median(losses)
-        print(f"slowed by the {name:<20}{loss:>+8.2%}  (standard error {error:.2%})")
+        print(f"slowed by the {name:<20}{loss:>+8.2%}  (standard error {error:.2%})", end="")
+        print(f"; watching took {spent[name] / (ROUNDS * SLICE):.2%} of a core")
 
 
 def run(_settings: Settings) -> None:

@@ -235,6 +235,9 @@ Diagnosis diagnose(std::span<const Sample> samples, std::size_t recent) {
   if (!memory.finding && !memory.suspicion.empty()) {
     diagnosis.doubt(memory.suspicion + ", which is too short to tell a leak from warming up",
                     findings.empty() ? slow_growth_shows_in : 0s);
+  } else if (findings.empty() && diagnosis.is_sure && !memory.hint.empty()) {
+    diagnosis.notes.push_back(memory.hint + "; only a longer watch would show a slow leak");
+    diagnosis.wants = slow_growth_shows_in;
   }
   note_blind_spots(now.back(), activity, diagnosis);
   return diagnosis;

@@ -55,8 +55,10 @@ double blocked_share(const TrainerActivity& trainer) {
 }
 
 bool is_saturated(const TrainerActivity& trainer, Bar bar) {
+  // What workers wait for is known only from a few looks, so a starved trainer needs less proof.
+  const double enough = trainer.asleep() >= 0.75 && !trainer.has_peers ? 0.55 : 0.75;
   return trainer.loader.workers > 0 && bar.at_least(trainer.asleep(), 0.2) &&
-         bar.at_least(trainer.loader.busy + blocked_share(trainer), 0.75);
+         bar.at_least(trainer.loader.busy + blocked_share(trainer), enough);
 }
 
 // The share of the main thread's time in which it waits for data that its own process reads.
@@ -214,7 +216,7 @@ std::optional<Finding> host_bound(const Activity& activity, Bar bar) {
   const auto affected = starved(activity, [&](const TrainerActivity& trainer) {
     const auto gpus = activity.gpus_of(trainer);
     const bool loads_itself =
-        trainer.loader.workers == 0 && bar.at_least(trainer.phases.share(Phase::loading), 0.7);
+        trainer.loader.workers == 0 && bar.at_least(trainer.phases.share(Phase::loading), 0.55);
     const bool idles = !gpus.empty() && std::ranges::all_of(gpus, [&](const GpuActivity* gpu) {
       return gpu->busy && bar.at_most(*gpu->busy, 0.7);
     });

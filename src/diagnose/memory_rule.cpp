@@ -15,16 +15,19 @@ constexpr double megabyte = mebibyte;
 struct Level {
   Seconds time{};
   double bytes = 0;
+  int heaps = 0;  // how many large processes it is the sum of
 };
 
 struct Growth {
   double rate = 0;  // bytes a second
   Seconds span{};
   double now = 0;
+  int heaps = 0;
 
-  // Allocators and loaders fill their pools for some seconds, so a short rise has to be steep.
+  // Each process fills its pools for some seconds, so a short rise has to be steep.
   bool is_proven() const {
-    const double least = std::max(5.0, 150 / span.count()) * megabyte;
+    const double warming = span < 12s ? 100 : 150 * std::max(heaps, 1) / span.count();
+    const double least = std::max(5.0, warming) * megabyte;
     return span >= 2.5s && rate * span.count() >= least && rate >= megabyte / 20;
   }
 };
@@ -42,7 +45,7 @@ struct Profile {
     const Seconds span = levels.back().time - levels.front().time;
     Profile profile;
     profile.lows.fill(HUGE_VAL);
-    for (const auto& [time, bytes] : levels) {
+    for (const auto& [time, bytes, heaps] : levels) {
       const auto part = std::min(
           static_cast<std::size_t>((time - levels.front().time) / span * Parts), Parts - 1);
       profile.lows[part] = std::min(profile.lows[part], bytes);
@@ -62,7 +65,10 @@ struct Profile {
 
 Growth growth_of(std::span<const Level> levels, double rise) {
   const Seconds span = levels.back().time - levels.front().time;
-  return {.rate = rise / span.count(), .span = span, .now = levels.back().bytes};
+  return {.rate = rise / span.count(),
+          .span = span,
+          .now = levels.back().bytes,
+          .heaps = levels.back().heaps};
 }
 
 // About the same in each quarter.
@@ -125,8 +131,9 @@ std::vector<Level> host_levels(std::span<const Sample> samples) {
   for (const auto& sample : samples) {
     Level& level = levels.emplace_back(sample.time);
     for (const auto& process : sample.processes) {
-      if (sightings[process.pid] == samples.size())
-        level.bytes += static_cast<double>(process.memory);
+      if (sightings[process.pid] < samples.size()) continue;
+      level.bytes += static_cast<double>(process.memory);
+      if (process.memory >= 50 * mebibyte) ++level.heaps;
     }
   }
   return levels;
@@ -149,14 +156,14 @@ std::string describe(const std::string& what, const Growth& growth) {
 }
 
 // A leak that comes in steps shows only one or two of them in a short watch.
-std::string describe_jump(std::span<const Sample> samples) {
+std::string describe_jump(std::span<const Sample> samples, double least) {
   const Seconds span = samples.back().time - samples.front().time;
   if (span >= slow_growth_shows_in || samples.size() < 4) return "";
   const auto levels = host_levels(samples);
   const std::span<const Level> all = levels;
   const double before = std::ranges::max(all.first(all.size() / 4), {}, &Level::bytes).bytes;
   const double after = std::ranges::min(all.last(all.size() / 4), {}, &Level::bytes).bytes;
-  if (after - before < std::max(1.5, 0.3 * span.count()) * megabyte) return "";
+  if (after - before < least) return "";
   return fmt::format("host memory has risen by {} in {}",
                      format_bytes(static_cast<Bytes>(after - before)), format_duration(span));
 }
@@ -191,7 +198,8 @@ MemoryTrend memory_growth(std::span<const Sample> samples) {
                     ".item() or .detach(); if it is filling a cache, check that the cache fits"};
   };
   consider("host memory", find_growth(samples, host_levels), samples.back().memory_left);
-  if (trend.suspicion.empty()) trend.suspicion = describe_jump(samples);
+  if (trend.suspicion.empty()) trend.suspicion = describe_jump(samples, 50 * megabyte);
+  trend.hint = describe_jump(samples, 1.5 * megabyte);
   for (const auto& gpu : samples.back().gpus) {
     const auto& [problem, used, total, processes] = gpu.occupancy;
     consider(fmt::format("the memory of GPU {}", gpu.index),

@@ -51,7 +51,7 @@ Probe::ThreadKind Probe::kind_of_thread(std::string_view name) {
   };
   if (has("pt_autograd")) return ThreadKind::backward;
   if (has("tf_data dali loader")) return ThreadKind::loader;
-  return has("gloo nccl pmix") ? ThreadKind::peers : ThreadKind::other;
+  return has("gloo nccl pmix inspan-peers") ? ThreadKind::peers : ThreadKind::other;
 }
 
 // False if the kernel keeps no times for threads.

@@ -44,6 +44,7 @@ struct MemoryTrend {
   std::optional<Finding> finding;
   bool is_urgent = false;  // it runs out within the hour
   std::string suspicion;   // set if it rises, but has not for long enough
+  std::string hint;        // set if it has risen a little, as in most young jobs
 };
 inline constexpr Seconds slow_growth_shows_in = 20s;
 // The samples may be far apart.

@@ -24,8 +24,9 @@ struct Subject {
   bool has_answer() const {
     if (!report) return false;
     const Diagnosis& known = report->diagnosis;
-    return known.watched >= 3s &&
-           (!known.findings.empty() || known.wants == 0s || known.wants > 10s);
+    // A rank that has just hung looks merely late.
+    const bool is_final = !known.findings.empty() && known.health() != "straggler";
+    return known.watched >= 3s && (is_final || known.wants == 0s || known.wants > 10s);
   }
 
   Diagnosis diagnose() const {
