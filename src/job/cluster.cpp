@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/slurm.h"
 #include "base/text.h"
 
 namespace inspan {
@@ -40,10 +41,7 @@ std::optional<Cluster> from_placer(const Environment& environment) {
   // A batch script has SLURM_PROCID and SLURM_NTASKS too, but no step.
   if (auto slurm = cluster("SLURM_STEP_NUM_TASKS", "SLURM_PROCID")) {
     slurm->address = first_host(lookup(environment, "SLURM_STEP_NODELIST").value_or(""));
-    // The same on every node, apart for jobs and steps that share one, and below our own range.
-    const auto step =
-        (static_cast<std::uint64_t>(number("SLURM_JOB_ID")) * 31) + number("SLURM_STEP_ID");
-    slurm->port = static_cast<int>(12'000 + (step % 8000));
+    slurm->port = port_of_step(number("SLURM_JOB_ID"), number("SLURM_STEP_ID"));
     return slurm;
   }
   return cluster("PMI_SIZE", "PMI_RANK");
@@ -59,19 +57,6 @@ void read_endpoint(std::string_view endpoint, Cluster& cluster) {
 }
 
 }  // namespace
-
-std::string first_host(std::string_view slurm_list) {
-  std::string host;
-  for (std::size_t at = 0; at < slurm_list.size() && slurm_list[at] != ','; ++at) {
-    if (slurm_list[at] != '[') {
-      host += slurm_list[at];
-      continue;
-    }
-    host += slurm_list.substr(at + 1, slurm_list.find_first_of("-,]", at) - at - 1);
-    at = std::min(slurm_list.find(']', at), slurm_list.size());
-  }
-  return host;
-}
 
 Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
                      const std::function<bool(const Cluster&)>& may_lead) {

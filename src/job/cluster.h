@@ -40,7 +40,4 @@ std::string launch_id(const Environment& environment);
 // For a copy that works on its own: its jobs must not take themselves for ranks of that launch.
 void leave_launch(Environment& environment);
 
-// "gpu[03-05,09],cpu1" gives "gpu03".
-std::string first_host(std::string_view slurm_list);
-
 }  // namespace inspan

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/slurm.h"
 #include "support.h"
 
 namespace inspan {
