@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(inspan VERSION 0.1.0 LANGUAGES CXX)
 
+option(INSPAN_BUILD_PROGRAM "Build the inspan program" ON)
+option(INSPAN_BUILD_TRAINING "Build the training library, which needs LibTorch" OFF)
 option(INSPAN_BUILD_TESTS "Build the tests" OFF)
 option(INSPAN_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 
@@ -12,10 +14,24 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Options are structs whose unnamed fields keep their defaults, hence the one exception.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
 
-add_subdirectory(src)
 if(INSPAN_BUILD_TESTS)
   enable_testing()
-  add_subdirectory(tests)
+endif()
+if(INSPAN_BUILD_PROGRAM)
+  add_subdirectory(src)
+  if(INSPAN_BUILD_TESTS)
+    add_subdirectory(tests)
+  endif()
+endif()
+if(INSPAN_BUILD_TRAINING)
+  add_subdirectory(training)
+  if(INSPAN_BUILD_TESTS)
+    add_subdirectory(tests/training)
+    # They train in seconds at any level, and optimising LibTorch's templates takes longer.
+    add_subdirectory(examples/cpp)
+    set_property(TARGET example_data_parallel example_mixed_precision example_pipeline
+      example_threads APPEND PROPERTY COMPILE_OPTIONS -O0)
+  endif()
 endif()
 if(INSPAN_BUILD_BENCHMARKS)
   add_subdirectory(benchmarks)

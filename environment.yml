@@ -36,6 +36,7 @@ dependencies:
   - python=3.12
   - pytorch-cpu=2.13
   - rapidcheck=2023.4.13
+  - safetensors=0.8
   - scikit-learn=1.9
   - tmux=3.6a
   # Benchmarks

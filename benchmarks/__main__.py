@@ -9,6 +9,7 @@ import optuna
 
 from benchmarks import (
     cliff,
+    collectives,
     diagnosis,
     faults,
     functions,
@@ -19,6 +20,7 @@ from benchmarks import (
     quality,
     suggestion,
     tpe,
+    training,
     trials,
     warm,
     watching,
@@ -40,6 +42,8 @@ BENCHMARKS = {
     "functions": functions,
     "cliff": cliff,
     "pruning": pruning,
+    "collectives": collectives,
+    "training": training,
 }
 
 

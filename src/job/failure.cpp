@@ -93,6 +93,8 @@ bool means_lost_peer(std::string_view exception) {
                              "remote process exited",        "ncclremoteerror",
                              "connection was likely closed", "failed to recv, got 0 bytes"};
   const std::string text = lowercase(exception);
+  // The training library's words.
+  if (contains(text, "lost a peer: rank ")) return true;
   // A download or a metrics upload loses its connection as an OSError of some kind.
   constexpr std::array sources{"runtimeerror", "torch.distributed", "c10d", "gloo", "nccl",
                                "horovod"};
@@ -111,7 +113,9 @@ RankFailure analyse_failure(int rank, ExitStatus status, std::string_view output
     find_exception(lines, failure);
   }
   if (!crash.empty()) failure.location = crash;
-  failure.lost_peer = means_lost_peer(failure.exception);
+  // A C++ program may catch the error and print it.
+  failure.lost_peer = means_lost_peer(
+      failure.exception.empty() && !lines.empty() ? lines.back() : failure.exception);
   failure.exception = shorten(failure.exception, longest_cause);
   if (!lines.empty()) failure.last_line = shorten(trim(lines.back()), longest_cause);
   return failure;

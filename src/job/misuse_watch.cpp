@@ -21,7 +21,9 @@ MisuseWatch::MisuseWatch(const Job& job, const Machine& machine, std::set<std::s
       given_(given),
       warn_(std::move(warn)),
       start_(Clock::now()),
-      next_look_(start_ + shortest_pause) {}
+      next_look_(start_ + shortest_pause) {
+  if (is_meeting_in_doubt()) notice_.emplace(job.rendezvous().cluster.port);
+}
 
 bool MisuseWatch::is_meeting_in_doubt() const {
   return job_.rendezvous().ranks > 1 && job_.rendezvous().cluster.nodes == 1 &&
@@ -53,7 +55,8 @@ void MisuseWatch::job_succeeded() {
 void MisuseWatch::look_for_meeting(std::span<const pid_t> processes, bool last_chance) {
   if (!is_meeting_in_doubt()) return;
   // Gloo and NCCL both listen on TCP, however the script has them find each other.
-  if (shows_tcp_activity(job_.rendezvous().cluster.port, processes).value_or(true)) {
+  if ((notice_ && notice_->has_come()) ||
+      shows_tcp_activity(job_.rendezvous().cluster.port, processes).value_or(true)) {
     given_.insert(meeting);
   } else if (last_chance) {
     warn_once(meeting,

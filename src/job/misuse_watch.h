@@ -30,6 +30,7 @@ class MisuseWatch {
   GpuFeed feed_;
   std::set<std::string>& given_;
   Notify warn_;
+  std::optional<MeetingNotice> notice_;
   Instant start_;
   Instant next_look_;
   Instant next_gpu_look_;

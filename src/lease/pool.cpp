@@ -89,6 +89,7 @@ Environment Pool::variables_for(const std::string& lease_id,
                                 std::span<const Device> devices) const {
   Environment variables = nesting_variables(lease_id, enclosing_);
   variables["INSPAN_LEASE_DIR"] = shared_folder_;
+  variables["INSPAN_DEVICE_COUNT"] = std::to_string(devices.size());
   variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
   // A GPU that has been lost since we started may have changed how CUDA counts.
   Machine now = machine_;

@@ -15,8 +15,8 @@ constexpr int first_port = 20000;
 constexpr int port_count = 9000;
 
 template <typename Address>
-Fd bind_socket(int family, const Address& address) {
-  Fd socket(::socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+Fd bind_socket(int family, const Address& address, int type = SOCK_STREAM) {
+  Fd socket(::socket(family, type | SOCK_CLOEXEC, 0));
   if (!socket) throw_errno("create a socket");
   if (bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
     socket.close();
@@ -41,6 +41,17 @@ bool is_free(int port) {
 
 Fd try_lead_rendezvous(int port) {
   return lock_port(port, "leader");
+}
+
+MeetingNotice::MeetingNotice(int port) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  fmt::format_to(&address.sun_path[1], "inspan-met-{}", port);
+  socket_ = bind_socket(AF_UNIX, address, SOCK_DGRAM);
+}
+
+bool MeetingNotice::has_come() const {
+  char byte = 0;
+  return socket_ && recv(socket_.get(), &byte, 1, MSG_DONTWAIT | MSG_PEEK) >= 0;
 }
 
 PortReservation::PortReservation() {

@@ -16,6 +16,17 @@ class PortReservation {
   Fd lock_;
 };
 
+// Ranks that meet without TCP, as the training library's do, say so in a datagram to the abstract
+// socket "inspan-met-PORT".
+class MeetingNotice {
+ public:
+  explicit MeetingNotice(int port);
+  bool has_come() const;
+
+ private:
+  Fd socket_;
+};
+
 // Among the launchers on this host that meet at `port`, only the first gets it.
 Fd try_lead_rendezvous(int port);
 

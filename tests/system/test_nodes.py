@@ -1,11 +1,13 @@
 """One job on two machines: network namespaces with a cable between them, and nothing else."""
 
+import os
+import re
 import signal
 
 import psutil
 import pytest
 
-from support import wait_until
+from support import BUILD, wait_until
 
 pytestmark = pytest.mark.usefixtures("gpus")
 
@@ -131,3 +133,32 @@ def test_joining_has_a_deadline(nodes, rank, cause):
     job = nodes[rank].run(f"{flags(rank)} --join-timeout 5s train.py").wait(124)
     assert cause in job.err
     assert nodes[rank].is_free()
+
+
+def mpirun_on_both(box, nodes, line):
+    """Two ranks on the first node and one on the second, which mpirun reaches as if by ssh."""
+    box.write("ssh", f'#!/bin/sh\nshift\nexec nsenter -t {nodes[1].pid} -n -u sh -c "$*"\n')
+    options = f"--allow-run-as-root --host {ADDRESSES[0]}:2,{ADDRESSES[1]}:1 --bind-to none"
+    options += f" --prtemca plm_ssh_agent {box.folder}/ssh --mca pml ob1 --mca btl tcp,self"
+    program = BUILD / "bin/training_tests"
+    return nodes[0].start(f"export OMP_NUM_THREADS=1; exec mpirun {options} {program} {line}")
+
+
+@pytest.mark.peer
+def test_the_training_librarys_suites_hold_over_mpi(box, nodes):
+    assert mpirun_on_both(box, nodes, "hello").wait().out.count("of 3 on cpu by MPI: 3") == 3
+    suites = "--gtest_filter='Contract.*:Parallel.*:Data.*:Training.*' --gtest_color=no"
+    assert (
+        len(re.findall(r"PASSED  \] [1-9]\d tests", mpirun_on_both(box, nodes, suites).wait().out))
+        == 3
+    )
+
+
+@pytest.mark.peer
+def test_a_frozen_mpi_rank_is_given_up_at_the_deadline(box, nodes):
+    box.env["PLAY_TIMEOUT"] = "10"
+    job = mpirun_on_both(box, nodes, "forever")
+    job.says("ready 2")
+    os.kill(int(re.findall(r"ready 2 (\d+)", job.out)[0]), signal.SIGSTOP)
+    job.says("waited 10s for rank 2 in all_reduce")
+    assert job.wait(None).process.returncode != 0

@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "races\\.cpp$")
+add_executable(training_tests ${sources})
+set_target_properties(training_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(training_tests PRIVATE training_inside inspan::training GTest::gmock)
+target_compile_definitions(training_tests PRIVATE TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")
+target_compile_options(training_tests PRIVATE -O0)
+add_test(NAME training COMMAND training_tests)
+# clang-tidy looks for its settings above the joined file.
+configure_file(../.clang-tidy .clang-tidy COPYONLY)
+
+# The shared-memory code needs nothing of LibTorch's libraries, so ThreadSanitizer sees all of it.
+set(transport mail reduction rendezvous segment shared_memory team)
+list(TRANSFORM transport REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/training/transport/\\1.cpp")
+add_executable(transport_races races.cpp ${transport} $<TARGET_OBJECTS:training_base>)
+set_target_properties(transport_races PROPERTIES UNITY_BUILD ON)
+target_link_libraries(transport_races PRIVATE training_inside GTest::gmock_main)
+target_compile_options(transport_races PRIVATE -O1 -g1 -fsanitize=thread)
+target_link_options(transport_races PRIVATE -fsanitize=thread)
+add_test(NAME transport_races COMMAND transport_races)

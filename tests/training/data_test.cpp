@@ -1,0 +1,113 @@
+#include <malloc.h>
+
+#include <fstream>
+
+#include "support.h"
+
+namespace inspan::test {
+namespace {
+
+std::vector<std::int64_t> epoch_of(Loader& loader) {
+  std::vector<std::int64_t> samples;
+  for (const Batch& batch : loader) {
+    EXPECT_EQ(batch.input().device(), loader.world().device());
+    for (std::int64_t i = 0; i < batch.size() && batch.weight > 0; ++i)
+      samples.push_back(batch.input()[i].item<std::int64_t>());
+  }
+  return samples;
+}
+
+TEST(Data, EachEpochHasEverySampleOnceInANewOrder) {
+  on_each_world([](const World& world) {
+    Loader loader(tensor_dataset({at::arange(41)}), world, {.batch_size = 8, .seed = 5});
+    const auto first = epoch_of(loader);
+    EXPECT_NE(first, epoch_of(loader));
+    EXPECT_EQ(loader.sampler().step(), 12);
+    const at::Tensor counts = at::bincount(at::tensor(first), {}, 41);
+    world.all_reduce(counts);
+    EXPECT_TRUE(counts.eq(1).all().item<bool>());
+  });
+}
+
+TEST(Data, EvaluationCountsEachSampleOnceHoweverFewThereAre) {
+  on_each_world([](const World& world) {
+    torch::nn::Sequential module(torch::nn::Dropout(0.5), torch::nn::Dropout(0.5));
+    module[1]->eval();
+    for (const auto& [samples, batch_size] : {std::pair{1, 4}, {9, 2}, {23, 7}}) {
+      Loader loader(tensor_dataset({at::arange(samples, at::kDouble).square()}), world,
+                    {.batch_size = batch_size, .evaluation = true});
+      loader.begin();  // a loop that was left early
+      const Metrics metrics = evaluate(*module, loader, [&](const Batch& batch) {
+        return State{{"mean", module->forward(batch.input()).mean()}};
+      });
+      EXPECT_NEAR(metrics.at("mean"), (samples - 1) * ((2 * samples) - 1) / 6.0, 1e-9);
+    }
+    EXPECT_TRUE(module[0]->is_training() && !module[1]->is_training());
+  });
+}
+
+TEST(Sampler, ItsOrderIsPartOfTheCheckpointFormat) {
+  DistributedSampler sampler(10, World(), {.batch_size = 6, .seed = 1, .drop_last = true});
+  EXPECT_THAT(sampler.next().indices, testing::ElementsAre(4, 7, 2, 1, 8, 5));
+  EXPECT_EQ(sampler.epoch(), 1);
+  EXPECT_ERROR(
+      DistributedSampler(10, World(), {.batch_size = 5, .seed = 1}).load_state(sampler.state()),
+      "batch_size was 6, and is now 5");
+  EXPECT_ERROR(DistributedSampler(0, World(), {}), "no samples");
+}
+
+class Numbers : public torch::data::Dataset<Numbers> {
+ public:
+  torch::data::Example<> get(std::size_t index) override {
+    if (index == 30) throw std::runtime_error("sample 30 is bad");
+    return {at::scalar_tensor(static_cast<std::int64_t>(index)), at::zeros({2})};
+  }
+
+  std::optional<std::size_t> size() const override { return 40; }
+};
+
+TEST(Loader, ThreadsChangeNeitherTheBatchesNorTheSavedPlace) {
+  const auto data = tensor_dataset({at::arange(50)});
+  Loader plain(data, World(), {.batch_size = 4}, {.threads = 0});
+  Loader threaded(data, World(), {.batch_size = 4}, {.threads = 5, .prefetch = 30});
+  EXPECT_EQ(epoch_of(plain), epoch_of(threaded));
+  threaded.begin();
+  Loader resumed(data, World(), {.batch_size = 4});
+  resumed.load_state(threaded.state());
+  const auto second = epoch_of(plain);
+  EXPECT_THAT(epoch_of(resumed), testing::ElementsAreArray(second.begin() + 4, second.end()));
+}
+
+TEST(Loader, ADatasetsErrorComesInPlaceOfItsBatch) {
+  Loader loader(torch_dataset(Numbers()), World(), {.batch_size = 10, .shuffle = false});
+  EXPECT_ERROR(epoch_of(loader), "sample 30 is bad");
+  EXPECT_EQ(loader.sampler().step(), 4);
+}
+
+TEST(Data, ARunningMeanWeighsItsPartsAndHoldsNoGraph) {
+  on_each_world([](const World& world) {
+    RunningMean mean;
+    EXPECT_TRUE(std::isnan(mean.value(world)));
+    const at::Tensor weight = at::ones({}, world.device()).requires_grad_();
+    mean.add(weight * weight * 2, 3);
+    EXPECT_EQ(weight.use_count(), 1);
+    if (world.rank() == 0) mean.add(weight * 10);
+    EXPECT_DOUBLE_EQ(mean.value(world), ((6.0 * world.size()) + 10) / ((3 * world.size()) + 1));
+  });
+}
+
+TEST(Memory, CachedMemoryGoesBackToTheSystem) {
+  const auto resident_pages = [] {
+    std::int64_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages >> pages;
+    return pages;
+  };
+  on_threads(1, [](const World&) {});
+  at::ones({200 << 20}, at::kByte);
+  const std::int64_t before = resident_pages();
+  release_cached_memory(at::kCPU);
+  EXPECT_GT(before - resident_pages(), (150 << 20) / getpagesize());
+}
+
+}  // namespace
+}  // namespace inspan::test

@@ -1,0 +1,63 @@
+include(CMakePackageConfigHelpers)
+include(libtorch.cmake)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX QUIET)
+option(INSPAN_WITH_MPI "Let CPU ranks on several hosts train together" ${MPI_FOUND})
+
+# How the library's own files compile, and the tests that look inside it.
+add_library(training_inside INTERFACE)
+target_include_directories(training_inside INTERFACE . include ../src)
+target_include_directories(training_inside SYSTEM INTERFACE ${libtorch_includes} ${cuda_includes})
+target_compile_definitions(training_inside INTERFACE ${libtorch_definitions})
+target_link_libraries(training_inside INTERFACE fmt::fmt-header-only nlohmann_json::nlohmann_json)
+
+add_library(inspan_training SHARED)
+add_library(inspan::training ALIAS inspan_training)
+
+# One target a folder, as in src/. Each compiles as one file, since reading LibTorch's headers takes
+# longer than all else.
+function(add_layer folder)
+  set(path ${folder} ${ARGN})
+  list(GET path -1 path)
+  file(GLOB sources CONFIGURE_DEPENDS ${path}/*.cpp)
+  add_library(training_${folder} OBJECT ${sources})
+  set_target_properties(training_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+    POSITION_INDEPENDENT_CODE ON)
+  target_link_libraries(training_${folder} PRIVATE training_inside)
+  target_sources(inspan_training PRIVATE $<TARGET_OBJECTS:training_${folder}>)
+endfunction()
+
+add_layer(base ../src/base)
+add_layer(transport)
+add_layer(comm)
+add_layer(state)
+add_layer(data)
+add_layer(parallel)
+add_layer(train)
+
+set_source_files_properties(transport/reduction.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(transport/mpi_transport.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(INSPAN_WITH_MPI)
+  find_package(MPI COMPONENTS CXX REQUIRED)
+  target_compile_definitions(training_transport PRIVATE INSPAN_WITH_MPI)
+  target_link_libraries(training_transport PRIVATE MPI::MPI_CXX)
+  target_link_libraries(inspan_training PRIVATE MPI::MPI_CXX)
+endif()
+
+target_compile_features(inspan_training PUBLIC cxx_std_20)
+target_include_directories(inspan_training PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_include_directories(inspan_training SYSTEM PUBLIC ${libtorch_includes})
+target_link_libraries(inspan_training PUBLIC ${libtorch_libraries} PRIVATE Threads::Threads)
+target_link_options(inspan_training PRIVATE LINKER:--no-undefined)
+set_target_properties(inspan_training PROPERTIES EXPORT_NAME training
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH_USE_LINK_PATH ON)
+
+install(TARGETS inspan_training EXPORT inspan LIBRARY DESTINATION lib)
+install(DIRECTORY include/ DESTINATION include)
+install(EXPORT inspan NAMESPACE inspan:: FILE inspanConfig.cmake DESTINATION lib/cmake/inspan)
+write_basic_package_version_file(inspanConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/inspanConfigVersion.cmake DESTINATION lib/cmake/inspan)

@@ -1,0 +1,86 @@
+#include "comm/nccl.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.h"
+
+#ifdef USE_C10D_NCCL
+#include <ATen/ops/zeros.h>
+#include <c10/core/DeviceGuard.h>
+
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
+#endif
+
+namespace inspan {
+
+void keep_nccl_on_this_host() {
+  setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+}
+
+#ifndef USE_C10D_NCCL
+
+Link link_over_nccl(const c10::intrusive_ptr<c10d::Store>& /*store*/, int /*rank*/, int size,
+                    c10::Device /*device*/, std::chrono::milliseconds /*timeout*/) {
+  throw Error("{} ranks on GPUs need NCCL, but Inspan was built against a LibTorch without it",
+              size);
+}
+
+#else
+
+namespace {
+
+// Lives as long as the link. Left to itself, ProcessGroupNCCL warns and drops what is under way.
+class Closer {
+ public:
+  explicit Closer(c10::intrusive_ptr<c10d::Backend> backend) : backend_(std::move(backend)) {}
+  Closer(const Closer&) = delete;
+  Closer& operator=(const Closer&) = delete;
+
+  ~Closer() {
+    try {
+      if (std::uncaught_exceptions() > 0) abort();
+      if (!is_closed_.exchange(true)) backend_->shutdown();
+    } catch (const std::exception& error) {
+      TORCH_WARN("NCCL did not close cleanly: ", error.what());
+    }
+  }
+
+  void abort() {
+    if (!is_closed_.exchange(true)) backend_->abort();
+  }
+
+ private:
+  c10::intrusive_ptr<c10d::Backend> backend_;
+  std::atomic<bool> is_closed_ = false;
+};
+
+}  // namespace
+
+Link link_over_nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
+                    c10::Device device, std::chrono::milliseconds timeout) {
+  const c10::DeviceGuard on_device(device);
+  auto options = c10d::ProcessGroupNCCL::Options::create();
+  options->timeout = timeout;
+  auto backend = c10::make_intrusive<c10d::ProcessGroupNCCL>(store, rank, size, options);
+  auto closer = std::make_shared<Closer>(backend);
+  // The first call makes the communicator, and needs all ranks. A later send involves only two.
+  std::vector first{at::zeros({1}, device)};
+  backend->allreduce(first)->wait();
+  return {.backend = backend,
+          .name = "NCCL",
+          .split = [=, splits = 0](const std::vector<int>& members) mutable -> Link {
+            const auto prefix = fmt::format("split{}.{}", splits++, members.front());
+            if (members.size() == 1) return {};
+            return link_over_nccl(
+                c10::make_intrusive<c10d::PrefixStore>(prefix, store),
+                static_cast<int>(std::ranges::find(members, rank) - members.begin()),
+                static_cast<int>(members.size()), device, timeout);
+          },
+          .abort = [closer](const std::string& /*reason*/) { closer->abort(); }};
+}
+
+#endif
+
+}  // namespace inspan

@@ -1,0 +1,58 @@
+#include "data/courier.h"
+
+#include <c10/core/DeviceGuard.h>
+#include <c10/core/StreamGuard.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace inspan {
+
+Batch Delivery::accept() && {
+  if (!arrived) return std::move(batch);
+  const c10::Stream current =
+      c10::impl::VirtualGuardImpl(arrived->device_type()).getStream(arrived->device());
+  arrived->block(current);
+  // Else its memory would return to the courier's stream while this one still reads it.
+  for (const auto& tensor : batch.tensors) tensor.record_stream(current);
+  return std::move(batch);
+}
+
+Courier::Courier(c10::Device device) : device_(device) {
+  // Not from the ordinary pool, which futures and NCCL take turns on: a copy would queue behind
+  // them.
+  if (!device.is_cpu()) {
+    stream_ = c10::impl::VirtualGuardImpl(device.type())
+                  .getStreamFromGlobalPool(device, /*isHighPriority=*/true);
+  }
+}
+
+Delivery Courier::fetch(const Dataset& dataset, const Share& share) const {
+  // A new thread would otherwise open GPU 0.
+  const c10::DeviceGuard on_device(device_);
+  Delivery delivery{.batch = {.tensors = dataset.load(share), .weight = share.weight}};
+  auto& tensors = delivery.batch.tensors;
+  if (tensors.empty()) throw Error("the dataset gave a batch with no tensors");
+  if (!stream_) {
+    for (auto& tensor : tensors) tensor = tensor.cpu();
+    return delivery;
+  }
+  if (!std::ranges::all_of(tensors, &at::Tensor::is_cpu)) {
+    // A dataset on the GPU has made them on this thread's own stream.
+    for (auto& tensor : tensors) tensor = tensor.to(device_);
+    delivery.arrived.emplace(device_.type());
+    delivery.arrived->record(c10::impl::VirtualGuardImpl(device_.type()).getStream(device_));
+    return delivery;
+  }
+  // The allocator of pinned memory holds a block back until the copy from it has ended.
+  const c10::StreamGuard on_stream(*stream_);
+  for (auto& tensor : tensors)
+    tensor = tensor.pin_memory().to(tensor.options().device(device_), /*non_blocking=*/true);
+  delivery.arrived.emplace(device_.type());
+  delivery.arrived->record(*stream_);
+  return delivery;
+}
+
+}  // namespace inspan

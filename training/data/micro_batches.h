@@ -1,0 +1,10 @@
+#pragma once
+
+#include "inspan/batch.h"
+
+namespace inspan {
+
+// Into `parts` that differ by at most one sample, or fewer if it has too few samples.
+std::vector<Batch> cut_evenly(const Batch& batch, std::int64_t parts);
+
+}  // namespace inspan

@@ -1,0 +1,111 @@
+#include "inspan/sampler.h"
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "base/error.h"
+#include "state/entries.h"
+
+namespace inspan {
+namespace {
+
+// The standard fixes this engine's numbers, but not what std::shuffle or a distribution makes of
+// them. A checkpoint has to resume into the same order under any build.
+std::mt19937_64 engine_for(std::uint64_t seed, std::int64_t epoch) {
+  std::seed_seq words{seed, seed >> 32, static_cast<std::uint64_t>(epoch)};
+  return std::mt19937_64(words);
+}
+
+// The finaliser of SplitMix64.
+std::uint64_t scramble(std::uint64_t bits) {
+  bits += 0x9e3779b97f4a7c15;
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return bits ^ (bits >> 31);
+}
+
+std::map<std::string, std::int64_t> settings_of(std::int64_t samples,
+                                                const SamplerOptions& options) {
+  return {{"samples", samples},
+          {"batch_size", options.batch_size},
+          {"seed", static_cast<std::int64_t>(options.seed)},
+          {"shuffle", options.shuffle},
+          {"drop_last", options.drop_last}};
+}
+
+}  // namespace
+
+std::uint64_t Share::seed_for(std::int64_t index) const {
+  return scramble(scramble(scramble(seed) + epoch) + index);
+}
+
+DistributedSampler::DistributedSampler(std::int64_t samples, const World& world,
+                                       const SamplerOptions& options)
+    : samples_(samples), rank_(world.rank()), ranks_(world.size()), options_(options) {
+  const std::int64_t batch = options.batch_size;
+  if (samples < 1) throw Error("the dataset has no samples");
+  if (batch < 1) throw Error("batch_size must be at least 1 (got {})", batch);
+  if (options.evaluation) options_.shuffle = options_.drop_last = false;
+  if (options_.drop_last && samples < batch)
+    throw Error("drop_last leaves no batch: {} samples are fewer than a batch of {}", samples,
+                batch);
+  // Lower ranks are served first, so in evaluation a batch has nothing for those beyond its size.
+  const std::int64_t least = options.evaluation ? rank_ + 1 : 1;
+  const bool takes_rest = !options_.drop_last && samples % batch >= least;
+  if (batch >= least) steps_per_epoch_ = (samples / batch) + (takes_rest ? 1 : 0);
+}
+
+std::int64_t DistributedSampler::epoch() const {
+  return step_ / std::max<std::int64_t>(steps_per_epoch_, 1);
+}
+
+void DistributedSampler::arrange(std::int64_t epoch) {
+  if (std::exchange(arranged_epoch_, epoch) == epoch) return;
+  order_.resize(samples_);
+  std::iota(order_.begin(), order_.end(), 0);
+  auto engine = engine_for(options_.seed, epoch);
+  for (std::size_t left = order_.size(); left > 1; --left)
+    std::swap(order_[left - 1], order_[engine() % left]);
+}
+
+Share DistributedSampler::next() {
+  if (steps_per_epoch_ == 0) throw Error("rank {} has no share of this evaluation", rank_);
+  Share share{.epoch = epoch(), .seed = options_.seed};
+  if (options_.shuffle) arrange(share.epoch);
+  const std::int64_t first = step_++ % steps_per_epoch_ * options_.batch_size;
+  const std::int64_t total = std::min(options_.batch_size, samples_ - first);
+  const auto start_of = [&](std::int64_t rank) {
+    return first + (total / ranks_ * rank) + std::min(rank, total % ranks_);
+  };
+  const auto sample_at = [&](std::int64_t at) { return options_.shuffle ? order_[at] : at; };
+  for (std::int64_t at = start_of(rank_); at < start_of(rank_ + 1); ++at)
+    share.indices.push_back(sample_at(at));
+  share.weight =
+      static_cast<double>(std::ssize(share.indices) * ranks_) / static_cast<double>(total);
+  // Two, since BatchNorm refuses to train on one.
+  if (share.indices.empty()) share.indices = {sample_at(first), sample_at((first + 1) % samples_)};
+  return share;
+}
+
+void DistributedSampler::seek(std::int64_t step) {
+  if (step < 0) throw Error("a sampler cannot go to step {}", step);
+  step_ = step;
+}
+
+State DistributedSampler::state() const {
+  State state{{"step", integer_entry(step_)}};
+  for (const auto& [name, value] : settings_of(samples_, options_))
+    state[name] = integer_entry(value);
+  return state;
+}
+
+void DistributedSampler::load_state(const State& state) {
+  for (const auto& [name, value] : settings_of(samples_, options_)) {
+    if (integer_in(state, name) != value)
+      throw Error("{} was {}, and is now {}", name, integer_in(state, name), value);
+  }
+  seek(integer_in(state, "step"));
+}
+
+}  // namespace inspan

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "inspan/batch.h"
+#include "inspan/data_parallel.h"
+#include "inspan/grad_scaler.h"
+
+namespace inspan {
+
+// Runs the model on a batch, and returns the mean of its samples' losses.
+using LossFunction = std::function<at::Tensor(const Batch&)>;
+
+struct AccumulatorOptions {
+  // The most samples in one pass on one rank. With 0, a rank's whole share.
+  std::int64_t micro_batch_size = 0;
+  // When memory runs out, halve the micro-batch and start the step again. Gradients are then
+  // averaged after the last backward pass, not during it.
+  bool automatic = false;
+};
+
+// Gets the gradients of a batch from several passes over parts of it.
+class Accumulator {
+ public:
+  explicit Accumulator(Replica model, const AccumulatorOptions& options = {});
+
+  // A collective. It replaces the gradients with those of the global batch's mean loss, times the
+  // scaler's scale, and returns this share's mean loss. An Autocast around it covers only `loss`.
+  at::Tensor forward_backward(const Batch& batch, const LossFunction& loss,
+                              const GradScaler* scaler = nullptr);
+
+  // The same on all ranks.
+  std::int64_t micro_batch_size() const { return options_.micro_batch_size; }
+
+  State state() const;
+  void load_state(const State& state);
+
+ private:
+  at::Tensor run_passes(const Batch& batch, const LossFunction& loss,
+                        const GradScaler* scaler) const;
+  at::Tensor run_passes_that_fit(const Batch& batch, const LossFunction& loss,
+                                 const GradScaler* scaler);
+
+  Replica model_;
+  AccumulatorOptions options_;
+};
+
+}  // namespace inspan

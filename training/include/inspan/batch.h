@@ -1,0 +1,25 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <vector>
+
+namespace inspan {
+
+// One rank's share of a global batch. The first dimension of each tensor counts the samples.
+struct Batch {
+  std::vector<at::Tensor> tensors;
+  // The factor on this share's mean loss that makes the ranks' mean that of the global batch. It is
+  // 1 for equal shares.
+  double weight = 1;
+
+  const at::Tensor& input() const { return tensors.at(0); }
+  const at::Tensor& target() const { return tensors.at(1); }
+  std::int64_t size() const { return input().size(0); }
+
+  // Samples `start` up to `end`, with their part of the weight.
+  Batch slice(std::int64_t start, std::int64_t end) const;
+};
+
+}  // namespace inspan

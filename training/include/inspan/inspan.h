@@ -1,0 +1,22 @@
+#pragma once
+
+// The whole training library.
+#include "inspan/accumulator.h"
+#include "inspan/autocast.h"
+#include "inspan/batch.h"
+#include "inspan/checkpoints.h"
+#include "inspan/data_parallel.h"
+#include "inspan/dataset.h"
+#include "inspan/evaluate.h"
+#include "inspan/grad_scaler.h"
+#include "inspan/gradients.h"
+#include "inspan/loader.h"
+#include "inspan/memory.h"
+#include "inspan/pipeline.h"
+#include "inspan/reduce.h"
+#include "inspan/running_mean.h"
+#include "inspan/sampler.h"
+#include "inspan/schedule.h"
+#include "inspan/state.h"
+#include "inspan/trainer.h"
+#include "inspan/world.h"

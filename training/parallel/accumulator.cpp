@@ -1,0 +1,95 @@
+#include "inspan/accumulator.h"
+
+#include "base/error.h"
+#include "data/micro_batches.h"
+#include "inspan/memory.h"
+#include "parallel/passes.h"
+#include "state/entries.h"
+
+namespace inspan {
+namespace {
+
+constexpr std::int64_t no_limit = 0;
+
+std::vector<Batch> parts_of(const Batch& batch, std::int64_t most) {
+  const auto whole = cut_evenly(batch, 1);
+  return most == no_limit ? whole : cut_evenly(batch, ((batch.size() - 1) / most) + 1);
+}
+
+}  // namespace
+
+Accumulator::Accumulator(Replica model, const AccumulatorOptions& options)
+    : model_(std::move(model)), options_(options) {
+  if (options.micro_batch_size < 0)
+    throw Error("micro_batch_size cannot be negative (got {})", options.micro_batch_size);
+}
+
+at::Tensor Accumulator::forward_backward(const Batch& batch, const LossFunction& loss,
+                                         const GradScaler* scaler) {
+  return options_.automatic ? run_passes_that_fit(batch, loss, scaler)
+                            : run_passes(batch, loss, scaler);
+}
+
+at::Tensor Accumulator::run_passes(const Batch& batch, const LossFunction& loss,
+                                   const GradScaler* scaler) const {
+  const auto parts = parts_of(batch, options_.micro_batch_size);
+  drop_gradients(model_.parameters());
+  LossTally tally(batch, scaler);
+  for (const Batch& part : parts) {
+    const at::Tensor root = [&] {
+      const auto local = model_.no_sync();
+      return tally.add(loss(part), part);
+    }();
+    const Autocast off(model_.world().device(), Precision::fp32);
+    if (&part == &parts.back()) model_.prepare_backward({root});
+    root.backward();
+  }
+  return tally.mean();
+}
+
+// No pass communicates, so a rank that runs out of memory tries again while the others just wait.
+at::Tensor Accumulator::run_passes_that_fit(const Batch& batch, const LossFunction& loss,
+                                            const GradScaler* scaler) {
+  const World& world = model_.world();
+  std::int64_t& limit = options_.micro_batch_size;
+  at::Tensor mean;
+  std::exception_ptr hopeless;
+  while (!mean.defined() && !hopeless) {
+    try {
+      const auto local = model_.no_sync();
+      mean = run_passes(batch, loss, scaler);
+    } catch (const std::exception& error) {
+      if (!is_out_of_memory(error)) throw;
+      const std::int64_t tried = parts_of(batch, limit).back().size();
+      if (tried == 1) hopeless = std::current_exception();
+      limit = (tried + 1) / 2;
+      drop_gradients(model_.parameters());
+      release_cached_memory(world.device());
+    }
+  }
+  // The least wins, and a rank that has given up says so with a negative number.
+  const at::Tensor vote = integer_entry(hopeless            ? -1 - world.rank()
+                                        : limit == no_limit ? INT64_MAX
+                                                            : limit);
+  world.all_reduce(vote, Reduce::min);
+  const auto least = vote.item<std::int64_t>();
+  if (hopeless) std::rethrow_exception(hopeless);
+  if (least < 0) throw Error("lost a peer: rank {} has no memory for even one sample", -1 - least);
+  limit = least == INT64_MAX ? no_limit : least;
+  const Autocast off(world.device(), Precision::fp32);
+  model_.average_gradients();
+  return mean;
+}
+
+State Accumulator::state() const {
+  return {{"micro_batch_size", integer_entry(options_.micro_batch_size)}};
+}
+
+void Accumulator::load_state(const State& state) {
+  // A size that the user gives is the user's to change.
+  const std::int64_t saved = integer_in(state, "micro_batch_size");
+  std::int64_t& limit = options_.micro_batch_size;
+  if (options_.automatic && saved > 0 && (limit == no_limit || saved < limit)) limit = saved;
+}
+
+}  // namespace inspan

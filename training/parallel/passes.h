@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "inspan/batch.h"
+#include "inspan/grad_scaler.h"
+
+// What accumulation and pipelines share.
+namespace inspan {
+
+void drop_gradients(const std::vector<at::Tensor>& parameters);
+
+// Takes the mean losses of a batch's parts.
+class LossTally {
+ public:
+  LossTally(const Batch& whole, const GradScaler* scaler)
+      : samples_(whole.size()), scaler_(scaler) {}
+
+  // Returns what to run the part's backward pass on.
+  at::Tensor add(const at::Tensor& loss, const Batch& part);
+  // Of the whole, as float32 and with no graph.
+  const at::Tensor& mean() const { return mean_; }
+
+ private:
+  std::int64_t samples_;
+  const GradScaler* scaler_;
+  at::Tensor mean_;
+};
+
+}  // namespace inspan

@@ -1,0 +1,49 @@
+#include "state/files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "transport/descriptor.h"
+
+namespace inspan {
+
+std::optional<std::string> read_whole_file(const Path& file) {
+  const Descriptor in(open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!in && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
+  struct stat status{};
+  if (!in || fstat(in.get(), &status) != 0) throw_errno("read " + file.string());
+  if (!S_ISREG(status.st_mode)) throw Error("cannot read {}: it is not a file", file.string());
+  std::string bytes(status.st_size, '\0');
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t got = read(in.get(), bytes.data() + done, bytes.size() - done);
+    if (got < 0 && errno != EINTR) throw_errno("read " + file.string());
+    if (got == 0) bytes.resize(done);
+    if (got > 0) done += got;
+  }
+  return bytes;
+}
+
+void write_durably(const Path& file, std::string_view bytes) {
+  const Descriptor out(open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!out) throw_errno("write " + file.string());
+  while (!bytes.empty()) {
+    const ssize_t put = write(out.get(), bytes.data(), bytes.size());
+    if (put < 0 && errno != EINTR) throw_errno("write " + file.string());
+    if (put > 0) bytes.remove_prefix(put);
+  }
+  if (fsync(out.get()) != 0) throw_errno("write " + file.string());
+}
+
+void rename_durably(const Path& from, const Path& to) {
+  // Some network file systems cannot sync a folder, and need not.
+  const auto sync = [](const Path& path) {
+    fsync(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)).get());
+  };
+  sync(from);
+  if (rename(from.c_str(), to.c_str()) != 0) throw_errno("write " + to.string());
+  sync(std::filesystem::absolute(to).parent_path());
+}
+
+}  // namespace inspan

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace inspan {
+
+using Path = std::filesystem::path;
+
+// Absent if there is no such file.
+std::optional<std::string> read_whole_file(const Path& file);
+
+// Both return once it is on the disk.
+void write_durably(const Path& file, std::string_view bytes);
+void rename_durably(const Path& from, const Path& to);
+
+}  // namespace inspan

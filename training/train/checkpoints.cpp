@@ -1,0 +1,210 @@
+#include "inspan/checkpoints.h"
+
+#include <ATen/Context.h>
+#include <torch/optim/optimizer.h>
+#include <torch/serialize/archive.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "comm/bytes.h"
+#include "inspan/pipeline.h"
+#include "state/checkpoint_folder.h"
+#include "state/entries.h"
+#include "state/merging.h"
+#include "state/safetensors.h"
+
+namespace inspan {
+namespace {
+
+std::map<std::string, at::Generator> generators_of(const World& world) {
+  std::map<std::string, at::Generator> generators;
+  for (const c10::Device device : {c10::Device(c10::kCPU), world.device()}) {
+    generators[fmt::format("rank{}.{}", world.rank(), device.is_cpu() ? "cpu" : "cuda")] =
+        at::globalContext().defaultGenerator(device);
+  }
+  return generators;
+}
+
+State random_state(const World& world) {
+  State state;
+  for (auto& [name, generator] : generators_of(world)) {
+    const std::scoped_lock lock(generator.mutex());
+    state[name] = generator.get_state();
+  }
+  return state;
+}
+
+// A rank that the saved run did not have keeps its own.
+void load_random_state(const World& world, const State& state) {
+  for (auto& [name, generator] : generators_of(world)) {
+    const std::scoped_lock lock(generator.mutex());
+    if (state.contains(name)) generator.set_state(state.at(name));
+  }
+}
+
+// LibTorch's archive is the one form that all optimizers have, the user's own too.
+at::Tensor archive_of(const torch::optim::Optimizer& optimizer) {
+  torch::serialize::OutputArchive archive;
+  optimizer.save(archive);
+  std::string bytes;
+  archive.save_to([&](const void* data, std::size_t size) {
+    bytes.append(static_cast<const char*>(data), size);
+    return size;
+  });
+  return tensor_from_bytes(bytes);
+}
+
+void load_archive(torch::optim::Optimizer& optimizer, std::string_view bytes, c10::Device device) {
+  torch::serialize::InputArchive archive;
+  archive.load_from(bytes.data(), bytes.size(), device);
+  optimizer.state().clear();
+  optimizer.load(archive);
+}
+
+}  // namespace
+
+class Checkpoints::Workings {
+ public:
+  struct Part {
+    std::string name;
+    std::function<State()> save;  // empty on the ranks that have nothing to add
+    std::function<void(const State&)> load;
+
+    std::string file() const { return name + ".safetensors"; }
+  };
+
+  Workings(const Path& path, World ranks, CheckpointOptions settings)
+      : world(std::move(ranks)), options(std::move(settings)) {
+    if (options.keep < 1) throw Error("keep must be at least 1 (got {})", options.keep);
+    if (!options.warn)
+      options.warn = [](const std::string& text) { fmt::print(stderr, "warning: {}\n", text); };
+    on_rank_0([&] { folder.emplace(path); });
+    add({"random", [this] { return random_state(world); },
+         [this](const State& state) { load_random_state(world, state); }});
+  }
+
+  void add(Part part) {
+    const auto is_plain = [](char c) {
+      return is_letter(c) || is_digit(c) || c == '_' || c == '-';
+    };
+    if (part.name.empty() || !std::ranges::all_of(part.name, is_plain))
+      throw Error("a checkpoint's part is named with letters, digits, _ and - (got \"{}\")",
+                  part.name);
+    if (std::ranges::count(parts, part.name, &Part::name) > 0)
+      throw Error("the checkpoint has a part \"{}\" already", part.name);
+    parts.push_back(std::move(part));
+  }
+
+  void on_rank_0(const std::function<void()>& work) const {
+    fail_together(world, [&] {
+      if (world.rank() == 0) work();
+    });
+  }
+
+  // Of the ranks that hold the same stage, the first saves it.
+  bool speaks_for_stage() const { return world.rank() < stages; }
+
+  World world;
+  CheckpointOptions options;
+  int stage = 0;
+  int stages = 1;
+  std::optional<CheckpointFolder> folder;
+  std::vector<Part> parts;
+  bool owns_folder = false;
+};
+
+Checkpoints::Checkpoints(const Path& folder, const World& world, const CheckpointOptions& options)
+    : workings_(std::make_unique<Workings>(folder, world, options)) {}
+
+Checkpoints::Checkpoints(const Path& folder, const Pipeline& pipeline,
+                         const CheckpointOptions& options)
+    : Checkpoints(folder, pipeline.world(), options) {
+  workings_->stage = pipeline.stages().rank();
+  workings_->stages = pipeline.stages().size();
+}
+
+Checkpoints::Checkpoints(Checkpoints&&) noexcept = default;
+Checkpoints& Checkpoints::operator=(Checkpoints&&) noexcept = default;
+Checkpoints::~Checkpoints() = default;
+
+void Checkpoints::add(const std::string& name, torch::nn::Module& module) {
+  const bool saves = workings_->speaks_for_stage();
+  workings_->add({name, [&module, saves] { return saves ? state_of(module) : State(); },
+                  [&module, is_whole = workings_->stages == 1](State state) {
+                    const State own = state_of(module);
+                    if (!is_whole)
+                      std::erase_if(state,
+                                    [&](const auto& entry) { return !own.contains(entry.first); });
+                    load_state(module, state);
+                  }});
+}
+
+void Checkpoints::add(const std::string& name, torch::optim::Optimizer& optimizer) {
+  const std::string key = fmt::format("stage{}", workings_->stage);
+  const bool saves = workings_->speaks_for_stage();
+  workings_->add(
+      {name,
+       [&optimizer, key, saves] { return saves ? State{{key, archive_of(optimizer)}} : State(); },
+       [&optimizer, key, stages = workings_->stages,
+        device = workings_->world.device()](const State& state) {
+         if (std::ssize(state) != stages)
+           throw Error("it has {}, and this run {}", count_of(state.size(), "stage"), stages);
+         load_archive(optimizer, bytes_in(entry_in(state, key)), device);
+       }});
+}
+
+void Checkpoints::add(const std::string& name, std::function<State()> save,
+                      std::function<void(const State&)> load) {
+  workings_->add({name,
+                  [save = std::move(save), saves = workings_->world.rank() == 0] {
+                    State state = save();
+                    return saves ? state : State();
+                  },
+                  std::move(load)});
+}
+
+bool Checkpoints::restore() {
+  Workings& self = *workings_;
+  CheckpointFolder::Found found;
+  self.on_rank_0([&] {
+    found = self.folder->read_newest(self.options.warn).value_or(CheckpointFolder::Found());
+    for (const auto& part : self.parts) {
+      if (!found.path.empty() && !found.files.contains(part.file()))
+        throw Error("{} has no part \"{}\", so it is another run's", found.path.string(),
+                    part.name);
+    }
+  });
+  const Path path = broadcast_bytes(self.world, found.path);
+  for (const auto& part : self.parts) {
+    if (path.empty()) break;
+    const std::string file = path / part.file();
+    const std::string bytes = broadcast_bytes(self.world, std::move(found.files[part.file()]));
+    fail_together(self.world, [&] {
+      try {
+        part.load(decode_safetensors(bytes, "it"));
+      } catch (const std::exception& error) {
+        throw Error("{} does not fit this run: {}", file, message_of(error));
+      }
+    });
+  }
+  self.owns_folder = true;
+  return !path.empty();
+}
+
+Path Checkpoints::save() {
+  Workings& self = *workings_;
+  CheckpointFolder::Files files;
+  for (const auto& part : self.parts)
+    files[part.file()] = encode_safetensors(merge_on_rank_0(part.save(), self.world));
+  Path path;
+  self.on_rank_0([&] {
+    if (!self.owns_folder && !self.folder->is_empty())
+      throw Error("the folder has an earlier run's checkpoints; call restore(), or use another");
+    path = self.folder->write(files, self.options.keep);
+  });
+  self.owns_folder = true;
+  return broadcast_bytes(self.world, path);
+}
+
+}  // namespace inspan

@@ -1,0 +1,95 @@
+#include "transport/mail.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include <fmt/format.h>
+
+namespace inspan {
+namespace {
+
+// So that the receiver starts on a long message while the sender is still at it.
+constexpr std::size_t longest_copy = 128 << 10;
+
+// One end of a message: its label, and then its bytes.
+class Transfer {
+ public:
+  Transfer(Team& team, const Message& message, Call::Kind kind)
+      : team_(team),
+        message_(message),
+        call_{.count = message.buffer.count, .kind = kind, .type = message.buffer.type},
+        label_(call_),
+        ring_(is_sender() ? team.segment().ring(team.rank(), message.peer)
+                          : team.segment().ring(message.peer, team.rank())) {}
+
+  const Call& call() const { return call_; }
+  bool is_done() const { return done_ == sizeof label_ + message_.buffer.bytes(); }
+  bool can_advance() const { return !is_done() && room() > 0; }
+  bool waits_for(int rank) const { return rank == message_.peer && !is_done() && room() == 0; }
+
+  void advance() {
+    if (!can_advance()) return;
+    if (done_ < sizeof label_) {
+      move(reinterpret_cast<std::byte*>(&label_) + done_, sizeof label_ - done_);
+      if (done_ < sizeof label_) return;
+      check_label();
+    }
+    const std::size_t start = done_ - sizeof label_;
+    move(message_.buffer.data + start, message_.buffer.bytes() - start);
+  }
+
+ private:
+  bool is_sender() const { return call_.kind == Call::Kind::send; }
+
+  std::size_t room() const {
+    const std::size_t held = ring_.written - ring_.read;
+    return is_sender() ? Segment::ring_bytes - held : held;
+  }
+
+  void move(std::byte* own, std::size_t wanted) {
+    auto& count = is_sender() ? ring_.written : ring_.read;
+    const std::size_t at = count % Segment::ring_bytes;
+    const std::size_t bytes = std::min({wanted, room(), Segment::ring_bytes - at, longest_copy});
+    if (bytes == 0) return;
+    std::byte* shared = &ring_.bytes[at];
+    std::memcpy(is_sender() ? shared : own, is_sender() ? own : shared, bytes);
+    count += bytes;
+    done_ += bytes;
+    team_.wake(message_.peer);
+  }
+
+  void check_label() const {
+    if (label_.count == call_.count && label_.type == call_.type) return;
+    team_.fail(fmt::format("rank {} called {}, but rank {} called {}", team_.name(message_.peer),
+                           describe(label_), team_.name(team_.rank()), describe(call_)));
+  }
+
+  Team& team_;
+  Message message_;
+  Call call_;
+  Call label_;  // the sender's call
+  Segment::Ring& ring_;
+  std::size_t done_ = 0;
+};
+
+}  // namespace
+
+void exchange_mail(Team& team, const std::optional<Message>& outgoing,
+                   const std::optional<Message>& incoming) {
+  team.throw_if_failed();
+  std::vector<Transfer> transfers;
+  if (outgoing) transfers.emplace_back(team, *outgoing, Call::Kind::send);
+  if (incoming) transfers.emplace_back(team, *incoming, Call::Kind::receive);
+  while (true) {
+    for (auto& transfer : transfers) transfer.advance();
+    const auto pending = std::ranges::find(transfers, false, &Transfer::is_done);
+    if (pending == transfers.end()) return;
+    team.wait(
+        pending->call(), [&] { return std::ranges::any_of(transfers, &Transfer::can_advance); },
+        [&](int rank) {
+          return std::ranges::any_of(transfers, [&](const auto& t) { return t.waits_for(rank); });
+        });
+  }
+}
+
+}  // namespace inspan

@@ -1,0 +1,129 @@
+#include "transport/reduction.h"
+
+#include <c10/util/BFloat16.h>
+#include <c10/util/Half.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <functional>
+#include <type_traits>
+
+// The choice between clones is made before ThreadSanitizer has started.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#define FOR_EACH_CPU [[gnu::flatten, gnu::target_clones("arch=x86-64-v4", "avx2", "default")]]
+#else
+#define FOR_EACH_CPU
+#endif
+
+namespace inspan {
+namespace {
+
+struct Operands {
+  std::span<const std::byte* const> sources;
+  std::byte* out = nullptr;
+  std::byte* copy = nullptr;
+  std::size_t count = 0;
+};
+
+// Stored as `T`, and combined as `Wide`.
+template <typename T, typename Wide, typename Op>
+void fold(const Operands& operands, Op op, Wide scale) {
+  // Small enough that the sources are read side by side, which keeps all their prefetches going.
+  constexpr std::size_t block = 512 / sizeof(Wide);
+  const auto sources = operands.sources;
+  const auto fold_block = [&](std::size_t start, auto count) {
+    const auto source = [&](std::size_t k) {
+      return reinterpret_cast<const T*>(sources[k]) + start;
+    };
+    std::array<Wide, block> total;
+    const T* first = source(0);
+    const T* second = source(1);
+    for (std::size_t i = 0; i < count; ++i) total[i] = op(Wide(first[i]), Wide(second[i]));
+    for (std::size_t k = 2; k < sources.size(); ++k) {
+      const T* next = source(k);
+      for (std::size_t i = 0; i < count; ++i) total[i] = op(total[i], Wide(next[i]));
+    }
+    for (std::byte* target : {operands.out, operands.copy}) {
+      if (target == nullptr) continue;
+      T* out = reinterpret_cast<T*>(target) + start;
+      for (std::size_t i = 0; i < count; ++i)
+        out[i] = std::is_floating_point_v<Wide> ? T(total[i] * scale) : T(total[i]);
+    }
+  };
+  std::size_t start = 0;
+  for (; start + block <= operands.count; start += block)
+    fold_block(start, std::integral_constant<std::size_t, block>());
+  fold_block(start, operands.count - start);
+}
+
+template <typename T, typename Wide = T>
+void fold(const Operands& operands, Reduce op) {
+  // Signed overflow is undefined, and a NaN wins as in torch.min and torch.max.
+  using Wrapping = std::conditional_t<std::is_integral_v<Wide>, std::make_unsigned<Wide>,
+                                      std::type_identity<Wide>>::type;
+  const auto least = [](Wide a, Wide b) { return a < b || a != a ? a : b; };  // NOLINT(misc-*)
+  const auto most = [](Wide a, Wide b) { return a > b || a != a ? a : b; };   // NOLINT(misc-*)
+  const auto ranks = static_cast<double>(operands.sources.size());
+  switch (op) {
+    case Reduce::sum:
+    case Reduce::mean:
+      return fold<T, Wrapping>(operands, std::plus<Wrapping>(),
+                               static_cast<Wrapping>(op == Reduce::mean ? 1 / ranks : 1));
+    case Reduce::product:
+      return fold<T, Wrapping>(operands, std::multiplies<Wrapping>(), 1);
+    case Reduce::min:
+      return fold<T, Wide>(operands, least, 1);
+    case Reduce::max:
+      return fold<T, Wide>(operands, most, 1);
+  }
+}
+
+FOR_EACH_CPU void fold_any(const Operands& operands, Element type, Reduce op) {
+  switch (type) {
+    case Element::float32:
+      return fold<float>(operands, op);
+    case Element::float64:
+      return fold<double>(operands, op);
+    case Element::float16:
+      return fold<c10::Half, float>(operands, op);
+    case Element::bfloat16:
+      return fold<c10::BFloat16, float>(operands, op);
+    case Element::int8:
+      return fold<std::int8_t>(operands, op);
+    case Element::uint8:
+    case Element::boolean:
+      return fold<std::uint8_t>(operands, op);
+    case Element::int32:
+      return fold<std::int32_t>(operands, op);
+    case Element::int64:
+      return fold<std::int64_t>(operands, op);
+  }
+}
+
+}  // namespace
+
+std::size_t size_of(Element type) {
+  constexpr std::array<std::size_t, 9> sizes{4, 8, 2, 2, 1, 1, 4, 8, 1};
+  return sizes.at(static_cast<std::size_t>(type));
+}
+
+std::string_view name_of(Element type) {
+  constexpr std::array names{"float32", "float64", "float16", "bfloat16", "int8",
+                             "uint8",   "int32",   "int64",   "bool"};
+  return names.at(static_cast<std::size_t>(type));
+}
+
+std::string_view name_of(Reduce op) {
+  constexpr std::array names{"sum", "mean", "product", "min", "max"};
+  return names.at(static_cast<std::size_t>(op));
+}
+
+void combine(std::span<const std::byte* const> sources, std::byte* out, std::byte* copy,
+             std::size_t count, Element type, Reduce op) {
+  // As in NCCL, a sum of truth values is "any".
+  if (type == Element::boolean && op == Reduce::sum) op = Reduce::max;
+  fold_any({.sources = sources, .out = out, .copy = copy, .count = count}, type, op);
+}
+
+}  // namespace inspan

@@ -1,0 +1,175 @@
+#include "transport/shared_memory.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "transport/mail.h"
+#include "transport/team.h"
+
+namespace inspan {
+namespace {
+
+// Up to here, one meeting saves more than sharing out the work would.
+constexpr std::size_t largest_direct_reduction = 16 << 10;
+
+// Calls `work` with the offset and the size of each piece, and once even if there are no bytes.
+template <typename Work>
+void in_pieces(std::size_t bytes, std::size_t piece, Work work) {
+  std::size_t start = 0;
+  do {
+    work(start, std::min(piece, bytes - start));
+    start += piece;
+  } while (start < bytes);
+}
+
+void copy_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
+  if (bytes > 0 && to != from) std::memcpy(to, from, bytes);
+}
+
+class SharedMemory final : public Transport {
+ public:
+  SharedMemory(Rendezvous rendezvous, std::string name, int rank, const std::vector<int>& names,
+               Clock::duration timeout)
+      : rendezvous_(std::move(rendezvous)),
+        name_(std::move(name)),
+        timeout_(timeout),
+        team_(rendezvous_(name_, rank, static_cast<int>(names.size())), rank, names, timeout),
+        sources_(names.size()) {}
+
+  std::string_view name() const override { return "shared memory"; }
+
+  void all_reduce(Buffer data, Reduce op) override {
+    const Call call{
+        .count = data.count, .kind = Call::Kind::all_reduce, .type = data.type, .op = op};
+    team_.throw_if_failed();
+    if (data.bytes() <= largest_direct_reduction) return reduce_everywhere(data, call);
+    in_pieces(data.bytes(), portion() * team_.size(), [&](std::size_t start, std::size_t bytes) {
+      reduce_in_shares(data.data + start, bytes, call);
+    });
+  }
+
+  void broadcast(Buffer data, int root) override {
+    const Call call{.count = data.count,
+                    .peer = team_.name(root),
+                    .kind = Call::Kind::broadcast,
+                    .type = data.type};
+    team_.throw_if_failed();
+    in_pieces(data.bytes(), Segment::slot_bytes, [&](std::size_t start, std::size_t bytes) {
+      std::byte* shared = slot(root, turn_++);
+      if (team_.rank() == root) copy_bytes(shared, data.data + start, bytes);
+      team_.meet(call);
+      if (team_.rank() != root) copy_bytes(data.data + start, shared, bytes);
+    });
+  }
+
+  void all_gather(Buffer part, std::byte* all) override {
+    const Call call{.count = part.count, .kind = Call::Kind::all_gather, .type = part.type};
+    team_.throw_if_failed();
+    in_pieces(part.bytes(), Segment::slot_bytes, [&](std::size_t start, std::size_t bytes) {
+      const auto turn = turn_++;
+      copy_bytes(slot(team_.rank(), turn), part.data + start, bytes);
+      team_.meet(call);
+      for (int peer = 0; peer < team_.size(); ++peer)
+        copy_bytes(all + (peer * part.bytes()) + start, slot(peer, turn), bytes);
+    });
+  }
+
+  void reduce_scatter(const std::byte* all, Buffer part, Reduce op) override {
+    const Call call{
+        .count = part.count, .kind = Call::Kind::reduce_scatter, .type = part.type, .op = op};
+    const int rank = team_.rank();
+    team_.throw_if_failed();
+    in_pieces(part.bytes(), portion(), [&](std::size_t start, std::size_t bytes) {
+      const auto turn = turn_++;
+      for (int peer = 0; peer < team_.size(); ++peer) {
+        const std::byte* input = all + (peer * part.bytes()) + start;
+        if (peer != rank) copy_bytes(slot(rank, turn) + (peer * portion()), input, bytes);
+        sources_[peer] = peer == rank ? input : slot(peer, turn) + (rank * portion());
+      }
+      team_.meet(call);
+      combine(sources_, part.data + start, nullptr, bytes / size_of(part.type), part.type, op);
+    });
+  }
+
+  void exchange(std::optional<Message> outgoing, std::optional<Message> incoming) override {
+    exchange_mail(team_, outgoing, incoming);
+  }
+
+  void barrier() override { team_.meet({}); }
+
+  std::unique_ptr<Transport> split(const std::vector<int>& members) override {
+    const std::string name = fmt::format("{}/{}.{}", name_, splits_++, members.front());
+    if (members.size() == 1) return nullptr;
+    std::vector<int> names;
+    for (const int member : members) names.push_back(team_.name(member));
+    const auto rank = static_cast<int>(std::ranges::find(members, team_.rank()) - members.begin());
+    return std::make_unique<SharedMemory>(rendezvous_, name, rank, names, timeout_);
+  }
+
+  void abort(std::string_view reason) override { team_.announce_failure(reason); }
+
+ private:
+  std::byte* slot(int rank, std::uint64_t turn) const { return team_.segment().slot(rank, turn); }
+
+  // Of a slot, for each rank.
+  std::size_t portion() const {
+    return Segment::slot_bytes / team_.size() / Segment::line * Segment::line;
+  }
+
+  void reduce_everywhere(Buffer data, const Call& call) {
+    const auto turn = turn_++;
+    copy_bytes(slot(team_.rank(), turn), data.data, data.bytes());
+    team_.meet(call);
+    for (int peer = 0; peer < team_.size(); ++peer)
+      sources_[peer] = peer == team_.rank() ? data.data : slot(peer, turn);
+    combine(sources_, data.data, nullptr, data.count, call.type, call.op);
+  }
+
+  // Each rank reduces one share, and leaves the result in place of the next rank's input. Those
+  // cache lines have just come to it, so they cross between cores no more often than they must.
+  void reduce_in_shares(std::byte* data, std::size_t bytes, const Call& call) {
+    const int rank = team_.rank();
+    const int size = team_.size();
+    const std::size_t share = (((bytes - 1) / size / Segment::line) + 1) * Segment::line;
+    const auto start_of = [&](int owner) { return std::min(owner * share, bytes); };
+    const auto bytes_of = [&](int owner) { return start_of(owner + 1) - start_of(owner); };
+    const auto turn = turn_++;
+    const auto result_of = [&](int owner) {
+      return slot((owner + 1) % size, turn) + start_of(owner);
+    };
+    for (int peer = 0; peer < size; ++peer) {
+      if (peer != rank)
+        copy_bytes(slot(rank, turn) + start_of(peer), data + start_of(peer), bytes_of(peer));
+      sources_[peer] = (peer == rank ? data : slot(peer, turn)) + start_of(rank);
+    }
+    team_.meet(call);
+    combine(sources_, data + start_of(rank), result_of(rank), bytes_of(rank) / size_of(call.type),
+            call.type, call.op);
+    team_.meet(call);
+    for (int peer = 0; peer < size; ++peer) {
+      if (peer != rank) copy_bytes(data + start_of(peer), result_of(peer), bytes_of(peer));
+    }
+  }
+
+  Rendezvous rendezvous_;
+  std::string name_;
+  Clock::duration timeout_;
+  Team team_;
+  std::vector<const std::byte*> sources_;
+  std::uint64_t turn_ = 0;  // a turn fills slots, and then holds at least one meeting
+  int splits_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> share_memory(Rendezvous rendezvous, const std::string& name, int rank,
+                                        int ranks, Clock::duration timeout) {
+  std::vector<int> names(ranks);
+  std::iota(names.begin(), names.end(), 0);
+  return std::make_unique<SharedMemory>(std::move(rendezvous), name, rank, names, timeout);
+}
+
+}  // namespace inspan

@@ -1,0 +1,156 @@
+#include "transport/team.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include <climits>
+#include <fmt/ranges.h>
+
+#include "base/error.h"
+
+namespace inspan {
+namespace {
+
+// Waking a sleeper takes tens of microseconds, so shorter waits are spun out, and for a while after
+// that the core is only offered to others.
+constexpr auto longest_spin = 20us;
+constexpr auto longest_yielding = 300us;
+// How soon a dead peer is noticed.
+constexpr timespec longest_sleep{.tv_sec = 0, .tv_nsec = 50'000'000};
+
+void relax() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#endif
+}
+
+// The caller has changed, sequentially consistently, what sleepers check after counting themselves.
+void ring(Segment::Bell& bell) {
+  if (bell.sleepers == 0) return;
+  ++bell.rings;
+  syscall(SYS_futex, &bell.rings, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+}
+
+}  // namespace
+
+Team::Team(std::shared_ptr<Segment> segment, int rank, std::vector<int> names,
+           Clock::duration timeout)
+    : segment_(std::move(segment)), rank_(rank), names_(std::move(names)), timeout_(timeout) {
+  sched_getaffinity(0, sizeof(cpu_set_t), &segment_->seat(rank_).cores);
+}
+
+Team::~Team() {
+  segment_->seat(rank_).has_left = true;
+}
+
+template <typename Done, typename Late>
+void Team::wait_on(Segment::Bell& bell, const Call& call, const Done& is_done,
+                   const Late& is_late) {
+  if (is_done()) return;
+  const Instant start = Clock::now();
+  while (has_own_core_ && Clock::now() < start + longest_spin) {
+    if (is_done()) return;
+    relax();
+  }
+  while (Clock::now() < start + longest_yielding) {
+    sched_yield();
+    if (is_done()) return;
+  }
+  // Counted in naps, so that a job that was suspended as a whole does not time out as it resumes.
+  for (Clock::duration waited{}; true;) {
+    const Instant asleep = Clock::now();
+    ++bell.sleepers;
+    const std::uint32_t rings = bell.rings;
+    if (!is_done()) syscall(SYS_futex, &bell.rings, FUTEX_WAIT, rings, &longest_sleep, nullptr, 0);
+    --bell.sleepers;
+    if (is_done()) return;
+    waited += std::min<Clock::duration>(Clock::now() - asleep, 1s);
+
+    std::vector<int> late;
+    std::optional<int> gone;
+    for (int peer = 0; peer < size(); ++peer) {
+      if (peer == rank_ || !is_late(peer)) continue;
+      late.push_back(name(peer));
+      if (!gone && segment_->is_gone(peer)) gone = peer;
+    }
+    // A peer may have done its part just before it left.
+    if (is_done()) return;
+    throw_if_failed();
+    if (gone && is_late(*gone)) {
+      fail(fmt::format("lost a peer: rank {} {} while rank {} waited for it in {}", name(*gone),
+                       segment_->seat(*gone).has_left ? "left" : "died", name(rank_),
+                       describe(call)));
+    }
+    if (waited > timeout_) {
+      fail(fmt::format("rank {} waited {} for rank{} {} in {}", name(rank_),
+                       format_duration(timeout_), late.size() == 1 ? "" : "s",
+                       fmt::join(late, ", "), describe(call)));
+    }
+  }
+}
+
+void Team::meet(const Call& call) {
+  throw_if_failed();
+  Segment::Header& header = segment_->header();
+  Segment::Seat& seat = segment_->seat(rank_);
+  const std::size_t parity = meetings_++ % 2;
+  // An unchanged line stays in the others' caches.
+  if (seat.calls[parity] != call) seat.calls[parity] = call;
+  const std::uint64_t everyone = meetings_ * size();
+  const bool is_last = ++header.arrivals == everyone;
+  seat.meetings.store(meetings_, std::memory_order_relaxed);
+  if (is_last) {
+    ring(header.bell);
+  } else {
+    wait_on(
+        header.bell, call, [&] { return header.arrivals >= everyone; },
+        [&](int peer) { return segment_->seat(peer).meetings < meetings_; });
+  }
+  const Call& first = segment_->seat(0).calls[parity];
+  for (int peer = 1; peer < size(); ++peer) {
+    if (const Call& other = segment_->seat(peer).calls[parity]; other != first) {
+      fail(fmt::format("rank {} called {}, but rank {} called {}", name(peer), describe(other),
+                       name(0), describe(first)));
+    }
+  }
+  if (meetings_ == 1) count_cores();
+}
+
+void Team::count_cores() {
+  cpu_set_t cores{};
+  for (int peer = 0; peer < size(); ++peer) CPU_OR(&cores, &cores, &segment_->seat(peer).cores);
+  has_own_core_ = CPU_COUNT(&cores) >= size();
+}
+
+void Team::wait(const Call& call, const std::function<bool()>& is_done,
+                const std::function<bool(int)>& is_late) {
+  wait_on(segment_->seat(rank_).bell, call, is_done, is_late);
+}
+
+void Team::wake(int rank) const {
+  ring(segment_->seat(rank).bell);
+}
+
+void Team::throw_if_failed() const {
+  const Segment::Header& header = segment_->header();
+  if (header.has_failed) throw Error("{}", header.failure.data());
+}
+
+void Team::announce_failure(std::string_view reason) const {
+  Segment::Header& header = segment_->header();
+  if (header.is_failing.exchange(true)) return;
+  reason.copy(header.failure.data(), header.failure.size() - 1);
+  header.has_failed = true;
+  ring(header.bell);
+  for (int peer = 0; peer < size(); ++peer) wake(peer);
+}
+
+void Team::fail(const std::string& reason) const {
+  announce_failure(reason);
+  throw Error("{}", reason);
+}
+
+}  // namespace inspan
