@@ -10,7 +10,7 @@ CASES = ((4 << 10, 2000, 2), (1 << 20, 600, 2), (25 << 20, 60, 2), (4 << 10, 200
 def run(settings: Settings) -> None:
     for size, calls, ranks in CASES:
         work = f"all-reduce {size} {calls}"
-        mpirun = f"mpirun --allow-run-as-root --oversubscribe -np {ranks}"
+        mpirun = f"mpirun --allow-run-as-root --oversubscribe --mca btl self,sm -np {ranks}"
         lines = {
             "Inspan": on_ranks(ranks, f"{OURS} {work}"),
             "Gloo": on_ranks(ranks, f"{PYTORCH} {work}"),

@@ -53,8 +53,9 @@ nn::Sequential cnn() {
 
 // `alone` is the same work on each rank, with no communication.
 std::pair<double, double> time_steps(const World& world, bool is_cnn, int steps, bool alone) {
+  // With braces, the layers draw their weights in the same order as Python's.
   const auto layers =
-      is_cnn ? cnn() : nn::Sequential(nn::Linear(20, 64), nn::ReLU(), nn::Linear(64, 1));
+      is_cnn ? cnn() : nn::Sequential{nn::Linear(20, 64), nn::ReLU(), nn::Linear(64, 1)};
   const inspan::DistributedDataParallel model(layers, alone ? World() : world,
                                               {.channels_last = is_cnn});
   torch::optim::Adam optimizer(model.parameters());
