@@ -168,6 +168,38 @@ TEST(Checkpoints, FormatOneResumesOnAnyNumberOfRanks) {
   });
 }
 
+TEST(Checkpoints, EachStageGetsItsOwnStateBackAndItsOwnKindOfOptimizer) {
+  on_threads(4, [](const World& world) {
+    const Scratch scratch(world);
+    const Pipeline model(perceptron(), world, {.stages = 2});
+    Counter counter{model.stages().rank() + 5};
+    torch::optim::Adam adam(model.parameters());
+    {
+      Checkpoints checkpoints(scratch.path, model);
+      checkpoints.add("counter", counter);
+      checkpoints.add("optimizer", adam);
+      checkpoints.save();
+    }
+    counter.count = 0;
+    torch::optim::AdamW other(model.parameters());
+    Checkpoints checkpoints(scratch.path, model);
+    checkpoints.add("counter", counter);
+    checkpoints.add("optimizer", other);
+    EXPECT_ERROR(checkpoints.restore(), "the optimizer was Adam, and is now AdamW");
+    EXPECT_EQ(counter.count, model.stages().rank() + 5);
+  });
+}
+
+TEST(Trainer, RefusesToRunWithoutLearning) {
+  const DistributedDataParallel model(perceptron(), World());
+  torch::optim::SGD optimizer(model.parameters(), 0.1);
+  Loader loader(regression_data(4), World(), {.batch_size = 2});
+  const auto loss = [&](const Batch& batch) { return squared_error(model(batch.input()), batch); };
+  Trainer(model, optimizer, loss, {.schedule = linear_decay(2)}).fit(loader);
+  EXPECT_ERROR(Trainer(model, optimizer, loss).fit(loader), "given 1 epochs already");
+  EXPECT_ERROR(Trainer(model, optimizer, loss, {.epochs = 2}).fit(loader), "learning rate is 0");
+}
+
 TEST(Schedule, WarmsUpAndDecays) {
   torch::optim::SGD optimizer({at::ones({1})}, 2);
   Schedule schedule(optimizer, linear_decay(4, 2));

@@ -1,5 +1,8 @@
 #include "comm/launch.h"
 
+#include <torch/csrc/distributed/c10d/HashStore.hpp>
+
+#include "comm/nccl.h"
 #include "support.h"
 
 namespace inspan::test {
@@ -23,6 +26,13 @@ TEST(Launch, ABatchScriptIsOneRankAndAStepIsMany) {
 
   slurm.insert({{"RANK", "1"}, {"WORLD_SIZE", "2"}, {"LOCAL_WORLD_SIZE", "2"}});
   EXPECT_EQ(launch_from(slurm).size, 2) << "torchrun inside srun";
+}
+
+TEST(Launch, ARankThatNeverReachesTheStoreIsNamed) {
+  const auto store = c10::make_intrusive<c10d::HashStore>();
+  const std::chrono::milliseconds soon(10);
+  EXPECT_ERROR(await_all_ranks(*store, 0, 2, soon), "rank 1 has not joined rank 0");
+  EXPECT_NO_THROW(await_all_ranks(*store, 1, 2, soon));
 }
 
 TEST(Launch, VariablesThatContradictEachOtherAreNamed) {

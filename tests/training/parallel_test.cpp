@@ -85,6 +85,39 @@ TEST(Parallel, FrozenParametersStay) {
   });
 }
 
+TEST(Parallel, AThawedLayerIsAveragedToo) {
+  on_each_world([](const World& world) {
+    const DistributedDataParallel model(partly_frozen(), world);
+    for (int step = 0; step < 4; ++step) {
+      model.parameters()[0].requires_grad_(step >= 2);
+      model(noise({3, 6}, world.rank()).to(world.device())).sum().backward();
+    }
+    expect_same_on_all_ranks(model.parameters()[0].grad(), world);
+  });
+}
+
+TEST(Parallel, ALossOverTokensIsWeighedByThem) {
+  const at::Tensor inputs = noise({13, 6}, 0);
+  const at::Tensor labels =
+      at::tensor({0, -100, -100, -100, 1, 1, 0, -100, 1, 0, 1, 1, -100}, at::kLong);
+  auto whole = perceptron();
+  at::cross_entropy_loss(whole->forward(inputs), labels).backward();
+  on_each_world([&](const World& world) {
+    const DistributedDataParallel model(perceptron(), world);
+    Loader loader(tensor_dataset({inputs, labels}), world, {.batch_size = 13, .shuffle = false});
+    const TermCount count = [](const Batch& part) {
+      return part.target().ge(0).sum().item<std::int64_t>();
+    };
+    const at::Tensor loss = Accumulator(model, {.micro_batch_size = 2, .count_terms = count})
+                                .forward_backward(*loader.begin(), [&](const Batch& part) {
+                                  return at::cross_entropy_loss(model(part.input()), part.target());
+                                });
+    EXPECT_GT(loss.item<float>(), 0);
+    EXPECT_TRUE(
+        model.parameters()[0].grad().cpu().allclose(whole->parameters()[0].grad(), 1e-4, 1e-6));
+  });
+}
+
 struct Heads : torch::nn::Module {
   std::pair<at::Tensor, int> forward(int head) const {
     return {(head == 0 ? first : second).sum(), head};
@@ -101,13 +134,20 @@ TEST(Parallel, UnusedParametersAreAveragedOrNamed) {
     for (int step = 0; step < 3; ++step) {
       model->zero_grad();
       model(world.rank()).first.backward();
-      EXPECT_FLOAT_EQ(model->first.grad()[0].item<float>(), 1.0F / world.size());
-      EXPECT_FALSE(model->never.grad().defined());
+      EXPECT_FLOAT_EQ(model.module().first.grad()[0].item<float>(), 1.0F / world.size());
+      EXPECT_FALSE(model.module().never.grad().defined());
     }
     if (world.size() == 1) return;
     const DistributedDataParallel strict(std::make_shared<Heads>(), world);
     strict(0).first.backward();
     EXPECT_ERROR(strict(0), "no gradient to second, never");
+    for (const bool automatic : {false, true}) {
+      const DistributedDataParallel accumulated(Heads(), world);
+      const auto loss = [&](const Batch&) { return accumulated(0).first; };
+      EXPECT_ERROR(Accumulator(accumulated, {.automatic = automatic})
+                       .forward_backward({{at::ones({2})}}, loss),
+                   "no gradient to second, never");
+    }
   });
 }
 
@@ -115,13 +155,14 @@ TEST(Parallel, NoSyncKeepsGradientsLocalUntilTheNextPass) {
   on_each_world([](const World& world) {
     const DistributedDataParallel model(torch::nn::Linear(1, 1), world);
     const at::Tensor input = at::full({1}, world.rank() + 1.0, world.device());
+    if (world.rank() == 0) model(input);  // with no backward pass
     {
       const auto local = model.no_sync();
       model(input).backward();
     }
-    EXPECT_EQ(model->weight.grad().item<float>(), world.rank() + 1);
-    model(input).backward();
-    EXPECT_FLOAT_EQ(model->weight.grad().item<float>(), world.size() + 1);
+    EXPECT_EQ(model.module().weight.grad().item<float>(), world.rank() + 1);
+    model->forward(input).backward();
+    EXPECT_FLOAT_EQ(model.module().weight.grad().item<float>(), world.size() + 1);
   });
 }
 
@@ -287,6 +328,15 @@ TEST(Parallel, MixedPrecisionFollowsFullPrecision) {
     }
     EXPECT_FALSE(at::autocast::is_autocast_enabled(world.device().type()));
   });
+}
+
+TEST(GradScaler, ATiedWeightIsUnscaledOnce) {
+  const at::Tensor weight = at::zeros({1}).requires_grad_();
+  torch::optim::SGD optimizer({weight, weight}, 1);
+  GradScaler scaler(at::kCPU);
+  scaler.scale(weight.sum()).backward();
+  scaler.unscale(optimizer);
+  EXPECT_EQ(weight.grad().item<float>(), 1);
 }
 
 TEST(Parallel, AllRanksSkipAStepThatOverflowsOnOne) {

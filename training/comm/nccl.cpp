@@ -19,6 +19,21 @@ void keep_nccl_on_this_host() {
   setenv("NCCL_SOCKET_IFNAME", "lo", 0);
 }
 
+void await_all_ranks(c10d::Store& store, int rank, int size, std::chrono::milliseconds timeout) {
+  std::vector<std::string> keys;
+  for (int peer = 0; peer < size; ++peer) keys.push_back(fmt::format("joined{}", peer));
+  store.set(keys[rank], "yes");
+  try {
+    store.wait(keys, timeout);
+  } catch (const c10::Error&) {
+    for (int peer = 0; peer < size; ++peer) {
+      if (!store.check({keys[peer]}))
+        throw Error("rank {} has not joined rank {} within {}", peer, rank,
+                    format_duration(timeout));
+    }
+  }
+}
+
 #ifndef USE_C10D_NCCL
 
 Link link_over_nccl(const c10::intrusive_ptr<c10d::Store>& /*store*/, int /*rank*/, int size,
@@ -60,6 +75,7 @@ class Closer {
 
 Link link_over_nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
                     c10::Device device, std::chrono::milliseconds timeout) {
+  await_all_ranks(*store, rank, size, timeout);
   const c10::DeviceGuard on_device(device);
   auto options = c10d::ProcessGroupNCCL::Options::create();
   options->timeout = timeout;

@@ -19,7 +19,7 @@ Batch Batch::slice(std::int64_t start, std::int64_t end) const {
   return part;
 }
 
-std::vector<Batch> cut_evenly(const Batch& batch, std::int64_t parts) {
+void check_batch(const Batch& batch) {
   if (batch.tensors.empty() || batch.input().dim() == 0 || batch.size() == 0)
     throw Error("the batch is empty; a rank with nothing to do needs a filler of weight 0");
   for (const auto& tensor : batch.tensors) {
@@ -28,6 +28,10 @@ std::vector<Batch> cut_evenly(const Batch& batch, std::int64_t parts) {
                   c10::str(tensor.sizes()));
     }
   }
+}
+
+std::vector<Batch> cut_evenly(const Batch& batch, std::int64_t parts) {
+  check_batch(batch);
   parts = std::clamp<std::int64_t>(parts, 1, batch.size());
   std::vector<Batch> pieces;
   for (std::int64_t i = 0; i < parts; ++i)

@@ -12,8 +12,7 @@ namespace {
 constexpr std::int64_t no_limit = 0;
 
 std::vector<Batch> parts_of(const Batch& batch, std::int64_t most) {
-  const auto whole = cut_evenly(batch, 1);
-  return most == no_limit ? whole : cut_evenly(batch, ((batch.size() - 1) / most) + 1);
+  return cut_evenly(batch, most == no_limit ? 1 : ((batch.size() - 1) / most) + 1);
 }
 
 }  // namespace
@@ -26,15 +25,15 @@ Accumulator::Accumulator(Replica model, const AccumulatorOptions& options)
 
 at::Tensor Accumulator::forward_backward(const Batch& batch, const LossFunction& loss,
                                          const GradScaler* scaler) {
-  return options_.automatic ? run_passes_that_fit(batch, loss, scaler)
-                            : run_passes(batch, loss, scaler);
+  const LossTally tally(batch, scaler, options_.count_terms, model_.world());
+  return options_.automatic ? run_passes_that_fit(batch, loss, tally)
+                            : run_passes(batch, loss, tally);
 }
 
 at::Tensor Accumulator::run_passes(const Batch& batch, const LossFunction& loss,
-                                   const GradScaler* scaler) const {
+                                   LossTally tally) const {
   const auto parts = parts_of(batch, options_.micro_batch_size);
   drop_gradients(model_.parameters());
-  LossTally tally(batch, scaler);
   for (const Batch& part : parts) {
     const at::Tensor root = [&] {
       const auto local = model_.no_sync();
@@ -44,12 +43,13 @@ at::Tensor Accumulator::run_passes(const Batch& batch, const LossFunction& loss,
     if (&part == &parts.back()) model_.prepare_backward({root});
     root.backward();
   }
+  model_.check_averaged();
   return tally.mean();
 }
 
 // No pass communicates, so a rank that runs out of memory tries again while the others just wait.
 at::Tensor Accumulator::run_passes_that_fit(const Batch& batch, const LossFunction& loss,
-                                            const GradScaler* scaler) {
+                                            const LossTally& tally) {
   const World& world = model_.world();
   std::int64_t& limit = options_.micro_batch_size;
   at::Tensor mean;
@@ -57,14 +57,12 @@ at::Tensor Accumulator::run_passes_that_fit(const Batch& batch, const LossFuncti
   while (!mean.defined() && !hopeless) {
     try {
       const auto local = model_.no_sync();
-      mean = run_passes(batch, loss, scaler);
+      mean = run_passes(batch, loss, tally);
     } catch (const std::exception& error) {
       if (!is_out_of_memory(error)) throw;
       const std::int64_t tried = parts_of(batch, limit).back().size();
       if (tried == 1) hopeless = std::current_exception();
       limit = (tried + 1) / 2;
-      drop_gradients(model_.parameters());
-      release_cached_memory(world.device());
     }
   }
   // The least wins, and a rank that has given up says so with a negative number.

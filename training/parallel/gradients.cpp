@@ -6,7 +6,6 @@
 #include <set>
 
 #include "base/error.h"
-#include "parallel/passes.h"
 
 namespace inspan {
 
@@ -27,23 +26,6 @@ at::Tensor clip_grad_norm(const std::vector<at::Tensor>& parameters, double max_
   at::Tensor norm = squares.sqrt().to(at::kFloat);
   if (!gradients.empty()) at::_foreach_mul_(gradients, (max_norm / (norm + 1e-6)).clamp_max(1));
   return norm;
-}
-
-void drop_gradients(const std::vector<at::Tensor>& parameters) {
-  for (const auto& parameter : parameters) parameter.mutable_grad().reset();
-}
-
-at::Tensor LossTally::add(const at::Tensor& loss, const Batch& part) {
-  if (!loss.defined() || loss.numel() != 1) {
-    throw Error("the loss must be one number, the mean over the batch (got shape {})",
-                loss.defined() ? c10::str(loss.sizes()) : "none");
-  }
-  const at::Tensor wide = loss.element_size() < 4 ? loss.to(at::kFloat) : loss;
-  const double share = static_cast<double>(part.size()) / static_cast<double>(samples_);
-  const at::Tensor term = wide.detach().reshape({}).to(at::kFloat);
-  mean_ = mean_.defined() ? mean_.add(term, share) : share == 1 ? term : term * share;
-  const at::Tensor weighted = part.weight == 1 ? wide : wide * part.weight;
-  return scaler_ != nullptr ? scaler_->scale(weighted) : weighted;
 }
 
 }  // namespace inspan

@@ -13,8 +13,9 @@ void drop_gradients(const std::vector<at::Tensor>& parameters);
 // Takes the mean losses of a batch's parts.
 class LossTally {
  public:
-  LossTally(const Batch& whole, const GradScaler* scaler)
-      : samples_(whole.size()), scaler_(scaler) {}
+  // With `count_terms`, a collective of `replicas`.
+  LossTally(const Batch& whole, const GradScaler* scaler, TermCount count_terms,
+            const World& replicas);
 
   // Returns what to run the part's backward pass on.
   at::Tensor add(const at::Tensor& loss, const Batch& part);
@@ -22,7 +23,9 @@ class LossTally {
   const at::Tensor& mean() const { return mean_; }
 
  private:
-  std::int64_t samples_;
+  TermCount count_terms_;
+  double terms_ = 0;
+  double weight_;
   const GradScaler* scaler_;
   at::Tensor mean_;
 };

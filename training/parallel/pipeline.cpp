@@ -167,7 +167,7 @@ Pipeline::Pipeline(const torch::nn::Sequential& model, const World& world,
       stages_(own_pipeline(world, options)),
       layers_(cut_stage(model, options.cuts, stages_)),
       replica_(layers_.ptr(), world.split(stages_.rank()), options.data_parallel),
-      micro_batches_(options.micro_batches) {}
+      options_(options) {}
 
 Pipeline::Pipeline(const std::function<torch::nn::Sequential(int)>& make_stage, const World& world,
                    const PipelineOptions& options)
@@ -175,14 +175,15 @@ Pipeline::Pipeline(const std::function<torch::nn::Sequential(int)>& make_stage, 
       stages_(own_pipeline(world, options)),
       layers_(renumber_stage(make_stage(stages_.rank()), stages_)),
       replica_(layers_.ptr(), world.split(stages_.rank()), options.data_parallel),
-      micro_batches_(options.micro_batches) {}
+      options_(options) {}
 
 at::Tensor Pipeline::forward_backward(const Batch& batch, const Criterion& criterion,
                                       const GradScaler* scaler) {
-  auto parts = cut_evenly(batch, micro_batches_);
+  auto parts = cut_evenly(batch, options_.micro_batches);
   drop_gradients(parameters());
-  LossTally tally(batch, scaler);
+  LossTally tally(batch, scaler, options_.count_terms, replicas());
   Step(layers_, replica_, stages_, criterion, std::move(parts), tally).run();
+  replica_.check_averaged();
   const at::Tensor loss = tally.mean().defined()
                               ? tally.mean()
                               : at::empty({}, at::device(world_.device()).dtype(at::kFloat));
@@ -194,7 +195,7 @@ at::Tensor Pipeline::forward(const at::Tensor& input) {
   const at::NoGradGuard no_graph;
   const Neighbours neighbours(stages_);
   std::vector<at::Tensor> outputs;
-  for (const Batch& part : cut_evenly({.tensors = {input}}, micro_batches_)) {
+  for (const Batch& part : cut_evenly({.tensors = {input}}, options_.micro_batches)) {
     const at::Tensor output = layers_->forward(
         neighbours.is_first() ? part.input().to(world_.device()) : neighbours.receive_input());
     if (neighbours.is_last()) {

@@ -68,7 +68,7 @@ c10::intrusive_ptr<c10d::ProcessGroup> process_group_of(const Group& group) {
 }
 
 // The constructor changes between releases of LibTorch, which have added arguments at its end.
-template <typename Reducer = c10d::Reducer, typename... Arguments>
+template <typename Reducer, typename... Arguments>
 std::shared_ptr<Reducer> make_reducer(const Arguments&... arguments) {
   using Limits = std::vector<std::int64_t>;
   if constexpr (std::is_constructible_v<Reducer, Arguments..., Limits>) {
@@ -93,6 +93,17 @@ struct Touch : torch::autograd::Function<Touch> {
 
 }  // namespace
 
+class GradientReducer::Core : public c10d::Reducer {
+ public:
+  using Reducer::Reducer;
+
+  // reset_state() would also rebuild the buckets, which is a collective.
+  void expect_no_backward() {
+    const std::scoped_lock lock(mutex_);
+    expect_autograd_hooks_ = false;
+  }
+};
+
 GradientReducer::GradientReducer(std::vector<at::Tensor> parameters, std::vector<std::string> names,
                                  const World& world, const DataParallelOptions& options,
                                  std::function<void()> after_last)
@@ -105,23 +116,32 @@ GradientReducer::GradientReducer(std::vector<at::Tensor> parameters, std::vector
       {static_cast<std::size_t>(first_bytes), static_cast<std::size_t>(options.bucket_bytes)}));
   std::ranges::reverse(buckets);
   // Gradients are not views of the buckets, since Optimizer::zero_grad throws on views.
-  reducer_ = make_reducer(parameters_, buckets, process_group_of(world.group()),
-                          /*expect_sparse_gradients=*/std::vector<bool>(), options.bucket_bytes,
-                          options.find_unused_parameters, /*gradient_as_bucket_view=*/false,
-                          std::unordered_map<std::size_t, std::string>(), first_bytes,
-                          /*skip_all_reduce_unused_params=*/false, /*use_python_reducer=*/false);
+  reducer_ =
+      make_reducer<Core>(parameters_, buckets, process_group_of(world.group()),
+                         /*expect_sparse_gradients=*/std::vector<bool>(), options.bucket_bytes,
+                         options.find_unused_parameters, /*gradient_as_bucket_view=*/false,
+                         std::unordered_map<std::size_t, std::string>(), first_bytes,
+                         /*skip_all_reduce_unused_params=*/false, /*use_python_reducer=*/false);
   reducer_->register_comm_hook(
       std::make_unique<AveragingHook>(world, options.compression, std::move(after_last)));
 }
 
 void GradientReducer::prepare_backward(const std::vector<at::Tensor>& outputs) {
-  try {
-    reducer_->rebuild_buckets();
-  } catch (const c10::Error& error) {
-    if (contains(error.msg(), "Expected to have finished reduction")) throw_unused(error.msg());
-    throw;
-  }
+  check_averaged();
+  reducer_->rebuild_buckets();
   reducer_->prepare_for_backward(outputs);
+}
+
+void GradientReducer::cancel_backward() {
+  reducer_->expect_no_backward();
+}
+
+void GradientReducer::check_averaged() const {
+  try {
+    reducer_->check_finalized();
+  } catch (const c10::Error& error) {
+    throw_unused(error.msg());
+  }
 }
 
 // LibTorch's own words are for Python, and end with the parameters' numbers.
@@ -142,9 +162,13 @@ void GradientReducer::throw_unused(std::string_view complaint) const {
 
 void GradientReducer::average_now() {
   const at::AutoGradMode with_graph(true);
-  const at::Tensor root = Touch::apply(at::TensorList(parameters_));
+  std::vector<at::Tensor> used = parameters_;
+  std::erase_if(used, [](const at::Tensor& parameter) { return !parameter.grad().defined(); });
+  // Even a rank with no gradient at all has to take part.
+  const at::Tensor root = Touch::apply(at::TensorList(used.empty() ? parameters_ : used));
   prepare_backward({root});
   root.backward();
+  check_averaged();
 }
 
 }  // namespace inspan

@@ -7,10 +7,6 @@
 
 #include "inspan/data_parallel.h"
 
-namespace c10d {
-class Reducer;
-}
-
 namespace inspan {
 
 // c10d::Reducer over a world of two or more: it gathers gradients into buckets as the backward pass
@@ -23,14 +19,18 @@ class GradientReducer {
                   std::function<void()> after_last);
 
   void prepare_backward(const std::vector<at::Tensor>& outputs);
+  void cancel_backward();
+  void check_averaged() const;
   void average_now();
 
  private:
+  class Core;
+
   [[noreturn]] void throw_unused(std::string_view complaint) const;
 
   std::vector<at::Tensor> parameters_;
   std::vector<std::string> names_;
-  std::shared_ptr<c10d::Reducer> reducer_;
+  std::shared_ptr<Core> reducer_;
 };
 
 }  // namespace inspan

@@ -1,4 +1,5 @@
 #include <ATen/Functions.h>
+#include <torch/nn/modules/embedding.h>
 
 #include <map>
 #include <optional>
@@ -49,23 +50,49 @@ void broadcast_together(const std::vector<at::Tensor>& buffers, const World& wor
 
 class Replica::Workings {
  public:
+  // Null if there is nothing to average. It is made anew when parameters are frozen or thawed.
+  GradientReducer* reducer() {
+    if (world.size() == 1) return nullptr;
+    if (!std::ranges::equal(parameters, is_trained, {}, &at::Tensor::requires_grad)) rebuild();
+    return current ? &*current : nullptr;
+  }
+
+  void rebuild() {
+    current.reset();
+    is_trained.clear();
+    std::vector<at::Tensor> trained;
+    std::vector<std::string> trained_names;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+      is_trained.push_back(parameters[i].requires_grad());
+      if (!is_trained.back()) continue;
+      trained.push_back(parameters[i]);
+      trained_names.push_back(names[i]);
+    }
+    if (trained.empty()) return;
+    auto buffers = options.broadcast_buffers ? module->buffers() : std::vector<at::Tensor>();
+    std::erase_if(buffers, [](const at::Tensor& buffer) { return !buffer.defined(); });
+    // After a step rather than before one, so that evaluating and saving need no collective.
+    current.emplace(trained, trained_names, world, options,
+                    [buffers, ranks = world] { broadcast_together(buffers, ranks); });
+  }
+
   std::shared_ptr<torch::nn::Module> module;
   World world;
-  bool finds_unused = false;
+  DataParallelOptions options;
   std::vector<at::Tensor> parameters;
-  std::optional<GradientReducer> reducer;
+  std::vector<std::string> names;
+  std::vector<bool> is_trained;
+  std::optional<GradientReducer> current;
   bool syncs = true;
 };
 
-Replica::Replica(std::shared_ptr<torch::nn::Module> module, const World& world,
+Replica::Replica(const std::shared_ptr<torch::nn::Module>& module, const World& world,
                  const DataParallelOptions& options)
-    : workings_(std::make_shared<Workings>(module, world, options.find_unused_parameters)) {
+    : workings_(std::make_shared<Workings>(module, world, options)) {
   if (!module) throw Error("the module is null");
   if (options.bucket_bytes < 1)
     throw Error("bucket_bytes must be at least 1 (got {})", options.bucket_bytes);
   module->to(world.device());
-  std::vector<at::Tensor> trained;
-  std::vector<std::string> names;
   std::set<const void*> seen;  // LibTorch lists a tied weight once for each use
   for (const auto& item : module->named_parameters()) {
     const at::Tensor& parameter = item.value();
@@ -73,21 +100,18 @@ Replica::Replica(std::shared_ptr<torch::nn::Module> module, const World& world,
     if (options.channels_last && parameter.dim() == 4)
       parameter.set_data(parameter.detach().clone(at::MemoryFormat::ChannelsLast));
     workings_->parameters.push_back(parameter);
-    if (!parameter.requires_grad()) continue;
-    trained.push_back(parameter);
-    names.push_back(item.key());
+    workings_->names.push_back(item.key());
   }
   if (world.size() == 1) return;
 
+  for (const auto& layer : module->named_modules("", /*include_self=*/false)) {
+    const auto* embedding = layer.value()->as<torch::nn::Embedding>();
+    if (embedding != nullptr && embedding->options.sparse())
+      throw Error("sparse gradients cannot be averaged; make the embedding {} dense", layer.key());
+  }
   check_same_model(*module, world);
   for (const auto& [name, tensor] : state_of(*module)) world.broadcast(tensor);
-  if (trained.empty()) return;
-  std::vector<at::Tensor> buffers =
-      options.broadcast_buffers ? module->buffers() : decltype(buffers)();
-  std::erase_if(buffers, [](const at::Tensor& buffer) { return !buffer.defined(); });
-  // After a step rather than before one, so that evaluating and saving need no collective.
-  workings_->reducer.emplace(trained, names, world, options,
-                             [buffers, world] { broadcast_together(buffers, world); });
+  workings_->rebuild();
 }
 
 torch::nn::Module& Replica::module() const {
@@ -103,21 +127,29 @@ const std::vector<at::Tensor>& Replica::parameters() const {
 }
 
 Replica::NoSync Replica::no_sync() const {
+  // A forward pass that had no backward pass has left it waiting for one.
+  if (workings_->current) workings_->current->cancel_backward();
   return NoSync(workings_->syncs);
 }
 
 void Replica::prepare_backward(const std::vector<at::Tensor>& outputs) const {
-  if (!workings_->reducer || !workings_->syncs || !at::GradMode::is_enabled()) return;
-  if (outputs.empty() && workings_->finds_unused) {
+  if (!workings_->syncs || !at::GradMode::is_enabled()) return;
+  GradientReducer* reducer = workings_->reducer();
+  if (reducer == nullptr) return;
+  if (outputs.empty() && workings_->options.find_unused_parameters) {
     throw Error(
         "find_unused_parameters sees no tensor in the model's output; call the module itself, and "
         "then prepare_backward({{loss}})");
   }
-  workings_->reducer->prepare_backward(outputs);
+  reducer->prepare_backward(outputs);
+}
+
+void Replica::check_averaged() const {
+  if (workings_->current) workings_->current->check_averaged();
 }
 
 void Replica::average_gradients() const {
-  if (workings_->reducer) workings_->reducer->average_now();
+  if (GradientReducer* reducer = workings_->reducer()) reducer->average_now();
 }
 
 }  // namespace inspan

@@ -43,6 +43,12 @@ void load_random_state(const World& world, const State& state) {
   }
 }
 
+// Such as "AdamW". The user's own classes are not told apart, so that they can be renamed.
+std::string kind_of(const torch::optim::Optimizer& optimizer) {
+  const std::string name = c10::demangle(typeid(optimizer).name());
+  return name.starts_with("torch::") ? name.substr(name.rfind(':') + 1) : "custom";
+}
+
 // LibTorch's archive is the one form that all optimizers have, the user's own too.
 at::Tensor archive_of(const torch::optim::Optimizer& optimizer) {
   torch::serialize::OutputArchive archive;
@@ -142,26 +148,41 @@ void Checkpoints::add(const std::string& name, torch::nn::Module& module) {
 
 void Checkpoints::add(const std::string& name, torch::optim::Optimizer& optimizer) {
   const std::string key = fmt::format("stage{}", workings_->stage);
-  const bool saves = workings_->speaks_for_stage();
-  workings_->add(
-      {name,
-       [&optimizer, key, saves] { return saves ? State{{key, archive_of(optimizer)}} : State(); },
-       [&optimizer, key, stages = workings_->stages,
-        device = workings_->world.device()](const State& state) {
-         if (std::ssize(state) != stages)
-           throw Error("it has {}, and this run {}", count_of(state.size(), "stage"), stages);
-         load_archive(optimizer, bytes_in(entry_in(state, key)), device);
-       }});
+  const auto save = [&optimizer, key, saves = workings_->speaks_for_stage()] {
+    if (!saves) return State();
+    return State{{key, archive_of(optimizer)},
+                 {key + ".kind", tensor_from_bytes(kind_of(optimizer))}};
+  };
+  const auto load = [&optimizer, key, &self = *workings_](const State& state) {
+    if (std::ssize(state) != 2 * self.stages)
+      throw Error("it has {}, and this run {}", count_of(state.size() / 2, "stage"), self.stages);
+    if (const at::Tensor kind = entry_in(state, key + ".kind");
+        bytes_in(kind) != kind_of(optimizer))
+      throw Error("the optimizer was {}, and is now {}", bytes_in(kind), kind_of(optimizer));
+    load_archive(optimizer, bytes_in(entry_in(state, key)), self.world.device());
+  };
+  workings_->add({name, save, load});
 }
 
 void Checkpoints::add(const std::string& name, std::function<State()> save,
                       std::function<void(const State&)> load) {
-  workings_->add({name,
-                  [save = std::move(save), saves = workings_->world.rank() == 0] {
-                    State state = save();
-                    return saves ? state : State();
-                  },
-                  std::move(load)});
+  const std::string prefix =
+      workings_->stages == 1 ? "" : fmt::format("stage{}.", workings_->stage);
+  const auto save_own = [save = std::move(save), prefix, saves = workings_->speaks_for_stage()] {
+    State state;
+    for (const auto& [key, tensor] : save()) {
+      if (saves) state[prefix + key] = tensor;
+    }
+    return state;
+  };
+  const auto load_own = [load = std::move(load), prefix](const State& all) {
+    State state;
+    for (const auto& [key, tensor] : all) {
+      if (key.starts_with(prefix)) state[key.substr(prefix.size())] = tensor;
+    }
+    load(state);
+  };
+  workings_->add({name, save_own, load_own});
 }
 
 bool Checkpoints::restore() {
@@ -171,7 +192,7 @@ bool Checkpoints::restore() {
     found = self.folder->read_newest(self.options.warn).value_or(CheckpointFolder::Found());
     for (const auto& part : self.parts) {
       if (!found.path.empty() && !found.files.contains(part.file()))
-        throw Error("{} has no part \"{}\", so it is another run's", found.path.string(),
+        throw Error("{} was saved without the part \"{}\" that this run has", found.path.string(),
                     part.name);
     }
   });

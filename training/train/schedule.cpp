@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "state/entries.h"
+#include "train/learning_rate.h"
 
 namespace inspan {
 namespace {
@@ -36,8 +37,15 @@ Curve cosine_decay(std::int64_t steps, std::int64_t warmup) {
   });
 }
 
+void check_learning_rate(const torch::optim::Optimizer& optimizer) {
+  const auto is_still = [](const auto& group) { return group.options().get_lr() == 0; };
+  if (std::ranges::all_of(optimizer.param_groups(), is_still))
+    throw Error("the learning rate is 0, so nothing would be learnt; has a schedule ended?");
+}
+
 Schedule::Schedule(torch::optim::Optimizer& optimizer, Curve curve)
     : optimizer_(&optimizer), curve_(std::move(curve)) {
+  check_learning_rate(optimizer);
   for (const auto& group : optimizer.param_groups()) rates_.push_back(group.options().get_lr());
   apply();
 }

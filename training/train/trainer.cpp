@@ -11,6 +11,7 @@
 #include "inspan/gradients.h"
 #include "inspan/running_mean.h"
 #include "state/entries.h"
+#include "train/learning_rate.h"
 
 namespace inspan {
 
@@ -22,13 +23,13 @@ class Trainer::Workings {
         module_(module),
         optimizer_(optimizer),
         options_(std::move(options)),
-        scaler_(world, {.enabled = options_.precision == Precision::fp16}),
-        schedule_(optimizer, options_.schedule ? options_.schedule : [](auto) { return 1.0; }) {
+        scaler_(world, {.enabled = options_.precision == Precision::fp16}) {
     if (options_.epochs < 1) throw Error("epochs must be at least 1 (got {})", options_.epochs);
     if (options_.max_grad_norm < 0 || options_.checkpoint_steps < 0)
       throw Error("max_grad_norm and checkpoint_steps cannot be negative");
     if (options_.checkpoint_steps > 0 && options_.checkpoint_folder.empty())
       throw Error("checkpoint_steps needs a checkpoint_folder");
+    if (options_.schedule) schedule_.emplace(optimizer, options_.schedule);
   }
 
   void use(const Replica& model, LossFunction loss) {
@@ -36,13 +37,15 @@ class Trainer::Workings {
     parameters_ = model.parameters();
     replicas_ = world_;
     forward_backward_ = [this, loss = std::move(loss)](const Batch& batch) {
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): set just above
       return accumulator_->forward_backward(batch, loss, &scaler_);
     };
   }
 
   void use(Pipeline& model, Criterion criterion) {
-    if (options_.accumulation.automatic || options_.accumulation.micro_batch_size != 0)
-      throw Error("a pipeline takes no accumulation options; set its micro_batches");
+    if (options_.accumulation.automatic || options_.accumulation.micro_batch_size != 0 ||
+        options_.accumulation.count_terms)
+      throw Error("a pipeline takes no accumulation options; it has its own");
     pipeline_ = &model;
     parameters_ = model.parameters();
     replicas_ = model.replicas();
@@ -55,7 +58,10 @@ class Trainer::Workings {
   EpochReport fit(Loader& loader) {
     check(loader);
     auto checkpoints = open_checkpoints(loader);
-    if (checkpoints) checkpoints->restore();
+    const bool has_resumed = checkpoints && checkpoints->restore();
+    if (!has_resumed && loader.epoch() >= options_.epochs)
+      throw Error("the loader has given {} epochs already; epochs is a total", loader.epoch());
+    if (!options_.schedule && loader.epoch() < options_.epochs) check_learning_rate(optimizer_);
     while (loader.epoch() < options_.epochs) {
       const Times start = times(loader);
       for (const Batch& batch : loader) {
@@ -88,7 +94,7 @@ class Trainer::Workings {
     }
     scaler_.step(optimizer_);
     scaler_.update();
-    if (options_.schedule) schedule_.step();
+    if (schedule_) schedule_->step();
     loss_.add(loss, batch.weight > 0 ? static_cast<double>(batch.size()) : 0);
     return loss;
   }
@@ -140,7 +146,7 @@ class Trainer::Workings {
     checkpoints.add("model", module_);
     checkpoints.add("optimizer", optimizer_);
     checkpoints.add("scaler", scaler_);
-    if (options_.schedule) checkpoints.add("schedule", schedule_);
+    if (schedule_) checkpoints.add("schedule", *schedule_);
     checkpoints.add("sampler", loader);
     if (accumulator_) checkpoints.add("accumulator", *accumulator_);
     checkpoints.add(
@@ -178,7 +184,7 @@ class Trainer::Workings {
   torch::optim::Optimizer& optimizer_;
   TrainerOptions options_;
   GradScaler scaler_;
-  Schedule schedule_;
+  std::optional<Schedule> schedule_;
   std::optional<Accumulator> accumulator_;
   Pipeline* pipeline_ = nullptr;
   LossFunction forward_backward_;

@@ -9,6 +9,8 @@
 
 namespace inspan {
 
+class LossTally;
+
 // Runs the model on a batch, and returns the mean of its samples' losses.
 using LossFunction = std::function<at::Tensor(const Batch&)>;
 
@@ -18,6 +20,7 @@ struct AccumulatorOptions {
   // When memory runs out, halve the micro-batch and start the step again. Gradients are then
   // averaged after the last backward pass, not during it.
   bool automatic = false;
+  TermCount count_terms;
 };
 
 // Gets the gradients of a batch from several passes over parts of it.
@@ -37,10 +40,9 @@ class Accumulator {
   void load_state(const State& state);
 
  private:
-  at::Tensor run_passes(const Batch& batch, const LossFunction& loss,
-                        const GradScaler* scaler) const;
+  at::Tensor run_passes(const Batch& batch, const LossFunction& loss, LossTally tally) const;
   at::Tensor run_passes_that_fit(const Batch& batch, const LossFunction& loss,
-                                 const GradScaler* scaler);
+                                 const LossTally& tally);
 
   Replica model_;
   AccumulatorOptions options_;

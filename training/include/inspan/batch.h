@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 namespace inspan {
@@ -21,5 +22,9 @@ struct Batch {
   // Samples `start` up to `end`, with their part of the weight.
   Batch slice(std::int64_t start, std::int64_t end) const;
 };
+
+// How many terms a batch's mean loss has, where that is not its samples: the tokens that are not
+// padding, say. Weighing by it costs one tiny collective a step.
+using TermCount = std::function<std::int64_t(const Batch&)>;
 
 }  // namespace inspan

@@ -30,7 +30,7 @@ class Checkpoints {
  public:
   Checkpoints(const std::filesystem::path& folder, const World& world,
               const CheckpointOptions& options = {});
-  // Modules and optimizers are then those of this rank's stage.
+  // The parts are then those of this rank's stage.
   Checkpoints(const std::filesystem::path& folder, const Pipeline& pipeline,
               const CheckpointOptions& options = {});
   Checkpoints(Checkpoints&&) noexcept;
@@ -46,7 +46,7 @@ class Checkpoints {
   void add(const std::string& name, Part& part) {
     add(name, [&part] { return part.state(); }, [&part](const State& s) { part.load_state(s); });
   }
-  // All ranks call both functions, and rank 0's state is the one that is kept.
+  // All ranks call both functions, and the state of each stage's first rank is kept.
   void add(const std::string& name, std::function<State()> save,
            std::function<void(const State&)> load);
 

@@ -32,13 +32,17 @@ struct DataParallelOptions {
 class Replica {
  public:
   // A collective. It moves the module to the world's device, and gives it rank 0's weights.
-  // Parameters that are frozen now stay out of the averaging.
-  Replica(std::shared_ptr<torch::nn::Module> module, const World& world,
+  // All ranks may freeze or thaw parameters between steps, in the same way.
+  Replica(const std::shared_ptr<torch::nn::Module>& module, const World& world,
           const DataParallelOptions& options = {});
 
   torch::nn::Module& module() const;
   const World& world() const;
+  // Each once, even if it is tied.
   const std::vector<at::Tensor>& parameters() const;
+  void train(bool on = true) const { module().train(on); }
+  void eval() const { module().eval(); }
+  void zero_grad() const { module().zero_grad(); }
 
   // While it lives, forward passes lead to gradients that only add up on this rank. The next
   // backward pass of a forward pass outside it averages the sum.
@@ -58,6 +62,8 @@ class Replica {
   // Has the next backward pass average the gradients. DistributedDataParallel::forward calls it; if
   // you call the module in another way, call it with the loss.
   void prepare_backward(const std::vector<at::Tensor>& outputs) const;
+  // Names the parameters that the last backward pass left out. The next forward pass does too.
+  void check_averaged() const;
   // A collective: averages the gradients as they are now, with no backward pass.
   void average_gradients() const;
 
@@ -110,8 +116,8 @@ class DistributedDataParallel : public Replica {
       : DistributedDataParallel(world, options, detail::share_module(std::move(holder))) {}
 
   Module& module() const { return *module_; }
-  // Reaches the module, as in model->eval().
-  Module* operator->() const { return module_.get(); }
+  // So that model->forward(x), as LibTorch's code is written, averages too.
+  const DistributedDataParallel* operator->() const { return this; }
 
   template <typename... Inputs>
   auto forward(Inputs&&... inputs) const {

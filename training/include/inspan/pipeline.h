@@ -22,6 +22,7 @@ struct PipelineOptions {
   std::int64_t micro_batches = 8;
   // The first layer of each stage after the first. By default, the parameters are shared evenly.
   std::vector<std::size_t> cuts;
+  TermCount count_terms;
   DataParallelOptions data_parallel;
 };
 
@@ -61,7 +62,7 @@ class Pipeline {
   World stages_;
   torch::nn::Sequential layers_;
   Replica replica_;
-  std::int64_t micro_batches_;
+  PipelineOptions options_;
 };
 
 }  // namespace inspan

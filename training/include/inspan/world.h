@@ -24,7 +24,7 @@ struct WorldOptions {
 struct Group;
 
 // One rank's handle on the ranks that train together. Copies share it, and one thread uses it at a
-// time. Failures are thrown as std::runtime_error, and after one in a wait the world is unusable.
+// time. Failures are thrown as a std::exception, and after one in a wait the world is unusable.
 //
 // All ranks make the same collective calls, in the same order, with the same sizes and dtypes. A
 // tensor may have any strides and be on any device. On the CPU a call returns with its result. On a
