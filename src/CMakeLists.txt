@@ -10,16 +10,14 @@ find_path(LIBPQ_INCLUDE_DIR libpq-fe.h PATH_SUFFIXES postgresql REQUIRED)
 find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
 
 # One library a folder. A folder includes only those before it; tools/check_layers.py reads the
-# order from here.
+# order from here. Each compiles as one file, which makes building and linting several times faster.
 function(add_layer folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(inspan_${folder} STATIC ${sources})
   target_include_directories(inspan_${folder} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(inspan_${folder} PUBLIC ${ARGN})
-  if(NOT folder STREQUAL base)
-    target_precompile_headers(inspan_${folder} REUSE_FROM inspan_base)
-  endif()
+  set_target_properties(inspan_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
 add_layer(base fmt::fmt nlohmann_json::nlohmann_json)
@@ -37,11 +35,9 @@ add_layer(tune inspan_job inspan_study inspan_sweep ${PCRE2_LIBRARY})
 add_layer(view inspan_tune inspan_watch inspan_doctor ftxui::dom)
 add_layer(cli inspan_view CLI11::CLI11)
 target_compile_definitions(inspan_base PUBLIC INSPAN_VERSION="${PROJECT_VERSION}")
-target_precompile_headers(inspan_base PRIVATE
-  <algorithm> <chrono> <filesystem> <functional> <map> <set> <fmt/format.h> <nlohmann/json.hpp>)
 
 # Unoptimised, Eigen's matrix products are too slow even for tests, and UBSan breaks their prefetches.
-set_source_files_properties(search/gaussian_process.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+set_source_files_properties(search/gaussian_process.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CONFIG:Debug>:-O1;-fno-sanitize=undefined>")
 
 # Only the header: libpq is loaded when a study needs it.

@@ -17,8 +17,7 @@ target_link_libraries(training_inside INTERFACE fmt::fmt-header-only nlohmann_js
 add_library(inspan_training SHARED)
 add_library(inspan::training ALIAS inspan_training)
 
-# One target a folder, as in src/. Each compiles as one file, since reading LibTorch's headers takes
-# longer than all else.
+# One target a folder, compiled as one file, as in src/.
 function(add_layer folder)
   set(path ${folder} ${ARGN})
   list(GET path -1 path)

@@ -9,7 +9,7 @@
 namespace inspan {
 namespace {
 
-constexpr std::string_view prefix = "wait-";
+constexpr std::string_view ticket_prefix = "wait-";
 
 bool is_stopped(const Ticket& ticket, WallTime touched) {
   const auto process = read_process_stat(ticket.pid);
@@ -22,7 +22,7 @@ bool is_stopped(const Ticket& ticket, WallTime touched) {
 }  // namespace
 
 Posting post_ticket(const LeaseFolder& folder, const Ticket& ticket) {
-  return folder.post(std::string(prefix) + ticket.id,
+  return folder.post(std::string(ticket_prefix) + ticket.id,
                      dump_json({{"version", 1},
                                 {"pid", ticket.pid},
                                 {"start_ticks", ticket.start_ticks},
@@ -40,7 +40,7 @@ std::optional<Ticket> parse_ticket(const PostedText& posted) {
     for (const char* key : {"pid", "start_ticks", "count", "min_memory"}) {
       if (!json.at(key).is_number_unsigned()) return std::nullopt;
     }
-    return Ticket{.id = posted.name.substr(prefix.size()),
+    return Ticket{.id = posted.name.substr(ticket_prefix.size()),
                   .owner = posted.owner,
                   .pid = json.at("pid"),
                   .start_ticks = json.at("start_ticks"),
@@ -55,7 +55,7 @@ std::optional<Ticket> parse_ticket(const PostedText& posted) {
 
 std::vector<Ticket> read_queue(const LeaseFolder& folder) {
   std::vector<Ticket> queue;
-  for (const auto& posted : folder.postings(prefix)) {
+  for (const auto& posted : folder.postings(ticket_prefix)) {
     if (auto ticket = parse_ticket(posted)) {
       ticket->stopped = is_stopped(*ticket, posted.touched);
       queue.push_back(std::move(*ticket));

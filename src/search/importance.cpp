@@ -7,16 +7,16 @@
 namespace inspan {
 
 std::vector<double> importances(const History& history) {
-  constexpr std::size_t fewest_results = 5;
-  constexpr std::size_t most_results = 400;
+  constexpr std::size_t fewest_ranked = 5;
+  constexpr std::size_t most_ranked = 400;
   constexpr Eigen::Index draws = 1000;
   const auto all = history.best_first();
   const auto outcomes = history.outcomes();
-  if (all.size() < fewest_results || history.space().empty() ||
+  if (all.size() < fewest_ranked || history.space().empty() ||
       outcomes[all.front()].ties_with(outcomes[all.back()])) {
     return {};
   }
-  const std::size_t count = std::min(all.size(), most_results);
+  const std::size_t count = std::min(all.size(), most_ranked);
   std::vector<std::size_t> results;
   for (std::size_t i = 0; i < count; ++i) results.push_back(all[i * all.size() / count]);
 

@@ -20,7 +20,7 @@ constexpr auto longest_silence = 30s;
 // Waiting for a lock must not keep us from our trials, and a worker that freezes with the lock
 // must not keep it from the others. Set for each transaction, so that a connection pool can be
 // used.
-constexpr std::string_view settings =
+constexpr std::string_view session_settings =
     "SET LOCAL lock_timeout = '400ms'; SET LOCAL idle_in_transaction_session_timeout = '20s'; "
     "SET LOCAL synchronous_commit = on; SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = "
     "3";
@@ -133,13 +133,14 @@ class Postgres : public Database {
     if (!is_connected() && !connect()) lose_connection(pq_.error_message(connection_.get()));
     if (access == Access::read) {
       return execute_script(
-          fmt::format("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; {}", settings));
+          fmt::format("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; {}", session_settings));
     }
     // Optuna also locks the study's row when it adds a trial. The other key spells "inspan".
     const std::string lock =
         study ? fmt::format("SELECT 1 FROM studies WHERE study_id = {} FOR UPDATE", *study)
               : fmt::format("SELECT pg_advisory_xact_lock({})", 0x696e7370616e);
-    execute_script(fmt::format("BEGIN ISOLATION LEVEL READ COMMITTED; {}; {}", settings, lock));
+    execute_script(
+        fmt::format("BEGIN ISOLATION LEVEL READ COMMITTED; {}; {}", session_settings, lock));
   }
 
   void roll_back() noexcept override {

@@ -11,15 +11,15 @@
 namespace inspan {
 namespace {
 
-constexpr std::size_t most_names = 1000;
+constexpr std::size_t most_noted_names = 1000;
 
 void check_name(const std::string& name, std::size_t count_so_far) {
   if (name.size() > longest_name || contains(name, {"\0", 1})) {
     throw Error("a name may have {} bytes and no NUL (got \"{}\")", longest_name,
                 shorten(printable(name), 60));
   }
-  if (count_so_far >= most_names)
-    throw Error("\"{}\" is past the limit of {} names in a trial", name, most_names);
+  if (count_so_far >= most_noted_names)
+    throw Error("\"{}\" is past the limit of {} names in a trial", name, most_noted_names);
 }
 
 }  // namespace

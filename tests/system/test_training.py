@@ -1,5 +1,6 @@
 """The training library as real processes, under each launcher, beside PyTorch's own."""
 
+import contextlib
 import os
 import random
 import re
@@ -54,6 +55,10 @@ def by_hand(box, rank, size, play, **variables):
     environment = {"RANK": str(rank), "WORLD_SIZE": str(size), "TORCHELASTIC_RUN_ID": box.marker}
     environment |= {"CUDA_VISIBLE_DEVICES": "", **variables}
     return box.spawn(["training_tests", play], env=environment)
+
+
+def last_step(job):
+    return max(map(int, re.findall(r"step (\d+)", job.out)), default=0)
 
 
 def ready_pids(job, count):
@@ -171,14 +176,14 @@ assert (ours["4.weight"] - start["4.weight"]).abs().max() > 0.1
 @pytest.mark.parametrize(("form", "ranks"), [("data", 3), ("pipeline", 4)])
 def test_a_run_killed_at_random_moments_ends_bit_for_bit(box, form, ranks):
     unbroken = box.run(on_cpus(ranks, f"training_tests train {form} unbroken"))
-    moments = random.Random(1)
+    moments, statuses = random.Random(1), []
     for step in sorted(moments.sample(range(5, 110), 5)):
         job = box.start(on_cpus(ranks, f"training_tests train {form} broken"))
-        wait_until(lambda j=job, s=step: max(map(int, re.findall(r"step (\d+)", j.out) or [0])) > s)
-        victims = [rank for keeper in job.keepers() for rank in keeper.children()]
-        for victim in moments.sample(victims, min(len(victims), 1)):
-            victim.kill()
-        job.wait(None)
+        wait_until(lambda j=job, s=step: last_step(j) > s or j.process.poll() is not None)
+        with contextlib.suppress(psutil.NoSuchProcess, IndexError):
+            moments.choice(job.keepers()[0].children()).kill()
+        statuses.append(job.wait(None).process.returncode)
+    assert 128 + signal.SIGKILL in statuses
     resumed = box.run(on_cpus(ranks, f"training_tests train {form} broken"))
     assert "step 1\n" in unbroken.out
     assert "step 1\n" not in resumed.out

@@ -133,12 +133,12 @@ std::pair<State, EpochReport> fit(const World& world, int stages, const fs::path
 }
 
 TEST(Training, ATrainerResumesBitForBitAndEndsAsOneProcess) {
-  const auto [alone, alone_report] = fit(World(), 1, "");
+  const auto alone = fit(World(), 1, "");
   on_each_world([&](const World& world) {
     for (const int stages : {1, world.size() == 4 ? 2 : world.size()}) {
       const auto [unbroken, report] = fit(world, stages, "");
-      expect_close(unbroken, alone, 1e-4);
-      EXPECT_NEAR(report.loss, alone_report.loss, 1e-5);
+      expect_close(unbroken, alone.first, 1e-4);
+      EXPECT_NEAR(report.loss, alone.second.loss, 1e-5);
       EXPECT_GT(std::min(report.compute, report.data).count(), 0);
       EXPECT_EQ(report.communication.count() > 0, world.size() > 1);
       const Scratch scratch(world);

@@ -37,7 +37,7 @@ class Crew {
   // From a handler.
   void fail(int rank) {
     const std::scoped_lock lock(mutex_);
-    if (failure_ && !(is_victim_ && !is_handling_lost_peer())) return;
+    if (failure_ && (!is_victim_ || is_handling_lost_peer())) return;
     failure_ = std::current_exception();
     is_victim_ = is_handling_lost_peer();
     reason_ = fmt::format("lost a peer: rank {} failed", rank);

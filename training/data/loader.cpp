@@ -45,7 +45,7 @@ class Loader::Workings {
  private:
   // In training it runs on into the next epoch, so that no epoch starts with a wait.
   void order_ahead() {
-    while (coming_.size() < depth_ && !(given.options().evaluation && ordered_.epoch() > 0)) {
+    while (coming_.size() < depth_ && (!given.options().evaluation || ordered_.epoch() == 0)) {
       coming_.push_back(workers_.start(
           [this, share = ordered_.next()] { return courier_.fetch(*dataset_, share); }));
     }

@@ -9,8 +9,9 @@
 #include <functional>
 #include <type_traits>
 
-// The choice between clones is made before ThreadSanitizer has started.
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+// The choice between clones is made before ThreadSanitizer has started, and clang cannot flatten
+// them.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__clang__)
 #define FOR_EACH_CPU [[gnu::flatten, gnu::target_clones("arch=x86-64-v4", "avx2", "default")]]
 #else
 #define FOR_EACH_CPU
@@ -28,7 +29,7 @@ struct Operands {
 
 // Stored as `T`, and combined as `Wide`.
 template <typename T, typename Wide, typename Op>
-void fold(const Operands& operands, Op op, Wide scale) {
+void fold_with(const Operands& operands, Op op, Wide scale) {
   // Small enough that the sources are read side by side, which keeps all their prefetches going.
   constexpr std::size_t block = 512 / sizeof(Wide);
   const auto sources = operands.sources;
@@ -57,25 +58,24 @@ void fold(const Operands& operands, Op op, Wide scale) {
   fold_block(start, operands.count - start);
 }
 
-template <typename T, typename Wide = T>
+// Sums and products are taken as `Wrapping`, since signed overflow is undefined.
+template <typename T, typename Wide = T, typename Wrapping = Wide>
 void fold(const Operands& operands, Reduce op) {
-  // Signed overflow is undefined, and a NaN wins as in torch.min and torch.max.
-  using Wrapping = std::conditional_t<std::is_integral_v<Wide>, std::make_unsigned<Wide>,
-                                      std::type_identity<Wide>>::type;
+  // A NaN wins, as in torch.min and torch.max.
   const auto least = [](Wide a, Wide b) { return a < b || a != a ? a : b; };  // NOLINT(misc-*)
   const auto most = [](Wide a, Wide b) { return a > b || a != a ? a : b; };   // NOLINT(misc-*)
   const auto ranks = static_cast<double>(operands.sources.size());
   switch (op) {
     case Reduce::sum:
     case Reduce::mean:
-      return fold<T, Wrapping>(operands, std::plus<Wrapping>(),
-                               static_cast<Wrapping>(op == Reduce::mean ? 1 / ranks : 1));
+      return fold_with<T, Wrapping>(operands, std::plus(),
+                                    static_cast<Wrapping>(op == Reduce::mean ? 1 / ranks : 1));
     case Reduce::product:
-      return fold<T, Wrapping>(operands, std::multiplies<Wrapping>(), 1);
+      return fold_with<T, Wrapping>(operands, std::multiplies(), 1);
     case Reduce::min:
-      return fold<T, Wide>(operands, least, 1);
+      return fold_with<T, Wide>(operands, least, 1);
     case Reduce::max:
-      return fold<T, Wide>(operands, most, 1);
+      return fold_with<T, Wide>(operands, most, 1);
   }
 }
 
@@ -90,14 +90,14 @@ FOR_EACH_CPU void fold_any(const Operands& operands, Element type, Reduce op) {
     case Element::bfloat16:
       return fold<c10::BFloat16, float>(operands, op);
     case Element::int8:
-      return fold<std::int8_t>(operands, op);
+      return fold<std::int8_t, std::int8_t, std::uint8_t>(operands, op);
     case Element::uint8:
     case Element::boolean:
       return fold<std::uint8_t>(operands, op);
     case Element::int32:
-      return fold<std::int32_t>(operands, op);
+      return fold<std::int32_t, std::int32_t, std::uint32_t>(operands, op);
     case Element::int64:
-      return fold<std::int64_t>(operands, op);
+      return fold<std::int64_t, std::int64_t, std::uint64_t>(operands, op);
   }
 }
 

@@ -46,19 +46,23 @@ Team::~Team() {
   segment_->seat(rank_).has_left = true;
 }
 
-template <typename Done, typename Late>
-void Team::wait_on(Segment::Bell& bell, const Call& call, const Done& is_done,
-                   const Late& is_late) {
-  if (is_done()) return;
+template <typename Done>
+bool Team::wait_awake(const Done& is_done) const {
+  if (is_done()) return true;
   const Instant start = Clock::now();
   while (has_own_core_ && Clock::now() < start + longest_spin) {
-    if (is_done()) return;
+    if (is_done()) return true;
     relax();
   }
   while (Clock::now() < start + longest_yielding) {
     sched_yield();
-    if (is_done()) return;
+    if (is_done()) return true;
   }
+  return false;
+}
+
+void Team::wait_asleep(Segment::Bell& bell, const Call& call, const std::function<bool()>& is_done,
+                       const std::function<bool(int)>& is_late) const {
   // Counted in naps, so that a job that was suspended as a whole does not time out as it resumes.
   for (Clock::duration waited{}; true;) {
     const Instant asleep = Clock::now();
@@ -102,12 +106,12 @@ void Team::meet(const Call& call) {
   const std::uint64_t everyone = meetings_ * size();
   const bool is_last = ++header.arrivals == everyone;
   seat.meetings.store(meetings_, std::memory_order_relaxed);
+  const auto have_all_come = [&] { return header.arrivals >= everyone; };
   if (is_last) {
     ring(header.bell);
-  } else {
-    wait_on(
-        header.bell, call, [&] { return header.arrivals >= everyone; },
-        [&](int peer) { return segment_->seat(peer).meetings < meetings_; });
+  } else if (!wait_awake(have_all_come)) {
+    wait_asleep(header.bell, call, have_all_come,
+                [&](int peer) { return segment_->seat(peer).meetings < meetings_; });
   }
   const Call& first = segment_->seat(0).calls[parity];
   for (int peer = 1; peer < size(); ++peer) {
@@ -127,7 +131,7 @@ void Team::count_cores() {
 
 void Team::wait(const Call& call, const std::function<bool()>& is_done,
                 const std::function<bool(int)>& is_late) {
-  wait_on(segment_->seat(rank_).bell, call, is_done, is_late);
+  if (!wait_awake(is_done)) wait_asleep(segment_->seat(rank_).bell, call, is_done, is_late);
 }
 
 void Team::wake(int rank) const {

@@ -38,8 +38,10 @@ class Team {
   [[noreturn]] void fail(const std::string& reason) const;
 
  private:
-  template <typename Done, typename Late>
-  void wait_on(Segment::Bell& bell, const Call& call, const Done& is_done, const Late& is_late);
+  template <typename Done>
+  bool wait_awake(const Done& is_done) const;
+  void wait_asleep(Segment::Bell& bell, const Call& call, const std::function<bool()>& is_done,
+                   const std::function<bool(int)>& is_late) const;
   void count_cores();
 
   std::shared_ptr<Segment> segment_;

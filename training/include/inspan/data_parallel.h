@@ -76,9 +76,9 @@ namespace detail {
 
 // The module class in a ModuleHolder or a shared_ptr, or the class itself.
 template <typename Module>
-auto share_module(Module module) {
-  if constexpr (std::is_base_of_v<torch::nn::Module, Module>) {
-    return std::make_shared<Module>(std::move(module));
+auto share_module(Module&& module) {
+  if constexpr (std::is_base_of_v<torch::nn::Module, std::decay_t<Module>>) {
+    return std::make_shared<std::decay_t<Module>>(std::forward<Module>(module));
   } else if constexpr (requires { module.ptr(); }) {
     return module.ptr();
   } else {
@@ -92,7 +92,7 @@ void find_tensors(const Output& output, std::vector<at::Tensor>& found) {
     if (output.defined()) found.push_back(output);
   } else if constexpr (requires { output.begin(); }) {
     for (const auto& part : output) find_tensors(part, found);
-  } else if constexpr (requires { std::tuple_size<Output>::value; }) {
+  } else if constexpr (requires { sizeof(std::tuple_size<Output>); }) {
     std::apply([&](const auto&... parts) { (find_tensors(parts, found), ...); }, output);
   } else if constexpr (requires {
                          output.has_value();
@@ -111,10 +111,12 @@ template <typename Module>
 class DistributedDataParallel : public Replica {
  public:
   template <typename Holder>
-  DistributedDataParallel(Holder holder, const World& world,
+  DistributedDataParallel(Holder&& holder, const World& world,
                           const DataParallelOptions& options = {})
-      : DistributedDataParallel(world, options, detail::share_module(std::move(holder))) {}
+      : DistributedDataParallel(world, options,
+                                detail::share_module(std::forward<Holder>(holder))) {}
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the same object, with its type
   Module& module() const { return *module_; }
   // So that model->forward(x), as LibTorch's code is written, averages too.
   const DistributedDataParallel* operator->() const { return this; }
@@ -142,7 +144,7 @@ class DistributedDataParallel : public Replica {
 };
 
 template <typename Holder>
-DistributedDataParallel(Holder, const World&, const DataParallelOptions& = {})
+DistributedDataParallel(Holder&&, const World&, const DataParallelOptions& = {})
     -> DistributedDataParallel<
         typename decltype(detail::share_module(std::declval<Holder>()))::element_type>;
 
