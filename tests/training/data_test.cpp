@@ -46,6 +46,33 @@ TEST(Data, EvaluationCountsEachSampleOnceHoweverFewThereAre) {
   });
 }
 
+// Of the numbers below 12, it can read only 0, 1 and 11.
+class Patchy final : public Dataset {
+ public:
+  std::int64_t size() const override { return 12; }
+
+  std::vector<at::Tensor> load(const Share& share) const override {
+    auto kept = share.indices;
+    std::erase_if(kept, [](std::int64_t index) { return index > 1 && index < 11; });
+    return {at::tensor(kept, at::kLong).add(1).to(at::kDouble)};
+  }
+};
+
+TEST(Data, SamplesThatADatasetLeavesOutCountForNothing) {
+  on_each_world([](const World& world) {
+    Loader training(std::make_shared<Patchy>(), world, {.batch_size = 12});
+    const Batch batch = *training.begin();
+    const at::Tensor loss = batch.input().mean() * batch.weight;
+    world.all_reduce(loss, Reduce::mean);
+    EXPECT_NEAR(loss.item<double>(), (1 + 2 + 12) / 12.0, 1e-12);
+
+    Loader validation(std::make_shared<Patchy>(), world, {.batch_size = 4, .evaluation = true});
+    torch::nn::Module nothing;
+    const auto mean = [](const Batch& part) { return State{{"mean", part.input().mean()}}; };
+    EXPECT_NEAR(evaluate(nothing, validation, mean).at("mean"), 5, 1e-12);
+  });
+}
+
 TEST(Sampler, ItsOrderIsPartOfTheCheckpointFormat) {
   DistributedSampler sampler(10, World(), {.batch_size = 6, .seed = 1, .drop_last = true});
   EXPECT_THAT(sampler.next().indices, testing::ElementsAre(4, 7, 2, 1, 8, 5));

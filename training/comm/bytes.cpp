@@ -84,4 +84,18 @@ void fail_together(const World& world, const std::function<void()>& work) {
   throw Error("{}", message);
 }
 
+void on_rank_0(const World& world, const std::function<void()>& work) {
+  fail_together(world, [&] {
+    if (world.rank() == 0) work();
+  });
+}
+
+void check_same_on_all_ranks(const World& world, const std::string& text,
+                             std::string_view subject) {
+  const std::string first = broadcast_bytes(world, text);
+  fail_together(world, [&] {
+    if (text != first) throw Error("rank {} has other {} than rank 0", world.rank(), subject);
+  });
+}
+
 }  // namespace inspan

@@ -24,5 +24,10 @@ std::string message_of(const std::exception& error);
 // If `work` throws on any rank, all throw: those with their own error, and the others with that of
 // the first. `work` must not communicate.
 void fail_together(const World& world, const std::function<void()>& work);
+// As fail_together, where only rank 0 has work.
+void on_rank_0(const World& world, const std::function<void()>& work);
+
+// Throws on all ranks unless `text`, which describes their `subject`, is the same on all.
+void check_same_on_all_ranks(const World& world, const std::string& text, std::string_view subject);
 
 }  // namespace inspan

@@ -15,6 +15,7 @@
 #include "comm/devices.h"
 #include "comm/launch.h"
 #include "comm/nccl.h"
+#include "comm/store_transport.h"
 #include "inspan/world.h"
 #include "transport/mpi_transport.h"
 #include "transport/shared_memory.h"
@@ -30,6 +31,14 @@ void tell_launcher_of_meeting(int port) {
   sendto(link.get(), "", 0, MSG_DONTWAIT, reinterpret_cast<sockaddr*>(&address), sizeof address);
 }
 
+// torchrun's store outlives a restart, and run ids may differ between hosts.
+c10::intrusive_ptr<c10d::Store> own_part_of(c10::intrusive_ptr<c10d::Store> store) {
+  static std::atomic<int> uses = 0;
+  return c10::make_intrusive<c10d::PrefixStore>(
+      fmt::format("inspan/{}/{}", process_variable("TORCHELASTIC_RESTART_COUNT"), uses++),
+      std::move(store));
+}
+
 std::unique_ptr<Transport> join_on_cpu(const Launch& launch, const WorldOptions& options) {
   if (launch.is_on_one_host()) {
     auto transport = share_memory(process_rendezvous(options.timeout), launch.id, launch.rank,
@@ -38,10 +47,11 @@ std::unique_ptr<Transport> join_on_cpu(const Launch& launch, const WorldOptions&
     return transport;
   }
   if (launch.may_have_mpi) return join_mpi(launch.rank, launch.size, options.timeout);
-  throw Error(
-      "the {} ranks are on several hosts, where CPU ranks need MPI; start the program with mpirun, "
-      "or with srun --mpi=pmix",
-      launch.size);
+  if (launch.address.empty())
+    throw Error("the {} ranks are on several hosts, so they need MASTER_ADDR", launch.size);
+  const auto store = own_part_of(open_store(launch, options));
+  await_all_ranks(*store, launch.rank, launch.size, options.timeout);
+  return join_through_store(store, launch.rank, launch.size, options.timeout);
 }
 
 struct Endpoint {
@@ -118,12 +128,8 @@ World World::from_environment(const WorldOptions& options) {
     link = link_over(join_on_cpu(launch, options), launch.rank, launch.size);
   } else if (launch.size > 1) {
     if (launch.is_on_one_host()) keep_nccl_on_this_host();
-    // torchrun's store outlives a restart, and run ids may differ between hosts.
-    const auto prefix =
-        fmt::format("inspan/{}/{}", process_variable("TORCHELASTIC_RESTART_COUNT"), joins.load());
-    link =
-        link_over_nccl(c10::make_intrusive<c10d::PrefixStore>(prefix, open_store(launch, options)),
-                       launch.rank, launch.size, device, options.timeout);
+    link = link_over_nccl(own_part_of(open_store(launch, options)), launch.rank, launch.size,
+                          device, options.timeout);
   }
   return World(std::make_shared<Group>(launch.rank, launch.size, device, std::move(link)));
 }

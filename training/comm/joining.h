@@ -7,7 +7,7 @@
 
 namespace inspan {
 
-// The store through which NCCL's ranks find each other. On one host it listens only on loopback.
+// The store through which ranks find each other. On one host it listens only on loopback.
 c10::intrusive_ptr<c10d::Store> open_store(const Launch& launch, const WorldOptions& options);
 
 }  // namespace inspan

@@ -99,8 +99,11 @@ Launch read_launch(const Variables& variables) {
   if (launch.size == 1) return launch;
   if (read.has("MASTER_ADDR")) launch.address = read.text("MASTER_ADDR");
   launch.port = read.number("MASTER_PORT", 1, 65'535, launch.port == 0 ? 29'500 : launch.port);
-  launch.may_have_mpi =
-      read.has("PMIX_RANK") || read.has("PMI_RANK") || read.has("OMPI_COMM_WORLD_RANK");
+  // Where mpirun has started inspan run or torchrun, its variables are about that, and not its
+  // ranks.
+  const bool has_own_launcher = read.has("LOCAL_WORLD_SIZE") && read.has("MASTER_ADDR");
+  launch.may_have_mpi = !has_own_launcher && (read.has("PMIX_RANK") || read.has("PMI_RANK") ||
+                                              read.has("OMPI_COMM_WORLD_RANK"));
   return launch;
 }
 

@@ -9,6 +9,24 @@
 #include "base/error.h"
 
 namespace inspan {
+namespace {
+
+Batch load_batch(const Dataset& dataset, const Share& share) {
+  Batch batch{.tensors = dataset.load(share), .weight = share.weight};
+  if (batch.tensors.empty()) throw Error("the dataset gave a batch with no tensors");
+  if (batch.input().dim() == 0 || batch.size() >= std::ssize(share.indices)) return batch;
+  // Each sample that is left keeps its weight, so no rank has to hear what the others have lost.
+  batch.weight *= static_cast<double>(batch.size()) / static_cast<double>(share.indices.size());
+  if (batch.size() > 0) return batch;
+  for (auto& tensor : batch.tensors) {
+    auto shape = tensor.sizes().vec();
+    shape.at(0) = 2;
+    tensor = tensor.new_zeros(shape);
+  }
+  return batch;
+}
+
+}  // namespace
 
 Batch Delivery::accept() && {
   if (!arrived) return std::move(batch);
@@ -32,9 +50,8 @@ Courier::Courier(c10::Device device) : device_(device) {
 Delivery Courier::fetch(const Dataset& dataset, const Share& share) const {
   // A new thread would otherwise open GPU 0.
   const c10::DeviceGuard on_device(device_);
-  Delivery delivery{.batch = {.tensors = dataset.load(share), .weight = share.weight}};
+  Delivery delivery{.batch = load_batch(dataset, share)};
   auto& tensors = delivery.batch.tensors;
-  if (tensors.empty()) throw Error("the dataset gave a batch with no tensors");
   if (!stream_) {
     for (auto& tensor : tensors) tensor = tensor.cpu();
     return delivery;

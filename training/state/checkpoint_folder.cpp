@@ -51,6 +51,13 @@ CheckpointFolder::Files read_checkpoint(const Path& path) {
 
 }  // namespace
 
+bool has_checkpoint(const Path& folder) {
+  std::error_code ignored;
+  return std::ranges::any_of(fs::directory_iterator(folder, ignored), [](const auto& entry) {
+    return entry.path().filename().string().starts_with(prefix);
+  });
+}
+
 CheckpointFolder::CheckpointFolder(Path folder) : folder_(std::move(folder)) {
   std::error_code error;
   fs::create_directories(folder_, error);

@@ -38,4 +38,7 @@ class CheckpointFolder {
   Descriptor lock_;
 };
 
+// Whole or damaged. It takes no lock.
+bool has_checkpoint(const Path& folder);
+
 }  // namespace inspan

@@ -15,9 +15,13 @@ std::optional<std::string> read_whole_file(const Path& file) {
   struct stat status{};
   if (!in || fstat(in.get(), &status) != 0) throw_errno("read " + file.string());
   if (!S_ISREG(status.st_mode)) throw Error("cannot read {}: it is not a file", file.string());
-  std::string bytes(status.st_size, '\0');
+  return read_up_to(in.get(), status.st_size, file);
+}
+
+std::string read_up_to(int descriptor, std::size_t size, const Path& file) {
+  std::string bytes(size, '\0');
   for (std::size_t done = 0; done < bytes.size();) {
-    const ssize_t got = read(in.get(), bytes.data() + done, bytes.size() - done);
+    const ssize_t got = read(descriptor, bytes.data() + done, bytes.size() - done);
     if (got < 0 && errno != EINTR) throw_errno("read " + file.string());
     if (got == 0) bytes.resize(done);
     if (got > 0) done += got;
@@ -44,6 +48,17 @@ void rename_durably(const Path& from, const Path& to) {
   sync(from);
   if (rename(from.c_str(), to.c_str()) != 0) throw_errno("write " + to.string());
   sync(std::filesystem::absolute(to).parent_path());
+}
+
+void replace_file(const Path& file, std::string_view bytes) {
+  const Path draft = fmt::format("{}.{}.partial", file.string(), getpid());
+  try {
+    write_durably(draft, bytes);
+    rename_durably(draft, file);
+  } catch (const Error&) {
+    unlink(draft.c_str());
+    throw;
+  }
 }
 
 }  // namespace inspan

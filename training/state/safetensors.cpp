@@ -1,7 +1,6 @@
 #include "state/safetensors.h"
 
 #include <ATen/Functions.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -138,14 +137,7 @@ State decode_safetensors(std::string_view bytes, const std::string& subject) {
 }
 
 void save_safetensors(const State& state, const Path& file) {
-  const Path draft = fmt::format("{}.{}.partial", file.string(), getpid());
-  try {
-    write_durably(draft, encode_safetensors(state));
-    rename_durably(draft, file);
-  } catch (const Error&) {
-    unlink(draft.c_str());
-    throw;
-  }
+  replace_file(file, encode_safetensors(state));
 }
 
 State load_safetensors(const Path& file) {

@@ -85,7 +85,7 @@ class Checkpoints::Workings {
     if (options.keep < 1) throw Error("keep must be at least 1 (got {})", options.keep);
     if (!options.warn)
       options.warn = [](const std::string& text) { fmt::print(stderr, "warning: {}\n", text); };
-    on_rank_0([&] { folder.emplace(path); });
+    on_rank_0(world, [&] { folder.emplace(path); });
     add({"random", [this] { return random_state(world); },
          [this](const State& state) { load_random_state(world, state); }});
   }
@@ -100,12 +100,6 @@ class Checkpoints::Workings {
     if (std::ranges::count(parts, part.name, &Part::name) > 0)
       throw Error("the checkpoint has a part \"{}\" already", part.name);
     parts.push_back(std::move(part));
-  }
-
-  void on_rank_0(const std::function<void()>& work) const {
-    fail_together(world, [&] {
-      if (world.rank() == 0) work();
-    });
   }
 
   // Of the ranks that hold the same stage, the first saves it.
@@ -188,7 +182,7 @@ void Checkpoints::add(const std::string& name, std::function<State()> save,
 bool Checkpoints::restore() {
   Workings& self = *workings_;
   CheckpointFolder::Found found;
-  self.on_rank_0([&] {
+  on_rank_0(self.world, [&] {
     found = self.folder->read_newest(self.options.warn).value_or(CheckpointFolder::Found());
     for (const auto& part : self.parts) {
       if (!found.path.empty() && !found.files.contains(part.file()))
@@ -219,7 +213,7 @@ Path Checkpoints::save() {
   for (const auto& part : self.parts)
     files[part.file()] = encode_safetensors(merge_on_rank_0(part.save(), self.world));
   Path path;
-  self.on_rank_0([&] {
+  on_rank_0(self.world, [&] {
     if (!self.owns_folder && !self.folder->is_empty())
       throw Error("the folder has an earlier run's checkpoints; call restore(), or use another");
     path = self.folder->write(files, self.options.keep);

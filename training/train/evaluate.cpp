@@ -39,7 +39,7 @@ Metrics evaluate(torch::nn::Module& module, Loader& loader, const Measure& measu
   std::map<std::string, RunningMean> means;
   for (const Batch& batch : loader) {
     for (const auto& [name, mean] : measure(batch))
-      means[name].add(mean, static_cast<double>(batch.size()));
+      means[name].add(mean, batch.weight > 0 ? static_cast<double>(batch.size()) : 0);
   }
   // Rank 0 always has a batch, and so knows the names.
   Json names = Json::array();

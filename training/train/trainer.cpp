@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "inspan/checkpoints.h"
 #include "inspan/gradients.h"
 #include "inspan/running_mean.h"
 #include "state/entries.h"
@@ -143,6 +142,7 @@ class Trainer::Workings {
     if (folder.empty()) return std::nullopt;
     auto checkpoints =
         pipeline_ != nullptr ? Checkpoints(folder, *pipeline_) : Checkpoints(folder, world_);
+    if (options_.add_to_checkpoints) options_.add_to_checkpoints(checkpoints);
     checkpoints.add("model", module_);
     checkpoints.add("optimizer", optimizer_);
     checkpoints.add("scaler", scaler_);

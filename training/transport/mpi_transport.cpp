@@ -25,17 +25,15 @@ std::unique_ptr<Transport> join_mpi(int /*rank*/, int ranks, Clock::duration /*t
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
-#include <numeric>
 #include <thread>
+
+#include "transport/message_transport.h"
 
 namespace inspan {
 namespace {
 
 // MPI counts in int.
 constexpr std::size_t longest_message = 1 << 30;
-// Bounds the memory for what arrives to be reduced.
-constexpr std::size_t longest_reduction = 32 << 20;
-enum Tag : std::uint8_t { collective_tag, mail_tag };
 
 // A request that was given up on still points at its buffer, so MPI must never run again.
 std::atomic<bool> is_broken = false;
@@ -89,62 +87,23 @@ void start_mpi(Clock::duration timeout) {
     throw Error("MPI has to be started with MPI_THREAD_MULTIPLE; leave starting it to Inspan");
 }
 
-// MPI carries the bytes, and we reduce them: it has no 16-bit types, and its order of summing
-// depends on the size of the message, so that a resumed run would end with other bits.
-class MpiTransport final : public Transport {
+class MpiTransport final : public MessageTransport {
  public:
-  MpiTransport(MPI_Comm comm, std::vector<int> names, Clock::duration timeout)
-      : comm_(comm), names_(std::move(names)), timeout_(timeout) {
+  MpiTransport(MPI_Comm comm, int own_rank, std::vector<int> names, Clock::duration timeout)
+      : MessageTransport(own_rank, std::move(names)), comm_(comm), timeout_(timeout) {
     MPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN);
-    MPI_Comm_rank(comm_, &rank_);
-    MPI_Comm_size(comm_, &size_);
   }
 
   std::string_view name() const override { return "MPI"; }
-
-  void all_reduce(Buffer data, Reduce op) override {
-    const std::size_t width = size_of(data.type);
-    for (std::size_t done = 0; done < data.bytes(); done += longest_reduction) {
-      const std::size_t count = std::min(longest_reduction, data.bytes() - done) / width;
-      const auto share = [&](int owner) {
-        const std::size_t start = count * owner / size_;
-        return Buffer{data.data + done + (start * width), (count * (owner + 1) / size_) - start,
-                      data.type};
-      };
-      reduce_shares(share, share(rank_).data, op, "all_reduce");
-      spread_shares(share, "all_reduce");
-    }
-  }
 
   void broadcast(Buffer data, int root) override {
     for (std::size_t done = 0; done < data.bytes(); done += longest_message) {
       const auto bytes = static_cast<int>(std::min(longest_message, data.bytes() - done));
       check(MPI_Ibcast(data.data + done, bytes, MPI_BYTE, root, comm_,
-                       new_request(root == rank_ ? -1 : root)),
+                       new_request(root == rank() ? -1 : root)),
             "broadcast");
     }
     finish("broadcast");
-  }
-
-  void all_gather(Buffer part, std::byte* all) override {
-    const auto share = [&](int owner) {
-      return Buffer{all + (owner * part.bytes()), part.count, part.type};
-    };
-    std::copy_n(part.data, part.bytes(), share(rank_).data);
-    spread_shares(share, "all_gather");
-  }
-
-  void reduce_scatter(const std::byte* all, Buffer part, Reduce op) override {
-    const auto share = [&](int owner) {
-      return Buffer{const_cast<std::byte*>(all) + (owner * part.bytes()), part.count, part.type};
-    };
-    reduce_shares(share, part.data, op, "reduce_scatter");
-  }
-
-  void exchange(std::optional<Message> outgoing, std::optional<Message> incoming) override {
-    if (incoming) post(MPI_Irecv, *incoming, mail_tag);
-    if (outgoing) post(MPI_Isend, *outgoing, mail_tag);
-    finish(incoming ? "receive" : "send");
   }
 
   void barrier() override {
@@ -155,11 +114,10 @@ class MpiTransport final : public Transport {
   std::unique_ptr<Transport> split(const std::vector<int>& members) override {
     MPI_Comm group = MPI_COMM_NULL;
     within(timeout_, "MPI_Comm_split",
-           [&] { check(MPI_Comm_split(comm_, members.front(), rank_, &group), "split"); });
+           [&] { check(MPI_Comm_split(comm_, members.front(), rank(), &group), "split"); });
     if (members.size() == 1) return nullptr;
-    std::vector<int> names;
-    for (const int member : members) names.push_back(names_[member]);
-    return std::make_unique<MpiTransport>(group, std::move(names), timeout_);
+    return std::make_unique<MpiTransport>(
+        group, std::ranges::find(members, rank()) - members.begin(), names_of(members), timeout_);
   }
 
   void abort(std::string_view /*reason*/) override { is_broken = true; }
@@ -176,16 +134,25 @@ class MpiTransport final : public Transport {
   }
 
   template <typename Start>
-  void post(Start start, const Message& message, Tag tag) {
+  void post(Start start, const Message& message, Channel channel) {
     const auto& [buffer, peer] = message;
     for (std::size_t done = 0; done < buffer.bytes(); done += longest_message) {
       const auto bytes = static_cast<int>(std::min(longest_message, buffer.bytes() - done));
-      check(start(buffer.data + done, bytes, MPI_BYTE, peer, tag, comm_, new_request(peer)),
+      check(start(buffer.data + done, bytes, MPI_BYTE, peer, static_cast<int>(channel), comm_,
+                  new_request(peer)),
             "sending or receiving");
     }
   }
 
-  void finish(std::string_view action) {
+  void post_send(const Message& message, Channel channel) override {
+    post(MPI_Isend, message, channel);
+  }
+
+  void post_receive(const Message& message, Channel channel) override {
+    post(MPI_Irecv, message, channel);
+  }
+
+  void finish(std::string_view action) override {
     const Instant start = Clock::now();
     for (std::size_t i = 0; i < requests_.size();) {
       throw_if_broken();
@@ -196,9 +163,10 @@ class MpiTransport final : public Transport {
         ++i;
       } else if (waited > timeout_) {
         is_broken = true;
-        throw Error("rank {} waited {} for {} in {}", names_[rank_], format_duration(timeout_),
-                    peers_[i] < 0 ? "the others" : fmt::format("rank {}", names_[peers_[i]]),
-                    action);
+        throw Error(
+            "rank {} waited {} for {} in {}", name_of_member(rank()), format_duration(timeout_),
+            peers_[i] < 0 ? "the others" : fmt::format("rank {}", name_of_member(peers_[i])),
+            action);
       } else if (waited < 20ms) {
         // MPI moves data only while it is being asked.
         std::this_thread::yield();
@@ -210,41 +178,10 @@ class MpiTransport final : public Transport {
     peers_.clear();
   }
 
-  // Reduces all ranks' `share(rank_)` into `out`.
-  template <typename Share>
-  void reduce_shares(const Share& share, std::byte* out, Reduce op, std::string_view action) {
-    const Buffer own = share(rank_);
-    inbox_.resize(std::max(inbox_.size(), own.bytes() * size_));
-    std::vector<const std::byte*> sources(size_, own.data);
-    for (int step = 1; step < size_; ++step) {
-      const int peer = (rank_ + step) % size_;
-      const Buffer arriving{inbox_.data() + (peer * own.bytes()), own.count, own.type};
-      sources[peer] = arriving.data;
-      post(MPI_Irecv, {arriving, peer}, collective_tag);
-      post(MPI_Isend, {share(peer), peer}, collective_tag);
-    }
-    finish(action);
-    combine(sources, out, nullptr, own.count, own.type, op);
-  }
-
-  template <typename Share>
-  void spread_shares(const Share& share, std::string_view action) {
-    for (int step = 1; step < size_; ++step) {
-      const int peer = (rank_ + step) % size_;
-      post(MPI_Irecv, {share(peer), peer}, collective_tag);
-      post(MPI_Isend, {share(rank_), peer}, collective_tag);
-    }
-    finish(action);
-  }
-
   MPI_Comm comm_;  // freeing it would be a collective, so that is left to MPI_Finalize
-  std::vector<int> names_;
   Clock::duration timeout_;
-  int rank_ = 0;
-  int size_ = 0;
   std::vector<MPI_Request> requests_;
   std::vector<int> peers_;  // that each request waits for, or -1
-  std::vector<std::byte> inbox_;
 };
 
 }  // namespace
@@ -263,9 +200,7 @@ std::unique_ptr<Transport> join_mpi(int rank, int ranks, Clock::duration timeout
   }
   MPI_Comm comm = MPI_COMM_NULL;
   within(timeout, "MPI_Comm_dup", [&] { check(MPI_Comm_dup(MPI_COMM_WORLD, &comm), "joining"); });
-  std::vector<int> names(ranks);
-  std::iota(names.begin(), names.end(), 0);
-  return std::make_unique<MpiTransport>(comm, std::move(names), timeout);
+  return std::make_unique<MpiTransport>(comm, rank, all_ranks(ranks), timeout);
 }
 
 }  // namespace inspan

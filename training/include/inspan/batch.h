@@ -12,7 +12,7 @@ namespace inspan {
 struct Batch {
   std::vector<at::Tensor> tensors;
   // The factor on this share's mean loss that makes the ranks' mean that of the global batch. It is
-  // 1 for equal shares.
+  // 1 for equal shares, and 0 for a filler, which stands where a rank has no sample.
   double weight = 1;
 
   const at::Tensor& input() const { return tensors.at(0); }

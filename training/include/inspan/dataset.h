@@ -15,7 +15,8 @@ class Dataset {
  public:
   virtual ~Dataset() = default;
   virtual std::int64_t size() const = 0;
-  // The tensors of a Batch. Several threads call it at once.
+  // The tensors of a Batch. Several threads call it at once. It may leave out samples that it
+  // cannot read, even all of them, and they then count for nothing.
   virtual std::vector<at::Tensor> load(const Share& share) const = 0;
 };
 

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "inspan/accumulator.h"
+#include "inspan/checkpoints.h"
 #include "inspan/evaluate.h"
 #include "inspan/pipeline.h"
 #include "inspan/schedule.h"
@@ -40,6 +41,8 @@ struct TrainerOptions {
   // If set, fit() resumes from it, and saves after each epoch and every `checkpoint_steps`.
   std::filesystem::path checkpoint_folder;
   std::int64_t checkpoint_steps = 0;
+  // Adds parts of your own. They are restored before the others.
+  std::function<void(Checkpoints&)> add_to_checkpoints;
 
   // All ranks call these. By default, rank 0 prints each report's line.
   std::function<Metrics()> validate;

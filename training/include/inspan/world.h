@@ -42,7 +42,7 @@ class World {
   int rank() const;
   int size() const;
   at::Device device() const;
-  // "NCCL", "shared memory", "MPI", or "none" in a world of one.
+  // "NCCL", "shared memory", "MPI", "TCPStore", or "none" in a world of one.
   std::string backend() const;
 
   void all_reduce(const at::Tensor& tensor, Reduce op = Reduce::sum) const;
