@@ -15,8 +15,12 @@ dependencies:
   - eigen=5.0
   - fmt=12.1
   - ftxui=6.1
+  - libjpeg-turbo=3.2
+  - libpng=1.6
   - libpq=18.6
   - libsqlite=3.53.4=h0c1763c_0 # the build without ICU, which every launch would have to load
+  - libutf8proc=2.11
+  - libwebp-base=1.6
   - nlohmann_json=3.12
   - pcre2=10.47
   - yaml-cpp=0.8
@@ -38,7 +42,9 @@ dependencies:
   - rapidcheck=2023.4.13
   - safetensors=0.8
   - scikit-learn=1.9
+  - timm=1.0
   - tmux=3.6a
+  - torchvision=0.28
   # Benchmarks
   - pip=26.2
   # Lint

@@ -8,12 +8,15 @@ from pathlib import Path
 import optuna
 
 from benchmarks import (
+    accuracy,
     cliff,
     collectives,
     diagnosis,
+    epoch,
     faults,
     functions,
     gp,
+    images,
     launch,
     overhead,
     pruning,
@@ -44,6 +47,9 @@ BENCHMARKS = {
     "pruning": pruning,
     "collectives": collectives,
     "training": training,
+    "images": images,
+    "epoch": epoch,
+    "accuracy": accuracy,
 }
 
 
@@ -54,7 +60,7 @@ def main() -> None:
         "--data",
         type=Path,
         default=os.environ.get("INSPAN_DATA"),
-        help="the folder that holds tuning/ (default: INSPAN_DATA)",
+        help="the folder that holds tuning/ and flowers/ (default: INSPAN_DATA)",
     )
     parser.add_argument(
         "--seeds",

@@ -17,13 +17,17 @@ def on_ranks(count: int, line: str) -> str:
     return f"inspan run --cpu --nproc-per-node {count} {line}"
 
 
-def race(settings: Settings, title: str, lines: Mapping[str, str], rounds: int) -> None:
-    """Each line prints its seconds and a result, and all results have to agree."""
-    environment = os.environ | {
+def rank_environment(settings: Settings) -> dict[str, str]:
+    return os.environ | {
         "OMP_NUM_THREADS": "1",
         "XDG_STATE_HOME": str(settings.scratch),
         "INSPAN_LEASE_DIR": str(settings.scratch / "leases"),
     }
+
+
+def race(settings: Settings, title: str, lines: Mapping[str, str], rounds: int) -> None:
+    """Each line prints its seconds and a result, and all results have to agree."""
+    environment = rank_environment(settings)
     results: list[float] = []
 
     def contender(line: str) -> Callable[[int], float]:

@@ -31,7 +31,7 @@ class Settings:
     def data_files(self, pattern: str) -> list[Path]:
         if self.data is None:
             raise MissingDataError(
-                "pass the folder that holds tuning/ as --data, or set INSPAN_DATA"
+                f"pass the folder that holds {Path(pattern).parts[0]}/ as --data, or set INSPAN_DATA"
             )
         if files := sorted(self.data.glob(pattern)):
             return files
@@ -67,5 +67,5 @@ def compare(contenders: Mapping[str, Callable[[int], float]], rounds: int, unit:
     ours = statistics.median(next(iter(times.values())))
     for name, seconds in times.items():
         median = statistics.median(seconds)
-        spread = f"({min(seconds) * 1e3:.3g} to {max(seconds) * 1e3:.4g})"
-        print(f"{name:<34}{median * 1e3:>10.3f} ms {unit}  {median / ours:>7.1f}x  {spread}")
+        spread = f"({min(seconds) * 1e3:.4g} to {max(seconds) * 1e3:.4g})"
+        print(f"{name:<34}{median * 1e3:>10.4g} ms {unit}  {median / ours:>7.2f}x  {spread}")

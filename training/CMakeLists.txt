@@ -1,5 +1,6 @@
 include(CMakePackageConfigHelpers)
 include(libtorch.cmake)
+find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
@@ -16,6 +17,8 @@ target_link_libraries(training_inside INTERFACE fmt::fmt-header-only nlohmann_js
 
 add_library(inspan_training SHARED)
 add_library(inspan::training ALIAS inspan_training)
+add_executable(inspan-train)
+target_link_libraries(inspan-train PRIVATE inspan_training)
 
 # One target a folder, compiled as one file, as in src/.
 function(add_layer folder)
@@ -26,18 +29,39 @@ function(add_layer folder)
   set_target_properties(training_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
     POSITION_INDEPENDENT_CODE ON)
   target_link_libraries(training_${folder} PRIVATE training_inside)
-  target_sources(inspan_training PRIVATE $<TARGET_OBJECTS:training_${folder}>)
+  target_sources(${holder} PRIVATE $<TARGET_OBJECTS:training_${folder}>)
 endfunction()
 
+set(holder inspan_training)
 add_layer(base ../src/base)
 add_layer(transport)
 add_layer(comm)
 add_layer(state)
 add_layer(data)
+add_layer(images)
 add_layer(parallel)
 add_layer(train)
+# These two make up inspan-train, and are no part of the library.
+set(holder inspan-train)
+add_layer(models)
+add_layer(recipes)
+target_link_libraries(training_recipes PRIVATE CLI11::CLI11)
+# They only set LibTorch to work, and optimising them further doubles the time to build.
+target_compile_options(training_models PRIVATE -O1)
+target_compile_options(training_recipes PRIVATE -O1)
 
-set_source_files_properties(transport/reduction.cpp PROPERTIES COMPILE_OPTIONS -O3)
+# Each as its header, its library, and nothing else: not all come with files for CMake.
+foreach(need jpeglib.h:jpeg png.h:png webp/decode.h:webp utf8proc.h:utf8proc)
+  string(REPLACE : ";" need ${need})
+  list(POP_FRONT need header name)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  find_library(${name}_LIBRARY ${name} REQUIRED)
+  target_include_directories(training_images SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
+  target_link_libraries(inspan_training PRIVATE ${${name}_LIBRARY})
+endforeach()
+
+set_source_files_properties(images/resampler.cpp transport/reduction.cpp
+  PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(transport/mpi_transport.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(INSPAN_WITH_MPI)
   find_package(MPI COMPONENTS CXX REQUIRED)
@@ -56,6 +80,9 @@ set_target_properties(inspan_training PROPERTIES EXPORT_NAME training
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH_USE_LINK_PATH ON)
 
 install(TARGETS inspan_training EXPORT inspan LIBRARY DESTINATION lib)
+set_target_properties(inspan-train PROPERTIES INSTALL_RPATH $ORIGIN/../lib
+  INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS inspan-train)
 install(DIRECTORY include/ DESTINATION include)
 install(EXPORT inspan NAMESPACE inspan:: FILE inspanConfig.cmake DESTINATION lib/cmake/inspan)
 write_basic_package_version_file(inspanConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

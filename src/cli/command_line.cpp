@@ -23,14 +23,39 @@ namespace {
                    name, suggestion(name, known));
 }
 
+// "--a-b" for "--a_b=c", and "-g" for "-g2".
+std::string option_name(const std::string& word) {
+  return replace_all(word.substr(0, word[1] == '-' ? word.find('=') : 2), "_", "-");
+}
+
+// Moves our own options to the front, and respells all. A --help after the first word is the
+// command's.
+void bring_options_forward(const Subcommand& subcommand, std::span<std::string> words) {
+  std::size_t ours = 0;
+  for (std::size_t at = 0; at < words.size(); ++at) {
+    std::string& word = words[at];
+    if (word.size() < 2 || word[0] != '-' || (asks_for_help(word) && at > ours)) continue;
+    const std::string name = option_name(word);
+    word.replace(0, name.size(), name);
+    const CLI::Option* option = subcommand.parser->get_option_no_throw(name);
+    if (option == nullptr) continue;
+    const bool takes_next = option->get_items_expected_max() > 0 && name == word;
+    if (takes_next && (at + 1 == words.size() || words[at + 1].starts_with("--")))
+      throw UsageError("{} needs a value", name);
+    std::rotate(words.begin() + ours++, words.begin() + at, words.begin() + at + 1);
+    if (!takes_next) continue;
+    ++at;
+    std::rotate(words.begin() + ours++, words.begin() + at, words.begin() + at + 1);
+  }
+}
+
 // Options end at "--" or at the command's first word. Returns how many words they take, and
 // respells "--a_b" as "--a-b", since torchrun takes both.
 std::size_t find_options_end(const Subcommand& subcommand, std::span<std::string> words) {
   std::size_t at = 0;
   while (at < words.size() && words[at] != "--" && words[at].size() > 1 && words[at][0] == '-') {
     std::string& word = words[at++];
-    const std::string name =
-        replace_all(word.substr(0, word[1] == '-' ? word.find('=') : 2), "_", "-");
+    const std::string name = option_name(word);
     word.replace(0, name.size(), name);
     const CLI::Option* option = subcommand.parser->get_option_no_throw(name);
     if (option == nullptr) reject_option(subcommand, name);
@@ -68,9 +93,9 @@ int run_command_line(std::span<std::string> arguments, int& failure_status) {
   app.set_version_flag("--version", "inspan " INSPAN_VERSION);
   app.get_formatter()->column_width(34);
   app.get_formatter()->enable_footer_formatting(false);
-  const std::vector subcommands{add_status(app), add_top(app),   add_run(app),  add_tune(app),
-                                add_study(app),  add_ps(app),    add_logs(app), add_stop(app),
-                                add_why(app),    add_doctor(app)};
+  const std::vector subcommands{add_status(app), add_top(app),   add_run(app),   add_tune(app),
+                                add_train(app),  add_study(app), add_ps(app),    add_logs(app),
+                                add_stop(app),   add_why(app),   add_doctor(app)};
   std::vector<std::string> names;
   for (const auto& subcommand : subcommands) names.push_back(subcommand.parser->get_name());
 
@@ -86,6 +111,7 @@ int run_command_line(std::span<std::string> arguments, int& failure_status) {
   const Subcommand& subcommand = subcommands[name - names.begin()];
   failure_status = subcommand.failure_status;
 
+  if (subcommand.mixes_options) bring_options_forward(subcommand, arguments.subspan(1));
   std::size_t options_end = 1 + find_options_end(subcommand, arguments.subspan(1));
   if (const auto rest = arguments.subspan(options_end); subcommand.is_command_file != nullptr &&
                                                         rest.size() > 1 &&
@@ -98,7 +124,8 @@ int run_command_line(std::span<std::string> arguments, int& failure_status) {
   auto command = arguments.subspan(options_end);
   if (!command.empty() && command.front() == "--") command = command.subspan(1);
   if (subcommand.takes_command && command.empty()) {
-    throw UsageError("inspan {0} needs a command to run\nsee inspan {0} --help", *name);
+    throw UsageError("inspan {0} needs {1}\nsee inspan {0} --help", *name,
+                     subcommand.mixes_options ? "a recipe" : "a command to run");
   }
   return subcommand.run({command.begin(), command.end()});
 }

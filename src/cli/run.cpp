@@ -1,6 +1,6 @@
 #include "base/numbers.h"
 #include "base/text.h"
-#include "cli/launch_flags.h"
+#include "cli/run_flags.h"
 #include "cli/subcommand.h"
 #include "job/run_job.h"
 #include "job/summary.h"
@@ -10,16 +10,7 @@
 namespace inspan {
 namespace {
 
-constexpr int own_failure = 125;
-
-struct RunFlags {
-  LaunchFlags launch;
-  ClusterFlags cluster;
-  std::optional<std::string> nproc;
-  std::optional<std::string> run_id;
-  bool module = false;
-  bool no_python = false;
-};
+constexpr const char* torchrun_group = "TORCHRUN'S OPTIONS, AND SEVERAL MACHINES";
 
 std::optional<std::size_t> rank_count(const RunFlags& flags, const Pool& pool) {
   if (!flags.nproc) return std::nullopt;
@@ -86,7 +77,9 @@ int report(const JobEnd& end, const JobOptions& options, Launcher& launcher) {
   return result.error_status != 0 ? result.error_status : own_failure;
 }
 
-int run(const RunFlags& flags, const std::vector<std::string>& command) {
+}  // namespace
+
+int launch(const RunFlags& flags, const std::vector<std::string>& command) {
   Launcher launcher(flags.launch.detach);
   const Pool pool = flags.launch.pool();
   Fd leadership;
@@ -120,13 +113,12 @@ int run(const RunFlags& flags, const std::vector<std::string>& command) {
   });
 }
 
-void add_torchrun_options(CLI::App& parser, RunFlags& flags) {
-  const std::string group = "TORCHRUN'S OPTIONS, AND SEVERAL MACHINES";
+void RunFlags::add_to(CLI::App& parser) {
+  launch.add_to(parser);
   const auto option = [&](const char* name, auto& target, const char* value, const char* help) {
-    parser.add_option(name, target, help)->option_text(value)->group(group);
+    parser.add_option(name, target, help)->option_text(value)->group(torchrun_group);
   };
-  ClusterFlags& cluster = flags.cluster;
-  option("--nproc-per-node", flags.nproc, "N", "Ranks on this node; also the devices, without -g");
+  option("--nproc-per-node", nproc, "N", "Ranks on this node; also the devices, without -g");
   option("--nnodes", cluster.nnodes, "N", "How many nodes run this command");
   option("--node-rank", cluster.node_rank, "R", "Which of them this one is, from 0");
   option("--master-addr", cluster.master_addr, "HOST", "The address of node 0");
@@ -134,39 +126,35 @@ void add_torchrun_options(CLI::App& parser, RunFlags& flags) {
          "Its port (default: a free one; 29500 on several nodes)");
   option("--rdzv-endpoint", cluster.rdzv_endpoint, "HOST:PORT", "Both in one");
   option("--rdzv-backend", cluster.rdzv_backend, "NAME", "c10d or static, which are the same here");
-  option("--rdzv-id", flags.run_id, "ID", "Becomes TORCHELASTIC_RUN_ID");
+  option("--rdzv-id", run_id, "ID", "Becomes TORCHELASTIC_RUN_ID");
   add_duration(
-      parser, "--join-timeout", [&flags](auto time) { flags.launch.limits.join = time; },
+      parser, "--join-timeout", [this](auto time) { launch.limits.join = time; },
       "How long to wait for the other nodes (default 10m)")
-      ->group(group);
+      ->group(torchrun_group);
   add_duration(
-      parser, "--node-timeout", [&flags](auto time) { flags.launch.limits.node = time; },
+      parser, "--node-timeout", [this](auto time) { launch.limits.node = time; },
       "How long another node may be unreachable (default 2m)")
-      ->group(group);
+      ->group(torchrun_group);
   parser.add_flag("--standalone", cluster.standalone, "One node, even under srun or mpirun")
-      ->group(group);
-  auto* module =
-      parser.add_flag("-m,--module", flags.module, "Run COMMAND as a Python module")->group(group);
-  parser.add_flag("--no-python", flags.no_python, "Run even a .py file by itself")
-      ->group(group)
-      ->excludes(module)
-      ->option_text(" ");
-  module->option_text(" ");
+      ->group(torchrun_group);
 }
-
-}  // namespace
 
 Subcommand add_run(CLI::App& app) {
   auto flags = std::make_shared<RunFlags>();
   auto* parser = app.add_subcommand("run", "Wait for free devices, and start one rank on each");
-  flags->launch.add_to(*parser);
-  add_torchrun_options(*parser, *flags);
+  flags->add_to(*parser);
+  auto* module = parser->add_flag("-m,--module", flags->module, "Run COMMAND as a Python module");
+  parser->add_flag("--no-python", flags->no_python, "Run even a .py file by itself")
+      ->group(torchrun_group)
+      ->excludes(module)
+      ->option_text(" ");
+  module->group(torchrun_group)->option_text(" ");
   parser->usage("inspan run [OPTIONS] [--] COMMAND...");
   parser->footer(
       "Examples:\n  inspan run -g 2 train.py --lr 3e-4\n"
       "  inspan run -g 2 --single data_parallel.py");
   return {.parser = parser,
-          .run = [flags](const auto& command) { return run(*flags, command); },
+          .run = [flags](const auto& command) { return launch(*flags, command); },
           .takes_command = true,
           .failure_status = own_failure,
           .refused_options =

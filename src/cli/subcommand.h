@@ -13,14 +13,21 @@ struct Subcommand {
   // Gets the words after the options, and returns the exit status.
   std::function<int(const std::vector<std::string>& command)> run;
   bool takes_command = false;
+  // Whether our options may stand anywhere among the command's words, which get all others.
+  bool mixes_options = false;
   // Whether a first word is a file that stands for the command, and so may be followed by options.
   bool (*is_command_file)(std::string_view word) = nullptr;
   int failure_status = 1;
   std::string_view refused_options;  // other tools' that we lack, parted by spaces
 };
 
+inline bool asks_for_help(const std::string& word) {
+  return word == "-h" || word == "--help";
+}
+
 Subcommand add_status(CLI::App& app);
 Subcommand add_run(CLI::App& app);
+Subcommand add_train(CLI::App& app);
 Subcommand add_tune(CLI::App& app);
 Subcommand add_study(CLI::App& app);
 Subcommand add_ps(CLI::App& app);

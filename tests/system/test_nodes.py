@@ -7,7 +7,8 @@ import signal
 import psutil
 import pytest
 
-from support import BUILD, wait_until
+from pictures import write_colours
+from support import wait_until
 
 pytestmark = pytest.mark.usefixtures("gpus")
 
@@ -135,19 +136,23 @@ def test_joining_has_a_deadline(nodes, rank, cause):
     assert nodes[rank].is_free()
 
 
-def mpirun_on_both(box, nodes, line):
-    """Two ranks on the first node and one on the second, which mpirun reaches as if by ssh."""
+def mpirun_on_both(box, nodes, line, first_slots=2):
+    """Ranks on the first node and one on the second, which mpirun reaches as if by ssh."""
     box.write("ssh", f'#!/bin/sh\nshift\nexec nsenter -t {nodes[1].pid} -n -u sh -c "$*"\n')
-    options = f"--allow-run-as-root --host {ADDRESSES[0]}:2,{ADDRESSES[1]}:1 --bind-to none"
+    options = f"--allow-run-as-root --host {ADDRESSES[0]}:{first_slots},{ADDRESSES[1]}:1"
+    options += " --bind-to none"
     options += f" --prtemca plm_ssh_agent {box.folder}/ssh --mca pml ob1 --mca btl tcp,self"
-    program = BUILD / "bin/training_tests"
-    return nodes[0].start(f"export OMP_NUM_THREADS=1; exec mpirun {options} {program} {line}")
+    return nodes[0].start(f"export OMP_NUM_THREADS=1; exec mpirun {options} {line}")
 
 
 @pytest.mark.peer
 def test_the_training_librarys_suites_hold_over_mpi(box, nodes):
-    assert mpirun_on_both(box, nodes, "hello").wait().out.count("of 3 on cpu by MPI: 3") == 3
-    suites = "--gtest_filter='Contract.*:Parallel.*:Data.*:Training.*' --gtest_color=no"
+    assert (
+        mpirun_on_both(box, nodes, "training_tests hello").wait().out.count("of 3 on cpu by MPI: 3")
+        == 3
+    )
+    suites = "training_tests --gtest_filter='Contract.*:Parallel.*:Data.*:Training.*'"
+    suites += " --gtest_color=no"
     assert (
         len(re.findall(r"PASSED  \] [1-9]\d tests", mpirun_on_both(box, nodes, suites).wait().out))
         == 3
@@ -157,8 +162,41 @@ def test_the_training_librarys_suites_hold_over_mpi(box, nodes):
 @pytest.mark.peer
 def test_a_frozen_mpi_rank_is_given_up_at_the_deadline(box, nodes):
     box.env["PLAY_TIMEOUT"] = "10"
-    job = mpirun_on_both(box, nodes, "forever")
+    job = mpirun_on_both(box, nodes, "training_tests forever")
     job.says("ready 2")
     os.kill(int(re.findall(r"ready 2 (\d+)", job.out)[0]), signal.SIGSTOP)
     job.says("waited 10s for rank 2 in all_reduce")
     assert job.wait(None).process.returncode != 0
+
+
+@pytest.mark.peer
+def test_the_training_librarys_suites_hold_without_mpi(nodes):
+    suites = "--gtest_filter='Contract.*:Parallel.*' --gtest_color=no"
+    line = f"--cpu --nproc-per-node 2 training_tests {suites}"
+    for job in [node.run(f"{flags(n)} {line}") for n, node in enumerate(nodes)]:
+        assert len(re.findall(r"PASSED  \] [1-9]\d tests", job.wait().out)) == 2
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("dead", [0, 1])
+def test_without_mpi_a_killed_node_is_named(box, nodes, dead):
+    box.env["PLAY_TIMEOUT"] = "15"
+    jobs = [node.run(f"{flags(n)} --cpu training_tests forever") for n, node in enumerate(nodes)]
+    jobs[dead].says("ready")
+    os.kill(int(jobs[dead].out.split()[2]), signal.SIGKILL)
+    survivor = jobs[1 - dead].wait(1)
+    assert f"lost a peer: rank {dead}" in survivor.err
+    assert "another node failed or died" in survivor.err
+
+
+@pytest.mark.peer
+def test_images_train_over_two_nodes_as_on_one(box, nodes):
+    write_colours(box.folder / "photos", 6)
+    train = "inspan train images photos --cpu --model cnn --size 16 --epochs 2 --batch-size 8"
+    nodes[0].start(f"{train} --nproc-per-node 2 --out one").wait()
+    for job in [node.start(f"{train} {flags(n)} --out two") for n, node in enumerate(nodes)]:
+        job.wait()
+    placed = f"{train} --master-addr {ADDRESSES[0]} --out placed"
+    mpirun_on_both(box, nodes, placed, first_slots=1).wait()
+    one, *others = (box.folder / out / "model.safetensors" for out in ("one", "two", "placed"))
+    assert all(other.read_bytes() == one.read_bytes() for other in others)

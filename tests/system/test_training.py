@@ -119,9 +119,9 @@ def test_a_leased_gpu_that_libtorch_cannot_use_is_an_error(box, gpus):
     assert re.search("leased GPU 0, but .*(CPU-only|CUDA finds no device).*--cpu", error)
 
 
-def test_cpu_ranks_on_several_hosts_are_told_to_use_mpirun(box):
-    job = by_hand(box, 0, 2, "hello", LOCAL_WORLD_SIZE="1", MASTER_ADDR="127.0.0.1").wait(1)
-    assert "start the program with mpirun" in job.err
+def test_ranks_on_several_hosts_need_an_address(box):
+    job = by_hand(box, 0, 2, "hello", LOCAL_WORLD_SIZE="1").wait(1)
+    assert "they need MASTER_ADDR" in job.err
 
 
 def test_a_rank_that_never_starts_is_named(box):
@@ -249,3 +249,4 @@ def test_a_project_outside_the_checkout_builds_against_the_installed_library(box
         box.spawn(["cmake", *command]).wait()
     assert str(ROOT) not in box.spawn(["ldd", "build/example_data_parallel"]).wait().out
     assert "epoch=4" in box.run(on_cpus(2, "build/example_data_parallel")).out
+    assert "--weights" in box.spawn([prefix / "bin/inspan", "train", "images", "--help"]).wait().out

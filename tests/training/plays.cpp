@@ -114,8 +114,14 @@ void long_run(const World& world, const Arguments& /*arguments*/) {
 
 int play(const Arguments& arguments) {
   const std::map<std::string, void (*)(const World&, const Arguments&)> plays{
-      {"hello", hello},         {"forever", forever}, {"with-store", with_store},
-      {"as-python", as_python}, {"train", train},     {"long-run", long_run}};
+      {"hello", hello},
+      {"forever", forever},
+      {"with-store", with_store},
+      {"as-python", as_python},
+      {"train", train},
+      {"long-run", long_run},
+      {"read-images", read_images},
+      {"load-images", load_images}};
   const std::string timeout = process_variable("PLAY_TIMEOUT");
   try {
     const auto world = World::from_environment(

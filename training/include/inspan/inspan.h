@@ -10,6 +10,8 @@
 #include "inspan/evaluate.h"
 #include "inspan/grad_scaler.h"
 #include "inspan/gradients.h"
+#include "inspan/image_dataset.h"
+#include "inspan/image_folder.h"
 #include "inspan/loader.h"
 #include "inspan/memory.h"
 #include "inspan/pipeline.h"

@@ -1,0 +1,161 @@
+#include "inspan/image_dataset.h"
+
+#include <ATen/Functions.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/terminal_text.h"
+#include "images/image_cache.h"
+#include "images/resampler.h"
+
+namespace inspan {
+namespace {
+
+constexpr int largest_size = 16'384;
+
+void check_options(const ImageOptions& options) {
+  if (options.size < 1 || options.size > largest_size)
+    throw Error("size must be from 1 to {} (got {})", largest_size, options.size);
+  if (!(options.crop_fraction >= 0.01 && options.crop_fraction <= 1))
+    throw Error("crop_fraction must be from 0.01 to 1 (got {})", options.crop_fraction);
+  if (!std::ranges::all_of(options.deviation, [](float value) { return value > 0; }))
+    throw Error("each deviation must be above 0");
+  if (options.cache_bytes < 0 || options.max_pixels < 1)
+    throw Error("cache_bytes cannot be negative, and max_pixels must be at least 1");
+}
+
+Error unusable(const std::string& file, std::string_view reason) {
+  return Error("cannot use {}: {}", printable(file), reason);
+}
+
+}  // namespace
+
+class ImageDataset::Workings {
+ public:
+  Workings(ImageFolder images, const ImageOptions& settings)
+      : folder(std::move(images)), options(settings), cache_(settings.cache_bytes) {}
+
+  // False if the file is skipped. Failures are not remembered, so that no batch depends on which
+  // were loaded before it.
+  bool draw(std::int64_t index, std::uint64_t seed, const Canvas& canvas) {
+    try {
+      const auto file = open(index);
+      const Window window = choose_window(file->header(), seed);
+      // A reduced scale moves values by more than rounding does, which evaluation should not.
+      const int shrink =
+          options.augment == Augment::none ? 1 : shrink_for(file->header(), window, options.size);
+      const Resampler resampler(file->whole(shrink), window, shrink, options.size);
+      if (const auto whole = cached_pixels(index, *file, shrink)) {
+        resampler.draw(*whole, canvas);
+      } else {
+        resampler.draw(file->decode(resampler.needed_area(), shrink), canvas);
+      }
+      return true;
+    } catch (const BadImage& fault) {
+      if (options.strict) throw unusable(folder.file(index), fault.what());
+      const std::scoped_lock lock(mutex_);
+      skipped_.emplace(folder.file(index), fault.what());
+      return false;
+    }
+  }
+
+  SkippedFiles skipped() {
+    const std::scoped_lock lock(mutex_);
+    return skipped_;
+  }
+
+  ImageFolder folder;
+  ImageOptions options;
+
+ private:
+  std::shared_ptr<const ImageFile> open(std::int64_t index) {
+    if (auto file = cache_.file(index)) return file;
+    auto file = std::make_shared<const ImageFile>(folder.file(index), options.max_pixels);
+    cache_.offer(index, file);
+    return file;
+  }
+
+  std::shared_ptr<const Pixels> cached_pixels(std::int64_t index, const ImageFile& file,
+                                              int shrink) {
+    auto pixels = cache_.pixels(index, shrink);
+    if (pixels || !cache_.has_room_for(file.whole(shrink))) return pixels;
+    try {
+      pixels = std::make_shared<const Pixels>(file.decode(file.whole(shrink), shrink));
+    } catch (const BadImage&) {
+      return nullptr;  // the damage may lie outside the window
+    }
+    cache_.offer(index, shrink, pixels);
+    return pixels;
+  }
+
+  Window choose_window(const ImageHeader& header, std::uint64_t seed) const {
+    const auto resized = static_cast<int>(options.size / options.crop_fraction);
+    const Window window = options.augment == Augment::crop
+                              ? random_window(header, seed / 2)
+                              : centre_window(header, options.size, resized);
+    return options.augment != Augment::none && seed % 2 == 1 ? mirrored(window) : window;
+  }
+
+  ImageCache cache_;
+  std::mutex mutex_;
+  SkippedFiles skipped_ = folder.skipped();
+};
+
+ImageDataset::ImageDataset(ImageFolder folder, const ImageOptions& options) {
+  check_options(options);
+  if (const auto& skipped = folder.skipped(); options.strict && !skipped.empty())
+    throw unusable(skipped.begin()->first, skipped.begin()->second);
+  workings_ = std::make_unique<Workings>(std::move(folder), options);
+}
+
+ImageDataset::~ImageDataset() = default;
+
+std::int64_t ImageDataset::size() const {
+  return workings_->folder.size();
+}
+
+std::vector<at::Tensor> ImageDataset::load(const Share& share) const {
+  const ImageOptions& options = workings_->options;
+  const at::Tensor images = at::empty(
+      {std::ssize(share.indices), 3, options.size, options.size}, at::kFloat,
+      options.channels_last ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous);
+  Canvas canvas{images.data_ptr<float>(), images.stride(1), images.stride(2), images.stride(3)};
+  for (int channel = 0; channel < 3; ++channel) {
+    canvas.scale[channel] = 1 / (255 * options.deviation[channel]);
+    canvas.offset[channel] = -options.mean[channel] / options.deviation[channel];
+  }
+  std::vector<std::int64_t> labels;
+  std::vector<std::int64_t> indices;
+  for (const std::int64_t index : share.indices) {
+    if (!workings_->draw(index, share.seed_for(index), canvas)) continue;
+    canvas.data += images.stride(0);
+    labels.push_back(workings_->folder.label(index));
+    indices.push_back(index);
+  }
+  return {images.narrow(0, 0, std::ssize(labels)), at::tensor(labels, at::kLong),
+          at::tensor(indices, at::kLong)};
+}
+
+SkippedFiles ImageDataset::skipped() const {
+  return workings_->skipped();
+}
+
+at::Tensor read_image(const Path& file, std::int64_t max_pixels) {
+  try {
+    const ImageFile image(file, max_pixels);
+    const Pixels pixels = image.decode(image.whole(1), 1);
+    const Window window = whole_window(image.header());
+    at::Tensor tensor =
+        at::from_blob(pixels.row(0), {image.header().height, image.header().width, 3}, at::kByte)
+            .permute({2, 0, 1});
+    if (window.y.is_reversed) tensor = tensor.flip(1);
+    if (window.x.is_reversed) tensor = tensor.flip(2);
+    if (window.is_transposed) tensor = tensor.transpose(1, 2);
+    return tensor.clone(at::MemoryFormat::Contiguous);
+  } catch (const BadImage& fault) {
+    throw unusable(file, fault.what());
+  }
+}
+
+}  // namespace inspan

@@ -1,0 +1,161 @@
+#include "inspan/image_folder.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <random>
+#include <set>
+
+#include "base/error.h"
+#include "base/terminal_text.h"
+#include "base/text.h"
+#include "images/listing.h"
+
+namespace inspan {
+namespace {
+
+std::string class_name(const std::string& folder) {
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> composed(
+      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(folder.c_str())), std::free);
+  if (composed) return reinterpret_cast<const char*>(composed.get());
+  std::string encoded;
+  for (const unsigned char byte : folder)
+    encoded += byte < 128 ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
+  return encoded;
+}
+
+std::string class_of(const Shelf& shelf) {
+  return class_name(*shelf.folder.begin());
+}
+
+void assign_labels(std::vector<Shelf>& shelves, ImageListing& listing) {
+  if (listing.classes.empty()) {
+    std::set<std::string> found;
+    for (const auto& shelf : shelves) found.insert(class_of(shelf));
+    listing.classes.assign(found.begin(), found.end());
+  }
+  std::map<std::string, std::int64_t> labels;
+  for (std::int64_t label = 0; const auto& name : listing.classes)
+    labels.emplace(class_name(name), label++);
+  for (auto& shelf : shelves) {
+    const auto label = labels.find(class_of(shelf));
+    if (label == labels.end()) {
+      throw Error("{} is not one of the {} classes that are trained on{}",
+                  printable((listing.root / *shelf.folder.begin()).string()), labels.size(),
+                  printable(suggestion(class_of(shelf), listing.classes)));
+    }
+    shelf.label = label->second;
+  }
+}
+
+std::shared_ptr<const ImageListing> with_shelves(ImageListing listing, std::vector<Shelf> shelves) {
+  std::size_t count = 0;
+  for (const auto& shelf : shelves) count += std::ranges::count(shelf.names, '\0');
+  listing.entries.reserve(count);
+  for (std::uint32_t number = 0; number < shelves.size(); ++number) {
+    const std::string& names = shelves[number].names;
+    for (std::uint32_t at = 0; at < names.size(); at = names.find('\0', at) + 1)
+      listing.entries.push_back({number, at});
+  }
+  listing.shelves = std::make_shared<const std::vector<Shelf>>(std::move(shelves));
+  return std::make_shared<const ImageListing>(std::move(listing));
+}
+
+Error no_images(const ImageListing& listing, std::string_view lack) {
+  std::string example;
+  if (const auto first = listing.skipped.begin(); first != listing.skipped.end())
+    example = fmt::format("; {} was skipped, as {}", first->first, first->second);
+  return Error("{}", printable(fmt::format("{} has {}{}", listing.root.string(), lack, example)));
+}
+
+}  // namespace
+
+ImageFolder::ImageFolder(std::shared_ptr<const ImageListing> listing)
+    : listing_(std::move(listing)) {}
+
+ImageFolder::ImageFolder(const Path& root, const std::vector<std::string>& classes) {
+  ImageListing listing{.root = root, .classes = classes};
+  auto shelves = find_shelves(root, /*with_root=*/false, listing.skipped);
+  if (shelves.empty()) throw no_images(listing, "no class folder with images");
+  assign_labels(shelves, listing);
+  listing_ = with_shelves(std::move(listing), std::move(shelves));
+}
+
+ImageFolder ImageFolder::unlabelled(const Path& path) {
+  if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) {
+    return ImageFolder(
+        with_shelves({.root = path.parent_path()}, {{.names = path.filename().string() + '\0'}}));
+  }
+  ImageListing listing{.root = path};
+  auto shelves = find_shelves(path, /*with_root=*/true, listing.skipped);
+  if (shelves.empty()) throw no_images(listing, "no images");
+  return ImageFolder(with_shelves(std::move(listing), std::move(shelves)));
+}
+
+const std::vector<std::string>& ImageFolder::classes() const {
+  return listing_->classes;
+}
+
+std::int64_t ImageFolder::size() const {
+  return std::ssize(listing_->entries);
+}
+
+Path ImageFolder::file(std::int64_t index) const {
+  const auto entry = listing_->entries.at(index);
+  const Shelf& shelf = (*listing_->shelves)[entry.shelf];
+  return listing_->root / shelf.folder / &shelf.names[entry.name];
+}
+
+std::int64_t ImageFolder::label(std::int64_t index) const {
+  return (*listing_->shelves)[listing_->entries.at(index).shelf].label;
+}
+
+const SkippedFiles& ImageFolder::skipped() const {
+  return listing_->skipped;
+}
+
+std::string ImageFolder::fingerprint() const {
+  std::string text = join(classes(), "/");
+  for (const auto entry : listing_->entries) {
+    const Shelf& shelf = (*listing_->shelves)[entry.shelf];
+    fmt::format_to(std::back_inserter(text), "\n{} {}/{}", shelf.label, shelf.folder.native(),
+                   &shelf.names[entry.name]);
+    if (text.size() > 1 << 16) text = stable_hash(text);
+  }
+  return stable_hash(text);
+}
+
+std::pair<ImageFolder, ImageFolder> ImageFolder::split(double fraction, std::uint64_t seed) const {
+  if (!(fraction > 0 && fraction < 1))
+    throw Error("the fraction to split off must be between 0 and 1 (got {})", fraction);
+  struct Tally {
+    std::int64_t left = 0;
+    std::int64_t wanted = 0;
+  };
+  std::map<std::int64_t, Tally> tallies;
+  for (std::int64_t i = 0; i < size(); ++i) ++tallies[label(i)].left;
+  ImageListing part{.root = listing_->root, .classes = classes(), .shelves = listing_->shelves};
+  ImageListing rest = part;
+  rest.skipped = skipped();
+  std::int64_t total = 0;
+  for (auto& [label, tally] : tallies) {
+    const std::int64_t share = std::llround(fraction * static_cast<double>(tally.left));
+    total += tally.wanted = std::min(std::max<std::int64_t>(share, 1), tally.left - 1);
+  }
+  part.entries.reserve(total);
+  rest.entries.reserve(size() - total);
+  // Each image is taken with the chance that leaves exactly the wanted number at the end.
+  std::mt19937_64 engine(seed);
+  for (std::int64_t i = 0; i < size(); ++i) {
+    Tally& tally = tallies[label(i)];
+    const bool is_taken = std::cmp_less(engine() % tally.left--, tally.wanted);
+    if (is_taken) --tally.wanted;
+    (is_taken ? part : rest).entries.push_back(listing_->entries[i]);
+  }
+  return {ImageFolder(std::make_shared<const ImageListing>(std::move(rest))),
+          ImageFolder(std::make_shared<const ImageListing>(std::move(part)))};
+}
+
+}  // namespace inspan

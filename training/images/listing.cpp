@@ -1,0 +1,117 @@
+#include "images/listing.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/terminal_text.h"
+#include "base/text.h"
+#include "images/image_file.h"
+
+namespace inspan {
+namespace {
+
+bool is_litter(std::string_view name) {
+  constexpr std::array litter{"__macosx",     "__pycache__", "thumbs.db",
+                              "ehthumbs.db",  "desktop.ini", "@eadir",
+                              "$recycle.bin", "lost+found",  "icon\r"};
+  // WSL shows a download's hidden stream as a file.
+  return name.starts_with('.') || name.ends_with("Zone.Identifier") ||
+         std::ranges::count(litter, lowercase(name)) > 0;
+}
+
+bool is_named_as_image(std::string_view name) {
+  const std::size_t dot = name.rfind('.');
+  return dot != std::string_view::npos &&
+         is_one_of(lowercase(name.substr(dot + 1)), "jpg jpeg png webp");
+}
+
+struct Contents {
+  std::vector<std::string> files;
+  std::vector<std::string> folders;
+};
+
+// It asks the storage about a single entry only where the folder does not give its type.
+Contents contents_of(const Path& folder) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
+  if (!stream) throw_errno("list " + printable(folder.string()));
+  Contents contents;
+  while (true) {
+    errno = 0;
+    const dirent* entry = readdir(stream.get());
+    if (entry == nullptr && errno != 0) throw_errno("list " + printable(folder.string()));
+    if (entry == nullptr) break;
+    if (is_litter(entry->d_name)) continue;
+    bool is_folder = entry->d_type == DT_DIR;
+    if ((entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) &&
+        !is_named_as_image(entry->d_name)) {
+      struct stat status{};
+      is_folder =
+          fstatat(dirfd(stream.get()), entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode);
+    }
+    (is_folder ? contents.folders : contents.files).emplace_back(entry->d_name);
+  }
+  std::ranges::sort(contents.files);
+  std::ranges::sort(contents.folders);
+  return contents;
+}
+
+class Walk {
+ public:
+  Walk(const Path& root, SkippedFiles& skipped) : root_(root), skipped_(skipped) {}
+
+  void enter(const Path& relative, bool takes_files) {
+    const Path folder = relative.empty() ? root_ : root_ / relative;
+    struct stat status{};
+    if (stat(folder.c_str(), &status) != 0) throw_errno("list " + printable(folder.string()));
+    const std::pair identity(status.st_dev, status.st_ino);
+    if (std::ranges::count(ancestors_, identity) > 0) return;
+    Contents contents = contents_of(folder);
+    shelve(relative, std::exchange(contents.files, {}), takes_files);
+    ancestors_.push_back(identity);
+    for (const auto& name : contents.folders) enter(relative / name, true);
+    ancestors_.pop_back();
+  }
+
+  std::vector<Shelf> shelves;
+
+ private:
+  void shelve(const Path& relative, const std::vector<std::string>& files, bool takes_files) {
+    Shelf shelf{.folder = relative};
+    for (const auto& name : files) {
+      if (!takes_files) {
+        if (is_named_as_image(name)) skipped_[root_ / name] = "it is in no class folder";
+      } else if (is_named_as_image(name) || starts_as_image(root_ / relative / name)) {
+        shelf.names.append(name).push_back('\0');
+      }
+    }
+    shelf.names.shrink_to_fit();
+    if (!shelf.names.empty()) shelves.push_back(std::move(shelf));
+  }
+
+  bool starts_as_image(const Path& file) {
+    try {
+      check_signature(file);
+      return true;
+    } catch (const BadImage& fault) {
+      skipped_[file] = fault.what();
+      return false;
+    }
+  }
+
+  const Path& root_;
+  SkippedFiles& skipped_;
+  std::vector<std::pair<dev_t, ino_t>> ancestors_;  // a link to one of them is not followed
+};
+
+}  // namespace
+
+std::vector<Shelf> find_shelves(const Path& root, bool with_root, SkippedFiles& skipped) {
+  Walk walk(root, skipped);
+  walk.enter("", with_root);
+  return std::move(walk.shelves);
+}
+
+}  // namespace inspan

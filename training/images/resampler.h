@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <vector>
+
+#include "images/window.h"
+
+namespace inspan {
+
+// Where a sample goes, and the map from a channel's 0 to 255 onto its values. Strides count floats.
+struct Canvas {
+  float* data = nullptr;
+  std::ptrdiff_t channel_stride = 0;
+  std::ptrdiff_t row_stride = 0;
+  std::ptrdiff_t pixel_stride = 0;
+  std::array<float, 3> scale{};
+  std::array<float, 3> offset{};
+};
+
+// Along one axis: each output is a weighted sum of `count` inputs from its first.
+struct Taps {
+  int count = 0;
+  std::vector<int> first;
+  std::vector<float> weights;
+};
+
+// Resizes a window to a square with an antialiasing bilinear filter, as Pillow does, but without
+// rounding to 8 bits.
+class Resampler {
+ public:
+  // `image` is the whole image after shrinking, and `window` is from before.
+  Resampler(const Rect& image, const Window& window, int shrink, int size);
+
+  Rect needed_area() const;
+  void draw(const Pixels& pixels, Canvas canvas) const;
+
+ private:
+  Taps across_;
+  Taps down_;
+  bool is_transposed_;
+};
+
+}  // namespace inspan

@@ -1,0 +1,34 @@
+#include "recipes/images.h"
+
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+
+namespace inspan {
+
+ImageOptions reading(const ImageSettings& settings, ImageOptions view) {
+  view.channels_last = true;
+  view.max_pixels = settings.max_pixels;
+  view.strict = settings.strict;
+  return view;
+}
+
+LoaderOptions loading(const ImageSettings& settings, const World& world) {
+  // A CPU rank's cores are busy with the model, beside which loading is little.
+  const int cores = world.device().is_cpu() ? at::get_num_threads() / 8 : at::get_num_threads();
+  const int threads = settings.workers.value_or(std::clamp(cores, 1, 16));
+  return {.threads = threads, .prefetch = threads + 1};
+}
+
+SamplerOptions evaluating(const ImageSettings& settings, const World& world) {
+  const std::int64_t most = settings.accumulate ? 128 : 8;
+  return {.batch_size = std::min(pass_size(settings, world), most) * world.size(),
+          .evaluation = true};
+}
+
+std::int64_t pass_size(const ImageSettings& settings, const World& world) {
+  const std::int64_t share = ((settings.batch_size - 1) / world.size()) + 1;
+  return ((share - 1) / settings.accumulate.value_or(1)) + 1;
+}
+
+}  // namespace inspan

@@ -1,0 +1,210 @@
+#include <ATen/Context.h>
+#include <ATen/Functions.h>
+#include <torch/optim/adamw.h>
+#include <torch/optim/sgd.h>
+
+#include <cmath>
+
+#include "base/error.h"
+#include "base/terminal_text.h"
+#include "base/text.h"
+#include "comm/bytes.h"
+#include "inspan/trainer.h"
+#include "recipes/image_plan.h"
+#include "recipes/images.h"
+#include "recipes/skip_log.h"
+#include "state/entries.h"
+
+namespace inspan {
+namespace {
+
+// Biases and BatchNorm's scales do not decay.
+template <typename Optimizer, typename Options>
+std::unique_ptr<torch::optim::Optimizer> with_decay(const Replica& model, Options options,
+                                                    double decay) {
+  std::vector<torch::optim::OptimizerParamGroup> groups;
+  for (const bool decays : {true, false}) {
+    auto members = model.parameters();
+    std::erase_if(members, [&](const at::Tensor& tensor) { return (tensor.dim() > 1) != decays; });
+    groups.emplace_back(members,
+                        std::make_unique<Options>(options.weight_decay(decays ? decay : 0)));
+  }
+  return std::make_unique<Optimizer>(groups, options);
+}
+
+std::unique_ptr<torch::optim::Optimizer> make_optimizer(const ImagePlan& plan,
+                                                        const Replica& model) {
+  namespace optim = torch::optim;
+  if (plan.settings.optimizer == "sgd")
+    return with_decay<optim::SGD>(model, optim::SGDOptions(plan.lr).momentum(0.9),
+                                  plan.weight_decay);
+  return with_decay<optim::AdamW>(model, optim::AdamWOptions(plan.lr), plan.weight_decay);
+}
+
+class ImageRun {
+ public:
+  ImageRun(const ImagePlan& plan, Json identity, const World& world)
+      : plan_(plan),
+        settings_(plan.settings),
+        identity_(std::move(identity)),
+        world_(world),
+        model_(plan.model, world, {.channels_last = true}),
+        training_(plan.training, world,
+                  {.batch_size = settings_.batch_size,
+                   .seed = static_cast<std::uint64_t>(settings_.seed)},
+                  loading(settings_, world)),
+        validation_(plan.validation, world, evaluating(settings_, world),
+                    loading(settings_, world)),
+        steps_(training_.sampler().steps_per_epoch()),
+        progress_(
+            world.rank() == 0 ? settings_.progress : ProgressStyle::none, steps_ * settings_.epochs,
+            static_cast<double>(plan.training->size()) / static_cast<double>(steps_), "images"),
+        skips_(world) {}
+
+  void fit() {
+    const auto optimizer = make_optimizer(plan_, model_);
+    const auto loss = [this](const Batch& batch) {
+      // BatchNorm refuses a lone value, which is all that a small image comes down to.
+      const auto doubled = [&](const at::Tensor& rows) {
+        return batch.size() == 1 ? at::cat({rows, rows}) : rows;
+      };
+      return at::cross_entropy_loss(model_(doubled(batch.input())), doubled(batch.target()));
+    };
+    const EpochReport last = Trainer(model_, *optimizer, loss, trainer_options()).fit(training_);
+    if (!has_stepped_) {
+      say("this run has finished already");
+      finish_epoch(last);
+    }
+    const std::string skipped = skips_.count() == 0 ? ""
+                                                    : "; its metrics.json names " +
+                                                          count_of(skips_.count(), "skipped file");
+    say(fmt::format("the model is in {}{}", plan_.out.path().string(), skipped));
+  }
+
+ private:
+  TrainerOptions trainer_options() {
+    const std::int64_t total = steps_ * settings_.epochs;
+    return {.epochs = settings_.epochs,
+            .precision = settings_.amp == "fp16"   ? Precision::fp16
+                         : settings_.amp == "bf16" ? Precision::bf16
+                                                   : Precision::fp32,
+            .accumulation = {.micro_batch_size = pass_size(settings_, world_),
+                             .automatic = !settings_.accumulate},
+            .schedule = cosine_decay(total, total / 20),
+            .checkpoint_folder = plan_.out.checkpoints(),
+            .checkpoint_steps = settings_.checkpoint_steps,
+            .add_to_checkpoints = [this](Checkpoints& checkpoints) { join(checkpoints); },
+            .validate = [this] { return validate(); },
+            .after_epoch = [this](const EpochReport& report) { finish_epoch(report); },
+            .after_step = [this](std::int64_t step, const at::Tensor& /*loss*/) { note(step); }};
+  }
+
+  void join(Checkpoints& checkpoints) {
+    on_rank_0(world_, [&] { plan_.out.claim(identity_); });
+    const auto save = [this] {
+      gather_skips();
+      return State{{"files", tensor_from_bytes(dump_json(skips_.to_json()))}};
+    };
+    checkpoints.add("skipped", save, [this](const State& state) {
+      skips_.restore(parse_json(bytes_in(entry_in(state, "files"))));
+    });
+    say(fmt::format("training {} on {} of {} classes, validating on {}{}, with {} on {}",
+                    plan_.config.architecture, count_of(plan_.training->size(), "image"),
+                    plan_.config.classes.size(), plan_.validation->size(),
+                    plan_.sets.is_split ? " split off them" : "", count_of(world_.size(), "rank"),
+                    world_.device().is_cpu() ? "CPUs" : "GPUs"));
+  }
+
+  void note(std::int64_t step) {
+    const std::int64_t epoch = ((step - 1) / steps_) + 1;
+    if (!std::exchange(has_stepped_, true) && step > 1)
+      say(fmt::format("resumed in epoch {}, after step {}", epoch, step - 1));
+    progress_.advance(step, fmt::format("epoch {}/{}", epoch, settings_.epochs));
+  }
+
+  // In full precision, so that the score is that of the saved model.
+  Metrics validate() {
+    return evaluate(model_.module(), validation_, [this](const Batch& batch) {
+      const at::Tensor logits = model_(batch.input());
+      return std::map<std::string, at::Tensor>{
+          {"val_loss", at::cross_entropy_loss(logits, batch.target())},
+          {"val_accuracy", logits.argmax(1).eq(batch.target()).mean(at::kDouble)}};
+    });
+  }
+
+  void gather_skips() {
+    progress_.clear();
+    SkippedFiles own = plan_.training->skipped();
+    own.merge(plan_.validation->skipped());
+    skips_.gather(own);
+  }
+
+  // The files come before the checkpoint, so a run that is killed between them writes them again.
+  void finish_epoch(const EpochReport& report) {
+    gather_skips();
+    const double loss = report.metrics.at("val_loss");
+    const double accuracy = report.metrics.at("val_accuracy");
+    on_rank_0(world_, [&] {
+      if (std::isnan(accuracy)) throw Error("none of the validation images is usable");
+      if (std::isnan(report.loss) && std::isfinite(loss) && settings_.amp != "fp16")
+        throw Error("none of the training images is usable");
+      std::string line =
+          fmt::format("epoch={} val_loss={:.6g} val_accuracy={:.6g} train_loss={:.6g}",
+                      report.epoch, loss, accuracy, report.loss);
+      if (has_stepped_) {
+        line +=
+            fmt::format(" data_seconds={:.3f} compute_seconds={:.3f} communication_seconds={:.3f}",
+                        report.data.count(), report.compute.count(), report.communication.count());
+      }
+      if (std::isfinite(loss)) save_results(report);
+      fmt::print("{}\n", line);
+      std::fflush(stdout);
+      if (!std::isfinite(loss))
+        throw Error("the loss has diverged in epoch {}; try a lower --lr", report.epoch);
+    });
+  }
+
+  void save_results(const EpochReport& report) const {
+    save_safetensors(state_of(model_.module()), plan_.out.path() / "model.safetensors");
+    plan_.config.save(plan_.out);
+    plan_.out.write("metrics.json", {{"epoch", report.epoch},
+                                     {"epochs", settings_.epochs},
+                                     {"val_loss", report.metrics.at("val_loss")},
+                                     {"val_accuracy", report.metrics.at("val_accuracy")},
+                                     {"train_loss", number_to_json(report.loss)},
+                                     {"skipped", skips_.count()},
+                                     {"skipped_files", skips_.to_json()}});
+  }
+
+  void say(const std::string& text) {
+    progress_.clear();
+    if (world_.rank() == 0) fmt::print(stderr, "inspan: {}\n", printable(text));
+  }
+
+  const ImagePlan& plan_;
+  const ImageSettings& settings_;
+  Json identity_;
+  World world_;
+  DistributedDataParallel<ImageModel> model_;
+  Loader training_;
+  Loader validation_;
+  std::int64_t steps_;  // of an epoch
+  Progress progress_;
+  SkipLog skips_;
+  bool has_stepped_ = false;
+};
+
+}  // namespace
+
+void train_images(ImageSettings settings) {
+  const ImagePlan plan(std::move(settings));
+  const Json identity = plan.identity();
+  if (plan.settings.only_check) return plan.out.check(identity);
+  const auto world = World::from_environment();
+  check_same_on_all_ranks(world, dump_json(identity), "images or options");
+  // Nearly all batches have one shape, so trying cuDNN's kernels once pays.
+  at::globalContext().setBenchmarkCuDNN(true);
+  ImageRun(plan, identity, world).fit();
+}
+
+}  // namespace inspan
