@@ -28,11 +28,13 @@ def train(settings: Settings, title: str, folder: Path, options: str) -> float:
 def accuracy_in_timm(out: Path, folder: Path) -> float:
     import timm
     import torch
+    from timm.data.config import resolve_data_config
+    from timm.data.transforms_factory import create_transform
     from torchvision.datasets import ImageFolder
 
     model = timm.create_model(f"local-dir:{out}", pretrained=True).eval()
-    config = timm.data.resolve_model_data_config(model)
-    images = ImageFolder(folder, timm.data.create_transform(**config))
+    config = resolve_data_config(model=model)  # type: ignore[no-untyped-call]
+    images = ImageFolder(folder, create_transform(**config))
     with torch.no_grad():
         right = sum(int(model(image[None]).argmax()) == label for image, label in images)
     return float(right / len(images))

@@ -52,7 +52,7 @@ def train(folder: Path, epochs: int, out: Path, layout: torch.memory_format) -> 
     training = loader_of(folder / "train", TRAINING, shuffle=True)
     validation = loader_of(folder / "val", EVALUATION, shuffle=False)
     resnet = models.resnet18(num_classes=5, zero_init_residual=True).to(memory_format=layout)
-    model = torch.nn.parallel.DistributedDataParallel(resnet)
+    model: torch.nn.Module = torch.nn.parallel.DistributedDataParallel(resnet)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-3, weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs * len(training))
     criterion = torch.nn.functional.cross_entropy

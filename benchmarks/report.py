@@ -30,9 +30,8 @@ class Settings:
 
     def data_files(self, pattern: str) -> list[Path]:
         if self.data is None:
-            raise MissingDataError(
-                f"pass the folder that holds {Path(pattern).parts[0]}/ as --data, or set INSPAN_DATA"
-            )
+            top = Path(pattern).parts[0]
+            raise MissingDataError(f"pass the folder with {top}/ as --data, or set INSPAN_DATA")
         if files := sorted(self.data.glob(pattern)):
             return files
         raise SystemExit(f"error: {self.data} has no {pattern}")
