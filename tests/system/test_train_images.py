@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from pictures import cut_short, evaluation_transform, write_colours
-from support import BUILD, wait_until
+from support import BUILD, ROOT, wait_until
 
 pytestmark = pytest.mark.peer
 
@@ -164,6 +164,17 @@ def test_other_settings_or_images_are_refused_and_nothing_is_overwritten(box, ph
     shutil.rmtree(box.folder / "out/checkpoints")
     assert "would be overwritten" in train(box, f"{SMALL} --epochs 1", status=2).err
     assert model_bytes(box, "out") == before
+
+
+def test_the_settings_and_config_of_the_first_release_resume_and_predict(box):
+    """They also pin the seeded split, and the hash of the images' names."""
+    command = f"train images photos/train --out out {SMALL} --epochs 1"
+    predict = "train images --cpu --predict photos/val --json --out out"
+    box.run(command)
+    expected = box.json(predict)
+    shutil.copytree(ROOT / "tests/fixtures/image-run-v1", box.folder / "out", dirs_exist_ok=True)
+    assert box.json(predict) == expected
+    assert "has finished already" in box.run(command).err
 
 
 def test_bad_files_are_named_and_counted_even_if_a_rank_has_nothing_else(box, photos):
