@@ -102,6 +102,14 @@ bool means_lost_peer(std::string_view exception) {
   return std::ranges::any_of(signs, is_in_text) && std::ranges::any_of(sources, is_in_text);
 }
 
+// Our own errors give the cause first, and advice on indented lines after it.
+const std::string& last_words(const std::vector<std::string>& lines) {
+  const auto start = std::find_if(lines.rbegin(), lines.rend(), [](const std::string& line) {
+    return !line.starts_with("       ");
+  });
+  return start != lines.rend() && start->starts_with("error: ") ? *start : lines.back();
+}
+
 }  // namespace
 
 RankFailure analyse_failure(int rank, ExitStatus status, std::string_view output_tail) {
@@ -117,7 +125,7 @@ RankFailure analyse_failure(int rank, ExitStatus status, std::string_view output
   failure.lost_peer = means_lost_peer(
       failure.exception.empty() && !lines.empty() ? lines.back() : failure.exception);
   failure.exception = shorten(failure.exception, longest_cause);
-  if (!lines.empty()) failure.last_line = shorten(trim(lines.back()), longest_cause);
+  if (!lines.empty()) failure.last_line = shorten(trim(last_words(lines)), longest_cause);
   return failure;
 }
 

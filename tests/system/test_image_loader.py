@@ -209,10 +209,12 @@ def test_a_folder_is_read_as_people_have_it(box):
     (root / "dog").symlink_to(box.folder / "elsewhere")
     (root / "cat/link.jpg").symlink_to("A.JPG")
     (root / "cat/deep/loop").symlink_to(root / "cat")
+    (root / "cat/above").symlink_to(box.folder)
+    (root / "unmounted").symlink_to(box.folder / "nowhere")
     result = load(box, root)
     assert result["classes"] == ["caf%E9", "cat", "dog", "猫", rose]
     assert collections.Counter(dict(result["loaded"]).values()) == {0: 1, 1: 5, 2: 1, 3: 1, 4: 2}
-    assert result["skipped"] == {}
+    assert result["skipped"] == {str(root / "unmounted"): "it is a link that leads nowhere"}
 
 
 def test_labels_go_by_name_and_an_unknown_class_is_refused(box):

@@ -9,7 +9,7 @@ import signal
 import pytest
 from PIL import Image
 
-from pictures import cut_short, evaluation_transform, write_colours
+from pictures import cut_short, evaluation_transform, photo, save, write_colours
 from support import BUILD, ROOT, wait_until
 
 pytestmark = pytest.mark.peer
@@ -110,6 +110,9 @@ def test_the_cnn_learns_and_is_the_one_that_the_manual_describes(box, photos):
     assert_agrees(box, model, 16, 16)
     line = box.run("train images --cpu --out out --predict photos/val/red/00.jpg").out
     assert re.fullmatch(r"photos/val/red/00.jpg\tred\t[01]\.\d{4}\n", line)
+    several = train(box, "--cpu --epochs 3 --predict photos/val/red/00.jpg photos/val/green")
+    assert [line.split("\t")[1] for line in several.out.splitlines()] == ["red"] + ["green"] * 5
+    assert "uses the model in out as it is, and ignores photos, --epochs" in several.err
 
 
 def test_the_batch_is_global_so_two_ranks_train_as_one_with_two_passes(box):
@@ -159,15 +162,56 @@ def test_other_settings_or_images_are_refused_and_nothing_is_overwritten(box, ph
     (photos / "train/red/00.jpg").unlink()
     error = train(box, f"{SMALL} --epochs 1 --lr 0.02 --augment none", status=2).err
     assert "--lr was 0.001, and is now 0.02; --augment was crop, and is now none" in error
-    assert re.search(r"the training set was 36 files \S+, and is now 35 files", error)
-    train(box, f"{SMALL} --epochs 1 --weights out", "next")
+    assert "the training set had 36 files, and now has 35" in error
+    assert (
+        "training cnn on 35 images at 16x16"
+        in train(box, "--cpu --epochs 1 --weights out", "next").err
+    )
     shutil.rmtree(box.folder / "out/checkpoints")
     assert "would be overwritten" in train(box, f"{SMALL} --epochs 1", status=2).err
     assert model_bytes(box, "out") == before
 
 
-def test_the_settings_and_config_of_the_first_release_resume_and_predict(box):
+def test_a_copy_with_other_contents_is_refused_but_a_repair_or_another_val_is_not(box, photos):
+    options = f"{SMALL} --epochs 1"
+    train(box, f"{options} {TWO}")
+    before = read_json(box, "out/metrics.json")["val_loss"]
+    save(photo(9, 9), photos / "train/blue/00.jpg")
+    shutil.rmtree(photos / "val/red")
+    assert "has finished already" in train(box, f"{options} --accumulate 3").err
+    assert read_json(box, "out/metrics.json")["val_loss"] != pytest.approx(before)
+    write_colours(photos / "train", 12, seed=5)
+    assert "the same names, but other contents" in train(box, options, status=2).err
+
+
+def test_the_users_own_files_in_out_are_not_overwritten(box):
+    box.write("metrics.json", "mine")
+    assert "metrics.json would be overwritten" in train(box, SMALL, ".", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("folders", "status", "words"),
+    [
+        ("train_set/a train_set/b val/a", 2, "look like parts of a data set"),
+        ("train test", 2, "look like parts of a data set"),
+        ("bus/day train/day train/night", 2, "could be the training set, or a class beside bus"),
+        ("train/a train/b test/a", 0, "data/test is not used"),
+        ("bus train train/@eaDir", 0, "data has 2 classes: bus, train"),
+        ("a b c bullet_train test_tube", 0, "data has 5 classes"),
+        ("valid invalid", 0, "data has 2 classes: invalid, valid"),
+    ],
+)
+def test_a_layout_is_never_misread_in_silence(box, folders, status, words):
+    for folder in folders.split():
+        for number in range(3):
+            save(photo(9, 9), box.folder / f"data/{folder}/{number}.png")
+    assert words in box.run(f"train images data --out out {SMALL} --epochs 1", status=status).err
+
+
+def test_the_settings_and_config_of_the_first_release_resume_and_predict(box, photos):
     """They also pin the seeded split, and the hash of the images' names."""
+    for file in photos.glob("train/*/*"):
+        os.truncate(file, 8192)  # the size that is stored, whatever the encoder
     command = f"train images photos/train --out out {SMALL} --epochs 1"
     predict = "train images --cpu --predict photos/val --json --out out"
     box.run(command)
@@ -185,12 +229,21 @@ def test_bad_files_are_named_and_counted_even_if_a_rank_has_nothing_else(box, ph
     # Shares of one image, which a ResNet brings down to one pixel.
     options = f"--cpu {TWO} --size 16 --batch-size 2 --epochs 1 --val-fraction 0.5 --lr 1e-5"
     job = train(box, options)
-    assert "18 images of 3 classes, validating on 18 split off them" in job.err
+    assert "18 images at 16x16, validating on 18 split off them" in job.err
     metrics = read_json(box, "out/metrics.json")
     assert metrics["skipped"] == len(bad) == 24
     for file in bad:
         assert job.err.count(f"skipped {file.relative_to(box.folder)}: it is cut short") == 1
     assert "it is cut short" in train(box, f"{options} --strict", "strict", status=1).err
+
+
+def test_a_folder_without_images_and_names_that_are_not_utf8_are_told(box, photos):
+    (photos / "train/scans").mkdir()
+    for name in (b"\xe8.tif", b"\xe9.tif"):
+        photo(9, 9).save(photos / "train/scans" / os.fsdecode(name))
+    assert "scans has no usable image, so it is no class" in train(box, f"{SMALL} --epochs 1").err
+    paths = [file["path"] for file in read_json(box, "out/metrics.json")["skipped_files"]]
+    assert paths == ["photos/train/scans/%E8.tif", "photos/train/scans/%E9.tif"]
 
 
 @pytest.mark.parametrize("part", ["train", "val"])
@@ -259,6 +312,7 @@ def test_a_terminal_shows_a_bar_with_speed_and_time_left(terminal):
         ("images photos --out out --weights a/w.safetensors", "a/w.safetensors does not exist"),
         ("images photos/train --out photos/train/out", "would be taken for a class"),
         ("images photos/train --out photos/val/red/00.jpg", "00.jpg is not a folder"),
+        ("images --predict --out out", "--predict needs a value"),
         ("images --predict photos --out out", "out has no model yet"),
     ],
 )

@@ -8,7 +8,7 @@
 namespace inspan::test {
 
 void read_images(const World& /*world*/, const std::vector<std::string>& arguments) {
-  const auto folder = ImageFolder::unlabelled(arguments.at(1));
+  const auto folder = ImageFolder::unlabelled({arguments.at(1)});
   State images;
   Json faults = Json::object();
   for (std::int64_t i = 0; i < folder.size(); ++i) {
@@ -27,7 +27,7 @@ void load_images(const World& world, const std::vector<std::string>& arguments) 
   const std::filesystem::path root = arguments.at(1);
   const Json given = parse_json(arguments.at(2));
   auto folder = given.value("unlabelled", false)
-                    ? ImageFolder::unlabelled(root)
+                    ? ImageFolder::unlabelled({root})
                     : ImageFolder(root, given.value("classes", std::vector<std::string>()));
   if (given.contains("split")) {
     const auto parts = folder.split(given.at("split"), given.value("seed", 0));

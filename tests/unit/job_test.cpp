@@ -82,6 +82,11 @@ TEST(Failure, AnExceptionThatTheScriptSurvivedIsNotTheCause) {
             "the command exited with status 1; its last line was: giving up");
 }
 
+TEST(Failure, AnErrorIsQuotedByItsCauseAndNotByTheAdviceUnderIt) {
+  EXPECT_EQ(analyse_failure(0, {.code = 2}, "step\nerror: no data\n       log: x\n").last_line,
+            "error: no data");
+}
+
 TEST(Failure, ReadsAnExceptionGroup) {
   const auto output = "    |   File \"t.py\", line 2, in f\n    | ValueError: bad\n    +-----\n";
   EXPECT_EQ(describe(analyse_failure(0, {.code = 1}, output), true),

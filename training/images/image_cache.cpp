@@ -29,10 +29,10 @@ bool ImageCache::has_room_for(const Rect& area) const {
   return cost_of(area) <= room_;
 }
 
-void ImageCache::offer(std::int64_t index, std::shared_ptr<const ImageFile> file) {
+void ImageCache::offer(std::int64_t index, const std::shared_ptr<const ImageFile>& file) {
   const std::scoped_lock lock(mutex_);
   const std::size_t cost = file->size() + entry_overhead;
-  if (cost > room_ + decoded_bytes_ || !files_.try_emplace(index, std::move(file)).second) return;
+  if (cost > room_ + decoded_bytes_ || !files_.try_emplace(index, file).second) return;
   while (room_ < cost) {
     const std::size_t freed = cost_of(decoded_.begin()->second->area());
     decoded_.erase(decoded_.begin());
@@ -42,10 +42,11 @@ void ImageCache::offer(std::int64_t index, std::shared_ptr<const ImageFile> file
   room_ -= cost;
 }
 
-void ImageCache::offer(std::int64_t index, int shrink, std::shared_ptr<const Pixels> pixels) {
+void ImageCache::offer(std::int64_t index, int shrink,
+                       const std::shared_ptr<const Pixels>& pixels) {
   const std::scoped_lock lock(mutex_);
   const std::size_t cost = cost_of(pixels->area());
-  if (cost > room_ || !decoded_.try_emplace({index, shrink}, std::move(pixels)).second) return;
+  if (cost > room_ || !decoded_.try_emplace({index, shrink}, pixels).second) return;
   decoded_bytes_ += cost;
   room_ -= cost;
 }

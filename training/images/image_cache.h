@@ -23,8 +23,8 @@ class ImageCache {
   std::shared_ptr<const Pixels> pixels(std::int64_t index, int shrink) const;
 
   bool has_room_for(const Rect& area) const;
-  void offer(std::int64_t index, std::shared_ptr<const ImageFile> file);
-  void offer(std::int64_t index, int shrink, std::shared_ptr<const Pixels> pixels);
+  void offer(std::int64_t index, const std::shared_ptr<const ImageFile>& file);
+  void offer(std::int64_t index, int shrink, const std::shared_ptr<const Pixels>& pixels);
 
  private:
   mutable std::mutex mutex_;

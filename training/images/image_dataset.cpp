@@ -17,10 +17,11 @@ constexpr int largest_size = 16'384;
 void check_options(const ImageOptions& options) {
   if (options.size < 1 || options.size > largest_size)
     throw Error("size must be from 1 to {} (got {})", largest_size, options.size);
-  if (!(options.crop_fraction >= 0.01 && options.crop_fraction <= 1))
+  if (std::isnan(options.crop_fraction) || options.crop_fraction < 0.01 ||
+      options.crop_fraction > 1)
     throw Error("crop_fraction must be from 0.01 to 1 (got {})", options.crop_fraction);
-  if (!std::ranges::all_of(options.deviation, [](float value) { return value > 0; }))
-    throw Error("each deviation must be above 0");
+  if (!std::ranges::all_of(options.stddev, [](float value) { return value > 0; }))
+    throw Error("each stddev must be above 0");
   if (options.cache_bytes < 0 || options.max_pixels < 1)
     throw Error("cache_bytes cannot be negative, and max_pixels must be at least 1");
 }
@@ -122,8 +123,8 @@ std::vector<at::Tensor> ImageDataset::load(const Share& share) const {
       options.channels_last ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous);
   Canvas canvas{images.data_ptr<float>(), images.stride(1), images.stride(2), images.stride(3)};
   for (int channel = 0; channel < 3; ++channel) {
-    canvas.scale[channel] = 1 / (255 * options.deviation[channel]);
-    canvas.offset[channel] = -options.mean[channel] / options.deviation[channel];
+    canvas.scale[channel] = 1 / (255 * options.stddev[channel]);
+    canvas.offset[channel] = -options.mean[channel] / options.stddev[channel];
   }
   std::vector<std::int64_t> labels;
   std::vector<std::int64_t> indices;

@@ -1,10 +1,7 @@
 #include "inspan/image_folder.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <random>
 #include <set>
 
@@ -12,19 +9,10 @@
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "images/listing.h"
+#include "images/names.h"
 
 namespace inspan {
 namespace {
-
-std::string class_name(const std::string& folder) {
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> composed(
-      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(folder.c_str())), std::free);
-  if (composed) return reinterpret_cast<const char*>(composed.get());
-  std::string encoded;
-  for (const unsigned char byte : folder)
-    encoded += byte < 128 ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
-  return encoded;
-}
 
 std::string class_of(const Shelf& shelf) {
   return class_name(*shelf.folder.begin());
@@ -83,15 +71,24 @@ ImageFolder::ImageFolder(const Path& root, const std::vector<std::string>& class
   listing_ = with_shelves(std::move(listing), std::move(shelves));
 }
 
-ImageFolder ImageFolder::unlabelled(const Path& path) {
-  if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) {
-    return ImageFolder(
-        with_shelves({.root = path.parent_path()}, {{.names = path.filename().string() + '\0'}}));
+ImageFolder ImageFolder::unlabelled(const std::vector<Path>& paths) {
+  ImageListing all;
+  std::vector<Shelf> shelves;
+  for (const Path& path : paths) {
+    if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) {
+      shelves.push_back({.folder = path.parent_path(), .names = path.filename().string() + '\0'});
+      continue;
+    }
+    ImageListing part{.root = path};
+    auto found = find_shelves(path, /*with_root=*/true, part.skipped);
+    if (found.empty()) throw no_images(part, "no images");
+    for (auto& shelf : found) {
+      shelf.folder = path / shelf.folder;
+      shelves.push_back(std::move(shelf));
+    }
+    all.skipped.merge(part.skipped);
   }
-  ImageListing listing{.root = path};
-  auto shelves = find_shelves(path, /*with_root=*/true, listing.skipped);
-  if (shelves.empty()) throw no_images(listing, "no images");
-  return ImageFolder(with_shelves(std::move(listing), std::move(shelves)));
+  return ImageFolder(with_shelves(std::move(all), std::move(shelves)));
 }
 
 const std::vector<std::string>& ImageFolder::classes() const {
@@ -128,7 +125,7 @@ std::string ImageFolder::fingerprint() const {
 }
 
 std::pair<ImageFolder, ImageFolder> ImageFolder::split(double fraction, std::uint64_t seed) const {
-  if (!(fraction > 0 && fraction < 1))
+  if (std::isnan(fraction) || fraction <= 0 || fraction >= 1)
     throw Error("the fraction to split off must be between 0 and 1 (got {})", fraction);
   struct Tally {
     std::int64_t left = 0;

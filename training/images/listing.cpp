@@ -7,26 +7,11 @@
 #include <algorithm>
 
 #include "base/terminal_text.h"
-#include "base/text.h"
 #include "images/image_file.h"
+#include "images/names.h"
 
 namespace inspan {
 namespace {
-
-bool is_litter(std::string_view name) {
-  constexpr std::array litter{"__macosx",     "__pycache__", "thumbs.db",
-                              "ehthumbs.db",  "desktop.ini", "@eadir",
-                              "$recycle.bin", "lost+found",  "icon\r"};
-  // WSL shows a download's hidden stream as a file.
-  return name.starts_with('.') || name.ends_with("Zone.Identifier") ||
-         std::ranges::count(litter, lowercase(name)) > 0;
-}
-
-bool is_named_as_image(std::string_view name) {
-  const std::size_t dot = name.rfind('.');
-  return dot != std::string_view::npos &&
-         is_one_of(lowercase(name.substr(dot + 1)), "jpg jpeg png webp");
-}
 
 struct Contents {
   std::vector<std::string> files;
@@ -60,7 +45,15 @@ Contents contents_of(const Path& folder) {
 
 class Walk {
  public:
-  Walk(const Path& root, SkippedFiles& skipped) : root_(root), skipped_(skipped) {}
+  Walk(const Path& root, SkippedFiles& skipped) : root_(root), skipped_(skipped) {
+    // A link to a folder above the root would lead to its neighbours, such as the validation set.
+    std::error_code ignored;
+    for (Path above = std::filesystem::canonical(root, ignored); above.has_relative_path();) {
+      above = above.parent_path();
+      if (struct stat status{}; stat(above.c_str(), &status) == 0)
+        ancestors_.emplace_back(status.st_dev, status.st_ino);
+    }
+  }
 
   void enter(const Path& relative, bool takes_files) {
     const Path folder = relative.empty() ? root_ : root_ / relative;
@@ -82,7 +75,11 @@ class Walk {
     Shelf shelf{.folder = relative};
     for (const auto& name : files) {
       if (!takes_files) {
-        if (is_named_as_image(name)) skipped_[root_ / name] = "it is in no class folder";
+        if (is_named_as_image(name)) {
+          skipped_[root_ / name] = "it is in no class folder";
+        } else if (std::error_code ignored; !std::filesystem::exists(root_ / name, ignored)) {
+          skipped_[root_ / name] = "it is a link that leads nowhere";
+        }
       } else if (is_named_as_image(name) || starts_as_image(root_ / relative / name)) {
         shelf.names.append(name).push_back('\0');
       }

@@ -29,7 +29,7 @@ void ImageConfig::save(const RunFolder& folder) const {
                                  {"crop_pct", input.crop_fraction},
                                  {"crop_mode", "center"},
                                  {"mean", as_typed(input.mean)},
-                                 {"std", as_typed(input.deviation)},
+                                 {"std", as_typed(input.stddev)},
                                  {"num_classes", classes.size()},
                                  {"first_conv", "conv1"},
                                  {"classifier", "fc"}}}});
@@ -53,7 +53,7 @@ ImageConfig ImageConfig::load(const RunFolder& folder) {
             .input = {.size = view.at("input_size").at(1),
                       .crop_fraction = view.at("crop_pct"),
                       .mean = view.at("mean"),
-                      .deviation = view.at("std")}};
+                      .stddev = view.at("std")}};
   } catch (const Json::exception&) {
     throw Error("{} is damaged, or was not written by inspan train images", file.string());
   }

@@ -18,8 +18,25 @@ State read_weights(const std::string& source) {
   return load_safetensors(file);
 }
 
-std::string describe_set(const ImageFolder& images) {
-  return fmt::format("{} ({})", count_of(images.size(), "file"), images.fingerprint());
+// A model from here is trained further at its own size.
+int default_size(const std::string& weights) {
+  try {
+    if (!weights.empty()) return ImageConfig::load(RunFolder(weights)).input.size;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): they are from elsewhere
+  }
+  return ImageOptions().size;
+}
+
+// Enough to tell a data set from a processed copy of it, at no cost on NFS.
+std::vector<std::int64_t> sample_sizes(const ImageFolder& images) {
+  const std::int64_t count = std::min<std::int64_t>(images.size(), 15);
+  std::vector<std::int64_t> sizes;
+  for (std::int64_t i = 0; i < count; ++i) {
+    std::error_code error;
+    const auto size = std::filesystem::file_size(images.file(i * images.size() / count), error);
+    sizes.push_back(error ? 0 : static_cast<std::int64_t>(size));
+  }
+  return sizes;
 }
 
 }  // namespace
@@ -33,7 +50,7 @@ ImagePlan::ImagePlan(ImageSettings given)
   const State weights = read_weights(settings.weights);
   config.architecture = settings.model.empty() ? architecture_of(weights) : settings.model;
   config.classes = sets.training.classes();
-  config.input.size = settings.size;
+  config.input.size = settings.size.value_or(default_size(settings.weights));
   // Random crops show things larger than they are, so evaluation zooms in to match.
   if (settings.augment != "crop") config.input.crop_fraction = 1;
   at::manual_seed(settings.seed);
@@ -58,27 +75,28 @@ ImagePlan::ImagePlan(ImageSettings given)
   validation = dataset(sets.validation, Augment::none);
 }
 
-Json ImagePlan::identity() const {
-  std::string weights = settings.weights.empty() ? "none" : settings.weights;
+RunIdentity ImagePlan::identity() const {
+  Json weights = settings.weights.empty() ? Json() : Json(settings.weights);
   // A file counts by its content, so that it may be moved.
-  if (!settings.weights.empty() && !is_hub_name(weights)) {
-    const auto bytes = read_whole_file(find_model_file(weights, "model.safetensors"));
-    weights = fmt::format("a file ({})", stable_hash(bytes.value_or("")));
+  if (!settings.weights.empty() && !is_hub_name(settings.weights)) {
+    const auto bytes = read_whole_file(find_model_file(settings.weights, "model.safetensors"));
+    weights = "hash:" + stable_hash(bytes.value_or(""));
   }
-  return {{"--model", config.architecture},
-          {"--weights", weights},
-          {"--epochs", settings.epochs},
-          {"--batch-size", settings.batch_size},
-          {"--size", settings.size},
-          {"--optimizer", settings.optimizer},
-          {"--lr", lr},
-          {"--weight-decay", weight_decay},
-          {"--amp", settings.amp},
-          {"--augment", settings.augment},
-          {"--seed", settings.seed},
-          {"--val-fraction", sets.is_split ? Json(settings.val_fraction) : Json("unused")},
-          {"the training set", describe_set(sets.training)},
-          {"the validation set", describe_set(sets.validation)}};
+  return {.options = {{"--model", config.architecture},
+                      {"--weights", weights},
+                      {"--epochs", settings.epochs},
+                      {"--batch-size", settings.batch_size},
+                      {"--size", config.input.size},
+                      {"--optimizer", settings.optimizer},
+                      {"--lr", lr},
+                      {"--weight-decay", weight_decay},
+                      {"--amp", settings.amp},
+                      {"--augment", settings.augment},
+                      {"--seed", settings.seed},
+                      {"--val-fraction", or_null(sets.split_fraction)}},
+          .files = sets.training.size(),
+          .names_hash = sets.training.fingerprint(),
+          .sampled_sizes = sample_sizes(sets.training)};
 }
 
 }  // namespace inspan

@@ -13,7 +13,7 @@ struct ImagePlan {
   explicit ImagePlan(ImageSettings given);
 
   // What a checkpoint has to agree with.
-  Json identity() const;
+  RunIdentity identity() const;
 
   ImageSettings settings;
   RunFolder out;

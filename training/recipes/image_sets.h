@@ -8,7 +8,9 @@ namespace inspan {
 struct ImageSets {
   ImageFolder training;
   ImageFolder validation;
-  bool is_split = false;  // by us
+  std::optional<double> split_fraction;  // absent with a val/
+  std::filesystem::path root;            // of the training set's classes
+  std::vector<std::string> notes;        // on what is left unused
 };
 
 // Reads DIR's layout. `out` may not lie where it would be taken for a class.

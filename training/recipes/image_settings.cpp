@@ -18,7 +18,8 @@ class OptionAdder {
   explicit OptionAdder(CLI::App& app) : app_(app) {}
 
   template <typename Read>
-  void any(const std::string& name, const std::string& shape, const std::string& help, Read read) {
+  void any(const std::string& name, const std::string& shape, const std::string& help,
+           const Read& read) {
     const auto checked = [=](const std::string& text) {
       if (text.empty() || text.starts_with("--")) throw UsageError("{} needs a value", name);
       read(text);
@@ -75,7 +76,8 @@ void add_recipe_options(OptionAdder& add, ImageSettings& to) {
   add.text("--weights", "FILE_OR_HUB_NAME", to.weights, "Start from these safetensors");
   add.whole("--epochs", 1, 1'000'000, to.epochs, "Default 10");
   add.whole("--batch-size", 1, 1'000'000, to.batch_size, "Of all devices together (default 64)");
-  add.whole("--size", 8, 4096, to.size, "The side of the model's input in pixels (default 224)");
+  add.whole("--size", 8, 4096, to.size,
+            "Of the input in pixels (default 224, or that of the weights)");
   add.real(
       "--lr", "above 0", [](double x) { return x > 0; }, to.lr,
       "The peak learning rate (default 0.001; 0.05 for sgd)");
@@ -122,18 +124,22 @@ std::optional<ImageSettings> parse_image_settings(int argc, const char* const* a
   app.allow_extras();
   app.usage(
       "inspan train images DIR [OPTIONS] --out OUT\n"
-      "inspan train images --predict PATH --out OUT");
+      "inspan train images --predict PATH... --out OUT");
   app.footer(
       "DIR holds train/ and val/, or just a folder for each class.\n"
       "The options of inspan run apply too, such as -g, --devices, --detach and --nnodes.\n\n"
       "Example:\n  inspan train images photos -g 2 --weights timm/resnet18.a1_in1k --out model");
   OptionAdder add(app);
   add.text("--out", "OUT", settings.out, "The model's folder (default in a search: the trial's)");
+  const auto first_of_recipe = std::ssize(app.get_options());
   add_recipe_options(add, settings);
+  auto recipe = app.get_options();
+  recipe.erase(recipe.begin(), recipe.begin() + first_of_recipe);
   add_running_options(add, settings);
   add.choice("--progress", "bar lines none", progress, "Default: a bar on a terminal");
   app.add_flag("--strict", settings.strict, "Stop at a file that is no usable image");
-  add.text("--predict", "PATH", settings.predict, "Label an image or a folder with OUT's model");
+  app.add_option("--predict", settings.predict, "Label images or folders with OUT's model")
+      ->option_text("PATH...");
   app.add_flag("--json", settings.json, "Print the labels as JSON");
   app.add_flag("--only-check", settings.only_check)->group("");
   try {
@@ -146,7 +152,9 @@ std::optional<ImageSettings> parse_image_settings(int argc, const char* const* a
   }
 
   std::vector<std::string> known;
-  for (const CLI::Option* option : app.get_options()) known.push_back(option->get_name());
+  for (const CLI::Option* option : app.get_options()) {
+    if (!option->get_name().empty()) known.push_back(option->get_name());
+  }
   for (const auto& word : app.remaining()) {
     if (word.starts_with('-')) {
       throw UsageError("inspan train images has no option {}{}\nsee inspan train images --help",
@@ -155,7 +163,15 @@ std::optional<ImageSettings> parse_image_settings(int argc, const char* const* a
     if (!settings.folder.empty())
       throw UsageError("there can be one DIR (got {} and {})", settings.folder, word);
     settings.folder = word;
+    settings.for_training.push_back(word);
   }
+  for (const CLI::Option* option : recipe) {
+    // These also size the batches that are labelled.
+    if (option->count() > 0 && !is_one_of(option->get_name(), "--batch-size --accumulate"))
+      settings.for_training.push_back(option->get_name());
+  }
+  if (!settings.predict.empty() && settings.predict.front().starts_with("--"))
+    throw UsageError("--predict needs a value");
   if (settings.folder.empty() && settings.predict.empty())
     throw UsageError(
         "inspan train images needs a folder of images\nsee inspan train images --help");

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "inspan/autocast.h"
 #include "inspan/image_dataset.h"
@@ -18,7 +19,7 @@ struct ImageSettings {
   std::string weights;
   std::int64_t epochs = 10;
   std::int64_t batch_size = 64;
-  int size = 224;
+  std::optional<int> size;
   std::optional<double> lr;
   std::optional<double> weight_decay;
   std::string optimizer = "adamw";
@@ -26,7 +27,7 @@ struct ImageSettings {
   std::optional<std::int64_t> accumulate = 1;  // absent for auto
   std::string augment = "crop";
   std::int64_t seed = 0;
-  double val_fraction = 0.2;
+  std::optional<double> val_fraction;
 
   std::optional<int> workers;
   std::int64_t cache_bytes = 0;
@@ -35,7 +36,8 @@ struct ImageSettings {
   std::int64_t checkpoint_steps = 1000;
   ProgressStyle progress = ProgressStyle::lines;
 
-  std::string predict;
+  std::vector<std::string> predict;
+  std::vector<std::string> for_training;  // what was given that only training uses
   bool json = false;
   // Find what faults can be found without a device, and stop.
   bool only_check = false;

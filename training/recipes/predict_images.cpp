@@ -4,6 +4,7 @@
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "comm/bytes.h"
+#include "images/names.h"
 #include "models/image_models.h"
 #include "recipes/image_config.h"
 #include "recipes/images.h"
@@ -50,7 +51,7 @@ std::int64_t print_labels(const at::Tensor& results, const ImageFolder& images,
   if (skips_for_json != nullptr) fmt::print("{{\"predictions\": [");
   for (std::int64_t i = 0; i < images.size(); ++i) {
     if (rows[i][1] == 0) continue;
-    const std::string path = images.file(i);
+    const std::string path = as_utf8(images.file(i));
     const std::string& label = config.classes.at(static_cast<std::size_t>(rows[i][0]));
     if (skips_for_json != nullptr) {
       fmt::print("{}\n  {}", count == 0 ? "" : ",",
@@ -60,8 +61,10 @@ std::int64_t print_labels(const at::Tensor& results, const ImageFolder& images,
     }
     ++count;
   }
-  if (skips_for_json != nullptr)
-    fmt::print("],\n\"skipped_files\": {}}}\n", dump_json(skips_for_json->to_json(), 2));
+  if (skips_for_json != nullptr) {
+    fmt::print("],\n\"skipped\": {},\n\"skipped_files\": {}}}\n", skips_for_json->count(),
+               dump_json(skips_for_json->to_json(), 2));
+  }
   if (std::fflush(stdout) != 0) throw_errno("write the labels");
   return count;
 }
@@ -72,11 +75,20 @@ void predict_images(const ImageSettings& settings) {
   const RunFolder out(settings.out);
   const auto config = ImageConfig::load(out);
   const auto model = load_saved_model(out, config);
-  if (std::error_code ignored; !std::filesystem::exists(settings.predict, ignored))
-    throw UsageError("--predict {} does not exist", settings.predict);
-  const auto images = ImageFolder::unlabelled(settings.predict);
+  for (const auto& path : settings.predict) {
+    if (std::error_code ignored; !std::filesystem::exists(path, ignored))
+      throw UsageError("--predict {} does not exist", path);
+  }
+  const auto images =
+      ImageFolder::unlabelled(std::vector<Path>(settings.predict.begin(), settings.predict.end()));
   const auto dataset = std::make_shared<ImageDataset>(images, reading(settings, config.input));
-  if (settings.only_check) return;
+  if (settings.only_check) {
+    if (!settings.for_training.empty()) {
+      fmt::print(stderr, "warning: --predict uses the model in {} as it is, and ignores {}\n",
+                 printable(out.path().string()), printable(join(settings.for_training, ", ")));
+    }
+    return;
+  }
 
   const auto world = World::from_environment();
   check_same_on_all_ranks(world, images.fingerprint(), "images");
@@ -90,7 +102,7 @@ void predict_images(const ImageSettings& settings) {
   skips.gather(dataset->skipped());
   if (world.rank() != 0) return;
   if (print_labels(results, images, config, settings.json ? &skips : nullptr) == 0)
-    throw Error("{} has no usable image", settings.predict);
+    throw Error("there is no usable image in {}", join(settings.predict, ", "));
   if (skips.count() > 0)
     fmt::print(stderr, "inspan: skipped {}\n", count_of(skips.count(), "file"));
 }

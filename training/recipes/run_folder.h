@@ -1,11 +1,23 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/json.h"
 #include "state/files.h"
 
 namespace inspan {
+
+// What shapes a run's result.
+struct RunIdentity {
+  Json options;  // by their flags
+  // Of the training data, wherever it lies.
+  std::int64_t files = 0;
+  std::string names_hash;
+  std::vector<std::int64_t> sampled_sizes;  // in bytes, of a few files
+
+  Json to_json() const;
+};
 
 // The folder that a recipe's run writes to.
 class RunFolder {
@@ -16,11 +28,11 @@ class RunFolder {
   const Path& path() const { return path_; }
   Path checkpoints() const { return path_ / "checkpoints"; }
 
-  // `settings` is what shapes the result, by the names that the user knows. It throws with each
-  // difference if a checkpoint has others, and if the folder holds a model that no run here made.
-  void check(const Json& settings) const;
+  // Throws with each difference if a checkpoint is from another run, and if the folder holds
+  // results that no run here made.
+  void check(const RunIdentity& run) const;
   // Once this run holds the checkpoints' lock.
-  void claim(const Json& settings) const;
+  void claim(const RunIdentity& run) const;
 
   void write(const std::string& name, const Json& content) const;
 

@@ -4,6 +4,7 @@
 
 #include "base/terminal_text.h"
 #include "comm/bytes.h"
+#include "images/names.h"
 
 namespace inspan {
 namespace {
@@ -12,7 +13,8 @@ constexpr std::size_t most_named = 100;
 
 Json list_of(const SkippedFiles& files) {
   Json list = Json::array();
-  for (const auto& [path, reason] : files) list.push_back({{"path", path}, {"reason", reason}});
+  for (const auto& [path, reason] : files)
+    list.push_back({{"path", as_utf8(path)}, {"reason", reason}});
   return list;
 }
 

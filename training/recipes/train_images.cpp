@@ -43,7 +43,7 @@ std::unique_ptr<torch::optim::Optimizer> make_optimizer(const ImagePlan& plan,
 
 class ImageRun {
  public:
-  ImageRun(const ImagePlan& plan, Json identity, const World& world)
+  ImageRun(const ImagePlan& plan, RunIdentity identity, const World& world)
       : plan_(plan),
         settings_(plan.settings),
         identity_(std::move(identity)),
@@ -70,9 +70,10 @@ class ImageRun {
       };
       return at::cross_entropy_loss(model_(doubled(batch.input())), doubled(batch.target()));
     };
-    const EpochReport last = Trainer(model_, *optimizer, loss, trainer_options()).fit(training_);
+    EpochReport last = Trainer(model_, *optimizer, loss, trainer_options()).fit(training_);
     if (!has_stepped_) {
       say("this run has finished already");
+      last.metrics = validate();  // val/ may have changed
       finish_epoch(last);
     }
     const std::string skipped = skips_.count() == 0 ? ""
@@ -93,13 +94,13 @@ class ImageRun {
             .schedule = cosine_decay(total, total / 20),
             .checkpoint_folder = plan_.out.checkpoints(),
             .checkpoint_steps = settings_.checkpoint_steps,
-            .add_to_checkpoints = [this](Checkpoints& checkpoints) { join(checkpoints); },
+            .add_to_checkpoints = [this](Checkpoints& checkpoints) { take_part(checkpoints); },
             .validate = [this] { return validate(); },
             .after_epoch = [this](const EpochReport& report) { finish_epoch(report); },
             .after_step = [this](std::int64_t step, const at::Tensor& /*loss*/) { note(step); }};
   }
 
-  void join(Checkpoints& checkpoints) {
+  void take_part(Checkpoints& checkpoints) {
     on_rank_0(world_, [&] { plan_.out.claim(identity_); });
     const auto save = [this] {
       gather_skips();
@@ -108,11 +109,21 @@ class ImageRun {
     checkpoints.add("skipped", save, [this](const State& state) {
       skips_.restore(parse_json(bytes_in(entry_in(state, "files"))));
     });
-    say(fmt::format("training {} on {} of {} classes, validating on {}{}, with {} on {}",
+    introduce();
+  }
+
+  void introduce() {
+    constexpr std::size_t most_shown = 5;
+    const std::span classes(plan_.config.classes);
+    say(fmt::format("{} has {} classes: {}{}", plan_.sets.root.string(), classes.size(),
+                    join(classes.first(std::min(classes.size(), most_shown)), ", "),
+                    classes.size() > most_shown ? ", ..." : ""));
+    for (const auto& note : plan_.sets.notes) say(note);
+    say(fmt::format("training {0} on {1} at {2}x{2}, validating on {3}{4}, with {5} on {6}",
                     plan_.config.architecture, count_of(plan_.training->size(), "image"),
-                    plan_.config.classes.size(), plan_.validation->size(),
-                    plan_.sets.is_split ? " split off them" : "", count_of(world_.size(), "rank"),
-                    world_.device().is_cpu() ? "CPUs" : "GPUs"));
+                    plan_.config.input.size, plan_.validation->size(),
+                    plan_.sets.split_fraction ? " split off them" : "",
+                    count_of(world_.size(), "rank"), world_.device().is_cpu() ? "CPUs" : "GPUs"));
   }
 
   void note(std::int64_t step) {
@@ -183,7 +194,7 @@ class ImageRun {
 
   const ImagePlan& plan_;
   const ImageSettings& settings_;
-  Json identity_;
+  RunIdentity identity_;
   World world_;
   DistributedDataParallel<ImageModel> model_;
   Loader training_;
@@ -198,10 +209,11 @@ class ImageRun {
 
 void train_images(ImageSettings settings) {
   const ImagePlan plan(std::move(settings));
-  const Json identity = plan.identity();
+  const RunIdentity identity = plan.identity();
   if (plan.settings.only_check) return plan.out.check(identity);
   const auto world = World::from_environment();
-  check_same_on_all_ranks(world, dump_json(identity), "images or options");
+  check_same_on_all_ranks(world, dump_json(identity.to_json()) + plan.sets.validation.fingerprint(),
+                          "images or options");
   // Nearly all batches have one shape, so trying cuDNN's kernels once pays.
   at::globalContext().setBenchmarkCuDNN(true);
   ImageRun(plan, identity, world).fit();

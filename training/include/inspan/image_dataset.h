@@ -25,7 +25,7 @@ struct ImageOptions {
   double crop_fraction = 0.875;
   // Of red, green and blue, from 0 to 1. These are ImageNet's.
   std::array<float, 3> mean{0.485F, 0.456F, 0.406F};
-  std::array<float, 3> deviation{0.229F, 0.224F, 0.225F};
+  std::array<float, 3> stddev{0.229F, 0.224F, 0.225F};
   // The batch's layout in memory, as in DataParallelOptions.
   bool channels_last = false;
   // For files, and in what they leave, for decoded images. It changes no batch.

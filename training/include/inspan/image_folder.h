@@ -23,8 +23,8 @@ class ImageFolder {
   // those of the training set, labels are places in that list, and any other class is an error.
   explicit ImageFolder(const std::filesystem::path& root,
                        const std::vector<std::string>& classes = {});
-  // One file, or all images under a folder, with the label -1.
-  static ImageFolder unlabelled(const std::filesystem::path& path);
+  // These files, and all images under these folders, with the label -1.
+  static ImageFolder unlabelled(const std::vector<std::filesystem::path>& paths);
 
   // In Unicode's composed form, so that macOS's spelling is the same class. A name that is not
   // UTF-8 is percent-encoded.
@@ -35,7 +35,7 @@ class ImageFolder {
   // What listing could tell is no image. A file that is named as one is not opened until it is
   // used.
   const SkippedFiles& skipped() const;
-  // A hash of the names and labels, wherever the root is.
+  // A hash of the labels and the names below the root, wherever that is.
   std::string fingerprint() const;
 
   // The rest, and `fraction` of each class. A class of two or more images is in both.
