@@ -103,17 +103,28 @@ std::optional<Growth> steady_rise(std::span<const Level> levels) {
   return fitful && (fitful->is_proven() || !even) ? fitful : even;
 }
 
+// A heap that has settled, but for a step now and then, still looks steep over its whole life.
+bool has_died_down(std::span<const Level> levels, const Growth& growth) {
+  if (growth.span < 2 * slow_growth_shows_in) return false;
+  const auto middle =
+      std::ranges::lower_bound(levels, levels.back().time - (growth.span / 2), {}, &Level::time);
+  const auto later = Profile<4>::of({middle, levels.end()});
+  return later && later->sorted_steps()[1] < 0.25 * growth.rate * growth.span.count() / 8;
+}
+
 // Over all the samples, or else their later half, and so on. `measure` gives a span's levels.
 template <typename Measure>
 std::optional<Growth> find_growth(std::span<const Sample> samples, Measure measure) {
   const std::vector<Level> all = measure(samples);
   for (auto part = samples; !part.empty();) {
-    const auto growth = steady_rise(part.size() == samples.size() ? all : measure(part));
+    const auto levels = part.size() == samples.size() ? all : measure(part);
+    const auto growth = steady_rise(levels);
     // Returning to an earlier level, as in each evaluation, is no leak.
     const auto was_there = [&](const Level& level) {
       return level.time < part.front().time && level.bytes >= all.back().bytes;
     };
-    if (growth && std::ranges::none_of(all, was_there)) return growth;
+    if (growth && std::ranges::none_of(all, was_there) && !has_died_down(levels, *growth))
+      return growth;
     const Seconds half = (part.back().time - part.front().time) / 2;
     if (half < slow_growth_shows_in / 2) break;
     while (part.back().time - part.front().time > half) part = part.subspan(1);

@@ -177,6 +177,15 @@ TEST(Memory, WarmingUpOneJumpAndASawtoothAreNoLeak) {
             "healthy");
 }
 
+TEST(Memory, AHeapThatHasSettledIsNoLeakButOneThatGoesOnRisingIs) {
+  // The megabytes of a ResNet's training on CPUs, every 10 s.
+  constexpr std::array levels{0, 190, 290, 385, 400, 420, 440, 440, 490, 490, 490, 490, 495};
+  const auto settling = [&](double time) { return 1.0 * levels.at(static_cast<int>(time / 10)); };
+  EXPECT_EQ(with_memory(120, settling).health(), "healthy");
+  EXPECT_EQ(with_memory(120, [&](double time) { return settling(time) + (2 * time); }).health(),
+            "memory-growth");
+}
+
 TEST(Memory, StepsAndAYoungJobsRiseAskForALongerWatch) {
   EXPECT_GT(with_memory(5, [](double time) { return 100 * std::floor(time / 3); }).wants, 0s);
   const Diagnosis young = watch(5, [](Sample& sample, double time) {
