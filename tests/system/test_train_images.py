@@ -93,6 +93,25 @@ def test_timm_loads_the_model_and_gets_the_logged_score(box, photos, architectur
     assert_agrees(box, model, 56, 64)
 
 
+def test_weights_for_other_classes_are_fine_tuned_unless_options_say_otherwise(box):
+    from safetensors.torch import load_file
+
+    start = save_timm_weights("resnet18", box.folder / "start.safetensors")
+
+    def tuned(out, options):
+        train(box, f"--cpu --weights start.safetensors --size 32 --epochs 1 {options}", out)
+        return load_file(box.folder / out / "model.safetensors")
+
+    usual, slow = tuned("usual", ""), tuned("slow", "--head-lr 1e-9 --batch-norm update")
+    # The one step of Adam moves each weight by its learning rate.
+    step = (usual["conv1.weight"] - start["conv1.weight"]).abs().max()
+    assert step == pytest.approx(2e-4, rel=0.05)
+    assert (usual["fc.bias"] - slow["fc.bias"]).abs().max() == pytest.approx(0.01, rel=0.05)
+    assert usual["bn1.running_mean"].equal(start["bn1.running_mean"])
+    assert not slow["bn1.running_mean"].equal(start["bn1.running_mean"])
+    assert not tuned("whole", "--min-crop 1")["conv1.weight"].equal(usual["conv1.weight"])
+
+
 def test_the_cnn_learns_and_is_the_one_that_the_manual_describes(box, photos):
     from safetensors.torch import load_file
     from torch import nn

@@ -20,6 +20,8 @@ void check_options(const ImageOptions& options) {
   if (std::isnan(options.crop_fraction) || options.crop_fraction < 0.01 ||
       options.crop_fraction > 1)
     throw Error("crop_fraction must be from 0.01 to 1 (got {})", options.crop_fraction);
+  if (std::isnan(options.min_crop) || options.min_crop <= 0 || options.min_crop > 1)
+    throw Error("min_crop must be above 0 and at most 1 (got {})", options.min_crop);
   if (!std::ranges::all_of(options.stddev, [](float value) { return value > 0; }))
     throw Error("each stddev must be above 0");
   if (options.cache_bytes < 0 || options.max_pixels < 1)
@@ -93,7 +95,7 @@ class ImageDataset::Workings {
   Window choose_window(const ImageHeader& header, std::uint64_t seed) const {
     const auto resized = static_cast<int>(options.size / options.crop_fraction);
     const Window window = options.augment == Augment::crop
-                              ? random_window(header, seed / 2)
+                              ? random_window(header, options.min_crop, seed / 2)
                               : centre_window(header, options.size, resized);
     return options.augment != Augment::none && seed % 2 == 1 ? mirrored(window) : window;
   }

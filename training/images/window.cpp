@@ -51,8 +51,7 @@ Window centre_window(const ImageHeader& header, int size, int resized) {
   return as_stored(header, centre(sides.width), centre(sides.height));
 }
 
-Window random_window(const ImageHeader& header, std::uint64_t seed) {
-  constexpr double least_area = 0.08;
+Window random_window(const ImageHeader& header, double least_area, std::uint64_t seed) {
   constexpr double widest = 4.0 / 3;
   constexpr int attempts = 10;
   const Sides sides = upright_sides(header);

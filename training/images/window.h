@@ -23,8 +23,8 @@ struct Window {
 Window whole_window(const ImageHeader& header);
 // What is left of resizing the shorter side to `resized`, and cropping `size` around the centre.
 Window centre_window(const ImageHeader& header, int size, int resized);
-// From 8% of the area to all of it, with sides from 3:4 to 4:3.
-Window random_window(const ImageHeader& header, std::uint64_t seed);
+// From a share of the area to all of it, with sides from 3:4 to 4:3.
+Window random_window(const ImageHeader& header, double least_area, std::uint64_t seed);
 // Swaps the sample's left and right.
 Window mirrored(Window window);
 

@@ -137,7 +137,7 @@ std::string architecture_of(const State& weights) {
   return weights.contains("conv5.weight") ? "cnn" : "resnet18";
 }
 
-void load_pretrained(ImageModel& model, State weights) {
+bool load_pretrained(ImageModel& model, State weights) {
   const State own = state_of(model);
   const auto head = weights.find("fc.weight");
   const bool has_head =
@@ -148,6 +148,7 @@ void load_pretrained(ImageModel& model, State weights) {
     if (name.ends_with("num_batches_tracked")) weights[name] = tensor;
   }
   load_state(model, weights);
+  return has_head;
 }
 
 }  // namespace inspan

@@ -25,7 +25,7 @@ std::shared_ptr<ImageModel> make_image_model(std::string_view architecture, std:
 // The one that these weights could be for.
 std::string architecture_of(const State& weights);
 
-// Takes all of them but a last layer for another number of classes.
-void load_pretrained(ImageModel& model, State weights);
+// Takes all of them but a last layer for another number of classes. Says whether it took that too.
+bool load_pretrained(ImageModel& model, State weights);
 
 }  // namespace inspan

@@ -42,11 +42,7 @@ std::vector<std::int64_t> sample_sizes(const ImageFolder& images) {
 }  // namespace
 
 ImagePlan::ImagePlan(ImageSettings given)
-    : settings(std::move(given)),
-      out(settings.out),
-      sets(find_image_sets(settings, out.path())),
-      lr(settings.lr.value_or(settings.optimizer == "sgd" ? 0.05 : 1e-3)),
-      weight_decay(settings.weight_decay.value_or(settings.optimizer == "sgd" ? 5e-4 : 0.05)) {
+    : settings(std::move(given)), out(settings.out), sets(find_image_sets(settings, out.path())) {
   const State weights = read_weights(settings.weights);
   config.architecture = settings.model.empty() ? architecture_of(weights) : settings.model;
   config.classes = sets.training.classes();
@@ -56,7 +52,8 @@ ImagePlan::ImagePlan(ImageSettings given)
   at::manual_seed(settings.seed);
   model = make_image_model(config.architecture, std::ssize(config.classes));
   try {
-    if (!settings.weights.empty()) load_pretrained(*model, weights);
+    const bool is_fine_tuning = !settings.weights.empty() && !load_pretrained(*model, weights);
+    recipe = ImageRecipe(settings, is_fine_tuning);
   } catch (const Error& error) {
     throw UsageError("the weights {} are not those of a {} in timm's names: {}", settings.weights,
                      config.architecture, error.what());
@@ -65,6 +62,7 @@ ImagePlan::ImagePlan(ImageSettings given)
   const auto dataset = [&](const ImageFolder& images, Augment augment) {
     ImageOptions options = reading(settings, config.input);
     options.augment = augment;
+    options.min_crop = recipe.min_crop;
     options.cache_bytes =
         settings.cache_bytes / (sets.training.size() + sets.validation.size()) * images.size();
     return std::make_shared<ImageDataset>(images, options);
@@ -88,10 +86,13 @@ RunIdentity ImagePlan::identity() const {
                       {"--batch-size", settings.batch_size},
                       {"--size", config.input.size},
                       {"--optimizer", settings.optimizer},
-                      {"--lr", lr},
-                      {"--weight-decay", weight_decay},
+                      {"--lr", recipe.lr},
+                      {"--head-lr", recipe.head_lr == recipe.lr ? Json() : Json(recipe.head_lr)},
+                      {"--weight-decay", recipe.weight_decay},
+                      {"--batch-norm", recipe.freezes_batch_norm ? "freeze" : "update"},
                       {"--amp", settings.amp},
                       {"--augment", settings.augment},
+                      {"--min-crop", recipe.min_crop},
                       {"--seed", settings.seed},
                       {"--val-fraction", or_null(sets.split_fraction)}},
           .files = sets.training.size(),

@@ -4,6 +4,7 @@
 
 #include "models/image_models.h"
 #include "recipes/image_config.h"
+#include "recipes/image_recipe.h"
 #include "recipes/image_sets.h"
 
 namespace inspan {
@@ -18,8 +19,7 @@ struct ImagePlan {
   ImageSettings settings;
   RunFolder out;
   ImageSets sets;
-  double lr;
-  double weight_decay;
+  ImageRecipe recipe;
   ImageConfig config;
   std::shared_ptr<ImageModel> model;
   std::shared_ptr<ImageDataset> training;

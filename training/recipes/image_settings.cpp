@@ -82,9 +82,13 @@ void add_recipe_options(OptionAdder& add, ImageSettings& to) {
       "--lr", "above 0", [](double x) { return x > 0; }, to.lr,
       "The peak learning rate (default 0.001; 0.05 for sgd)");
   add.real(
+      "--head-lr", "above 0", [](double x) { return x > 0; }, to.head_lr,
+      "That of the last layer (default: --lr)");
+  add.real(
       "--weight-decay", "from 0", [](double x) { return x >= 0; }, to.weight_decay,
       "Default 0.05; 0.0005 for sgd");
   add.choice("--optimizer", "sgd adamw", to.optimizer, "Default adamw");
+  add.choice("--batch-norm", "update freeze", to.batch_norm, "Its statistics (default update)");
   add.choice("--amp", "off fp16 bf16", to.amp, "Mixed precision (default off)");
   add.any("--accumulate", "K|auto", "Take each batch in K passes, or in as many as memory needs",
           [&to](const std::string& value) {
@@ -93,6 +97,9 @@ void add_recipe_options(OptionAdder& add, ImageSettings& to) {
               throw UsageError("--accumulate takes a count or auto (got \"{}\")", value);
           });
   add.choice("--augment", "crop flip none", to.augment, "Default crop, which flips too");
+  add.real(
+      "--min-crop", "above 0 and at most 1", [](double x) { return x > 0 && x <= 1; }, to.min_crop,
+      "The least share of an image in a crop (default 0.08)");
   add.whole("--seed", 0, INT64_MAX, to.seed, "Default 0");
   add.real(
       "--val-fraction", "between 0 and 1", [](double x) { return x > 0 && x < 1; }, to.val_fraction,
@@ -127,6 +134,8 @@ std::optional<ImageSettings> parse_image_settings(int argc, const char* const* a
       "inspan train images --predict PATH... --out OUT");
   app.footer(
       "DIR holds train/ and val/, or just a folder for each class.\n"
+      "Weights for another number of classes are fine-tuned, and the defaults become\n"
+      "  --lr 0.0002 --head-lr 0.01 (0.002 and 0.05 for sgd) --batch-norm freeze --min-crop 0.35\n"
       "The options of inspan run apply too, such as -g, --devices, --detach and --nnodes.\n\n"
       "Example:\n  inspan train images photos -g 2 --weights timm/resnet18.a1_in1k --out model");
   OptionAdder add(app);

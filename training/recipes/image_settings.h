@@ -21,11 +21,14 @@ struct ImageSettings {
   std::int64_t batch_size = 64;
   std::optional<int> size;
   std::optional<double> lr;
+  std::optional<double> head_lr;
   std::optional<double> weight_decay;
+  std::string batch_norm;  // empty for the recipe's choice
   std::string optimizer = "adamw";
   std::string amp = "off";
   std::optional<std::int64_t> accumulate = 1;  // absent for auto
   std::string augment = "crop";
+  std::optional<double> min_crop;
   std::int64_t seed = 0;
   std::optional<double> val_fraction;
 

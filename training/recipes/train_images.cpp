@@ -1,7 +1,5 @@
 #include <ATen/Context.h>
 #include <ATen/Functions.h>
-#include <torch/optim/adamw.h>
-#include <torch/optim/sgd.h>
 
 #include <cmath>
 
@@ -17,29 +15,6 @@
 
 namespace inspan {
 namespace {
-
-// Biases and BatchNorm's scales do not decay.
-template <typename Optimizer, typename Options>
-std::unique_ptr<torch::optim::Optimizer> with_decay(const Replica& model, Options options,
-                                                    double decay) {
-  std::vector<torch::optim::OptimizerParamGroup> groups;
-  for (const bool decays : {true, false}) {
-    auto members = model.parameters();
-    std::erase_if(members, [&](const at::Tensor& tensor) { return (tensor.dim() > 1) != decays; });
-    groups.emplace_back(members,
-                        std::make_unique<Options>(options.weight_decay(decays ? decay : 0)));
-  }
-  return std::make_unique<Optimizer>(groups, options);
-}
-
-std::unique_ptr<torch::optim::Optimizer> make_optimizer(const ImagePlan& plan,
-                                                        const Replica& model) {
-  namespace optim = torch::optim;
-  if (plan.settings.optimizer == "sgd")
-    return with_decay<optim::SGD>(model, optim::SGDOptions(plan.lr).momentum(0.9),
-                                  plan.weight_decay);
-  return with_decay<optim::AdamW>(model, optim::AdamWOptions(plan.lr), plan.weight_decay);
-}
 
 class ImageRun {
  public:
@@ -62,7 +37,9 @@ class ImageRun {
         skips_(world) {}
 
   void fit() {
-    const auto optimizer = make_optimizer(plan_, model_);
+    const auto optimizer = plan_.recipe.make_optimizer(*plan_.model);
+    // BatchNorm is the only layer of these models that minds the mode.
+    if (plan_.recipe.freezes_batch_norm) model_.eval();
     const auto loss = [this](const Batch& batch) {
       // BatchNorm refuses a lone value, which is all that a small image comes down to.
       const auto doubled = [&](const at::Tensor& rows) {

@@ -23,6 +23,8 @@ struct ImageOptions {
   Augment augment = Augment::none;
   // How much of the shorter side the centre takes.
   double crop_fraction = 0.875;
+  // The least share of the area that a random crop takes.
+  double min_crop = 0.08;
   // Of red, green and blue, from 0 to 1. These are ImageNet's.
   std::array<float, 3> mean{0.485F, 0.456F, 0.406F};
   std::array<float, 3> stddev{0.229F, 0.224F, 0.225F};
