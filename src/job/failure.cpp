@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <ranges>
 #include <vector>
 
 #include <fmt/format.h>
@@ -104,10 +105,10 @@ bool means_lost_peer(std::string_view exception) {
 
 // Our own errors give the cause first, and advice on indented lines after it.
 const std::string& last_words(const std::vector<std::string>& lines) {
-  const auto start = std::find_if(lines.rbegin(), lines.rend(), [](const std::string& line) {
-    return !line.starts_with("       ");
-  });
-  return start != lines.rend() && start->starts_with("error: ") ? *start : lines.back();
+  const auto backwards = std::views::reverse(lines);
+  const auto start = std::ranges::find_if(
+      backwards, [](const std::string& line) { return !line.starts_with("       "); });
+  return start != backwards.end() && start->starts_with("error: ") ? *start : lines.back();
 }
 
 }  // namespace
