@@ -97,8 +97,9 @@ void look_for_stall(std::span<const Sample> samples, const Roles& roles, const A
                     Diagnosis& diagnosis) {
   const auto quiet = quiet_tail(samples, roles);
   const Seconds span = span_of(quiet);
-  if (span < std::max(shortest_stall, std::min(longest_pause, 0.9 * whole.span))) {
-    if (span >= std::min<Seconds>(1s, 0.9 * whole.span)) {
+  const Seconds most_of_it = 0.75 * whole.span;
+  if (span < std::max(shortest_stall, std::min(longest_pause, most_of_it))) {
+    if (span >= std::min<Seconds>(1s, most_of_it)) {
       diagnosis.doubt(fmt::format("it has done nothing in the last {}, which may be a pause",
                                   format_duration(span)),
                       longest_pause - span);

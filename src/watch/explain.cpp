@@ -26,6 +26,10 @@ struct Subject {
     const Diagnosis& known = report->diagnosis;
     // A rank that has just hung looks merely late.
     const bool is_final = !known.findings.empty() && known.health() != "straggler";
+    // Trials may never get old, but a job's first few seconds have to be clear to count.
+    const bool is_clear = known.is_sure && known.wants == 0s;
+    if (!is_final && !is_clear && report->trial.empty() && known.watched < 2 * usual_watch)
+      return false;
     return known.watched >= 3s && (is_final || known.wants == 0s || known.wants > 10s);
   }
 

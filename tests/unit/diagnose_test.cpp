@@ -152,6 +152,15 @@ TEST(HostBound, NeedsBothABusyThreadAndAnIdleGpu) {
   EXPECT_EQ(steady({process(10, 0.4, Wait::timer)}, {gpu(0, 30, 120)}).health(), "unknown");
 }
 
+TEST(Progress, ARankThatHangsEarlyInAShortWatchIsNotMerelyLate) {
+  const Diagnosis diagnosis = watch(5, [](Sample& sample, double time) {
+    const double busy = time < 1.1 ? 1 : 0;
+    sample.processes = {rank(0, busy, Wait::lock), rank(1, busy, Wait::timer)};
+  });
+  EXPECT_EQ(diagnosis.health(), "stalled");
+  EXPECT_GT(diagnosis.wants, 0s);
+}
+
 TEST(Memory, ASlowRiseIsALeakOnlyOnceItHasLasted) {
   const auto slow = [](double time) { return 1.4 * time; };
   EXPECT_EQ(with_memory(4, slow).health(), "unknown");
