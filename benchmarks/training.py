@@ -20,5 +20,6 @@ def run(settings: Settings) -> None:
     lines = {
         "Two stages": on_ranks(2, f"{OURS} pipeline 9"),
         "One process": on_ranks(1, f"{OURS} pipeline 9 alone"),
+        "One process, in the same micro-batches": on_ranks(1, f"{OURS} pipeline 9"),
     }
     race(settings, "A pipeline of 16 linear layers", lines, 5)
