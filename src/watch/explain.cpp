@@ -56,11 +56,19 @@ Clock::duration interval_for(Seconds duration) {
       std::clamp<Seconds>(duration / 10, 50ms, usual));
 }
 
+// Costly looks come further apart, but never so far that the watch has too few for a diagnosis.
+Clock::duration longest_pause_in(Seconds duration) {
+  const Clock::duration interval = interval_for(duration);
+  return std::clamp(std::chrono::duration_cast<Clock::duration>(duration / 9), interval,
+                    3 * interval);
+}
+
 class Watcher {
  public:
   Watcher(std::vector<Subject*> subjects, const WatchOptions& options)
       : subjects_(std::move(subjects)),
         interval_(interval_for(options.duration.value_or(usual_watch))),
+        longest_pause_(longest_pause_in(options.duration.value_or(usual_watch))),
         driver_(false, 2 * interval_) {
     try {
       folder_.emplace(options.lease_folder);
@@ -96,7 +104,7 @@ class Watcher {
     }
     // Even a job of a thousand threads gets looked at with a few percent of a core.
     pause_ = std::clamp<Clock::duration>(30 * (thread_cpu_time() - cpu_before), interval_,
-                                         3 * interval_);
+                                         longest_pause_);
   }
 
   void rest_until(Instant time) {
@@ -111,6 +119,7 @@ class Watcher {
 
   std::vector<Subject*> subjects_;
   Clock::duration interval_;
+  Clock::duration longest_pause_;
   Clock::duration pause_{};
   bool has_begun_ = false;
   DriverWatch driver_;

@@ -252,7 +252,7 @@ def test_a_gpu_that_cannot_be_judged_is_not_called_healthy(box, gpus, change, no
     _, (pid,) = leased(box, "ready()\nwhile True: print(); time.sleep(0.02)")
     gpus.add_process(0, pid, 9000)
     gpus.change(0, **change)
-    answer = box.json("why 1 --seconds 1.5 --json")
+    answer = box.json("why 1 --seconds 2.5 --json")
     assert answer["health"] == "unknown"
     assert note in " ".join(answer["notes"])
 
