@@ -41,8 +41,10 @@ add_layer(data)
 add_layer(images)
 add_layer(parallel)
 add_layer(train)
-# These two make up inspan-train, and are no part of the library.
+# These make up inspan-train, and are no part of the library.
 set(holder inspan-train)
+add_layer(text)
+add_layer(squad)
 add_layer(models)
 add_layer(recipes)
 target_link_libraries(training_recipes PRIVATE CLI11::CLI11)
@@ -59,6 +61,8 @@ foreach(need jpeglib.h:jpeg png.h:png webp/decode.h:webp utf8proc.h:utf8proc)
   target_include_directories(training_images SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
   target_link_libraries(inspan_training PRIVATE ${${name}_LIBRARY})
 endforeach()
+target_include_directories(training_text SYSTEM PRIVATE ${utf8proc_INCLUDE_DIR})
+target_link_libraries(inspan-train PRIVATE ${utf8proc_LIBRARY})
 
 set_source_files_properties(images/resampler.cpp transport/reduction.cpp
   PROPERTIES COMPILE_OPTIONS -O3)

@@ -28,8 +28,13 @@ Path find_trainer(const Environment& environment) {
   }
 }
 
+// The check does all that these ask for.
+bool needs_no_device(const std::string& word) {
+  return asks_for_help(word) || word == "--score" || word.starts_with("--score=");
+}
+
 int train(const RunFlags& flags, const std::vector<std::string>& words) {
-  const std::vector<std::string> recipes{"images"};
+  const std::vector<std::string> recipes{"images", "squad"};
   if (!is_one_of(words.front(), join(recipes, " "))) {
     throw UsageError("there is no recipe \"{}\"{}\nsee inspan train --help", words.front(),
                      suggestion(words.front(), recipes));
@@ -52,7 +57,7 @@ int train(const RunFlags& flags, const std::vector<std::string>& words) {
   check.arguments.insert(check.arguments.begin() + 2, "--only-check");
   const ExitStatus checked = wait_for(spawn(check));
   if (checked.signal != 0) throw Error("{} {}", trainer_name, checked.describe());
-  if (!checked.succeeded() || std::ranges::any_of(words, asks_for_help)) return checked.code;
+  if (!checked.succeeded() || std::ranges::any_of(words, needs_no_device)) return checked.code;
   return launch(flags, command);
 }
 
@@ -65,7 +70,8 @@ Subcommand add_train(CLI::App& app) {
   parser->get_option("--single")->group("");
   parser->usage("inspan train RECIPE [OPTIONS]");
   parser->footer(
-      "Recipes, each with its own --help:\n  images   a classifier, from a folder of photos\n\n"
+      "Recipes, each with its own --help:\n  images   a classifier, from a folder of photos\n"
+      "  squad    BERT for question answering, from SQuAD files\n\n"
       "Example:\n  inspan train images photos -g 2 --weights timm/resnet18.a1_in1k --out model");
   return {.parser = parser,
           .run = [flags](const auto& words) { return train(*flags, words); },

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <random>
+#include <span>
 
 #include "base/error.h"
 #include "state/entries.h"
@@ -23,6 +24,38 @@ std::uint64_t scramble(std::uint64_t bits) {
   bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
   bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
   return bits ^ (bits >> 31);
+}
+
+void shuffle(std::span<std::int64_t> items, std::mt19937_64& engine) {
+  for (std::size_t left = items.size(); left > 1; --left)
+    std::swap(items[left - 1], items[engine() % left]);
+}
+
+void sort_longest_first(std::span<std::int64_t> samples, const std::vector<std::int64_t>& lengths) {
+  std::ranges::stable_sort(samples, std::greater(), [&](std::int64_t i) { return lengths[i]; });
+}
+
+// Sorting only 50 batches at a time leaves little padding, and still mixes the samples anew in
+// each epoch. Those of a last, smaller batch stay as they are.
+void group_by_length(std::vector<std::int64_t>& order, const SamplerOptions& options,
+                     std::mt19937_64& engine) {
+  constexpr std::int64_t batches_sorted = 50;
+  const std::int64_t size = options.batch_size;
+  const std::int64_t count = std::ssize(order) / size;
+  if (count == 0) return;
+  std::vector<std::int64_t> sorted = order;
+  for (std::int64_t at = 0; at < count; at += batches_sorted) {
+    sort_longest_first(
+        std::span(sorted).subspan(at * size, std::min(batches_sorted, count - at) * size),
+        options.lengths);
+  }
+  std::vector<std::int64_t> batches(count);
+  std::iota(batches.begin(), batches.end(), 0);
+  shuffle(batches, engine);
+  const auto length_of = [&](std::int64_t batch) { return options.lengths[sorted[batch * size]]; };
+  std::iter_swap(batches.begin(), std::ranges::max_element(batches, {}, length_of));
+  for (std::int64_t at = 0; at < count; ++at)
+    std::copy_n(sorted.begin() + (batches[at] * size), size, order.begin() + (at * size));
 }
 
 std::map<std::string, std::int64_t> settings_of(std::int64_t samples,
@@ -46,6 +79,8 @@ DistributedSampler::DistributedSampler(std::int64_t samples, const World& world,
   const std::int64_t batch = options.batch_size;
   if (samples < 1) throw Error("the dataset has no samples");
   if (batch < 1) throw Error("batch_size must be at least 1 (got {})", batch);
+  if (!options.lengths.empty() && std::ssize(options.lengths) != samples)
+    throw Error("there are {} lengths for {} samples", options.lengths.size(), samples);
   if (options.evaluation) options_.shuffle = options_.drop_last = false;
   if (options_.drop_last && samples < batch)
     throw Error("drop_last leaves no batch: {} samples are fewer than a batch of {}", samples,
@@ -64,27 +99,34 @@ void DistributedSampler::arrange(std::int64_t epoch) {
   if (std::exchange(arranged_epoch_, epoch) == epoch) return;
   order_.resize(samples_);
   std::iota(order_.begin(), order_.end(), 0);
+  if (!options_.shuffle) return sort_longest_first(order_, options_.lengths);
   auto engine = engine_for(options_.seed, epoch);
-  for (std::size_t left = order_.size(); left > 1; --left)
-    std::swap(order_[left - 1], order_[engine() % left]);
+  shuffle(order_, engine);
+  if (!options_.lengths.empty()) group_by_length(order_, options_, engine);
 }
 
 Share DistributedSampler::next() {
   if (steps_per_epoch_ == 0) throw Error("rank {} has no share of this evaluation", rank_);
   Share share{.epoch = epoch(), .seed = options_.seed};
-  if (options_.shuffle) arrange(share.epoch);
+  const bool is_arranged = options_.shuffle || !options_.lengths.empty();
+  if (is_arranged) arrange(share.epoch);
   const std::int64_t first = step_++ % steps_per_epoch_ * options_.batch_size;
   const std::int64_t total = std::min(options_.batch_size, samples_ - first);
   const auto start_of = [&](std::int64_t rank) {
     return first + (total / ranks_ * rank) + std::min(rank, total % ranks_);
   };
-  const auto sample_at = [&](std::int64_t at) { return options_.shuffle ? order_[at] : at; };
+  const auto sample_at = [&](std::int64_t at) { return is_arranged ? order_[at] : at; };
   for (std::int64_t at = start_of(rank_); at < start_of(rank_ + 1); ++at)
     share.indices.push_back(sample_at(at));
   share.weight =
       static_cast<double>(std::ssize(share.indices) * ranks_) / static_cast<double>(total);
   // Two, since BatchNorm refuses to train on one.
   if (share.indices.empty()) share.indices = {sample_at(first), sample_at((first + 1) % samples_)};
+  if (options_.lengths.empty()) return share;
+  for (std::int64_t at = first; at < first + total; ++at)
+    share.length = std::max(share.length, options_.lengths[sample_at(at)]);
+  for (const std::int64_t filler : share.indices)
+    share.length = std::max(share.length, options_.lengths[filler]);
   return share;
 }
 
@@ -97,6 +139,7 @@ State DistributedSampler::state() const {
   State state{{"step", integer_entry(step_)}};
   for (const auto& [name, value] : settings_of(samples_, options_))
     state[name] = integer_entry(value);
+  if (!options_.lengths.empty()) state["grouped"] = integer_entry(1);
   return state;
 }
 
@@ -105,6 +148,8 @@ void DistributedSampler::load_state(const State& state) {
     if (integer_in(state, name) != value)
       throw Error("{} was {}, and is now {}", name, integer_in(state, name), value);
   }
+  if (state.contains("grouped") == options_.lengths.empty())
+    throw Error("the samples were {}grouped by length", options_.lengths.empty() ? "" : "not ");
   seek(integer_in(state, "step"));
 }
 

@@ -1,5 +1,6 @@
 #include "recipes/hub.h"
 
+#include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -32,30 +33,36 @@ Path hub_cache() {
   return (caches.empty() ? folder("HOME") / ".cache" : caches) / "huggingface/hub";
 }
 
-std::optional<Path> cached_file(const std::string& name, const std::string& file) {
+// `shelf` is "snapshots", or ".no_exist" for the marks of files that the model does not have.
+std::optional<Path> cached_file(const std::string& name, const std::string& file,
+                                const char* shelf = "snapshots") {
   const Path model = hub_cache() / ("models--" + replace_all(name, "/", "--"));
   const auto revision = read_whole_file(model / "refs/main");
   if (!revision) return std::nullopt;
-  const Path path = model / "snapshots" / trim(*revision) / file;
+  const Path path = model / shelf / trim(*revision) / file;
   return is_there(path) ? std::optional(path) : std::nullopt;
 }
 
-void download(std::string name, std::string file) {
-  fmt::print(stderr, "inspan: downloading {} of {}\n", file, name);
+void download(std::string name, std::string file, Downloads downloads) {
+  const bool is_needed = downloads == Downloads::needed;
+  if (is_needed) fmt::print(stderr, "inspan: downloading {} of {}\n", file, name);
   std::string program = "hf";
   std::string verb = "download";
   const std::array<char*, 5> arguments{program.data(), verb.data(), name.data(), file.data()};
   // Standard output is for results.
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
+  if (!is_needed)
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
   pid_t child = 0;
   const int error = posix_spawnp(&child, "hf", &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
+  if (error != 0 && !is_needed) return;
   if (error != 0) {
     throw Error(
         "{} is not in {}, and hf cannot be started to download it ({}); pip install "
-        "huggingface_hub, or pass a file",
+        "huggingface_hub, or pass a local copy",
         name, hub_cache().string(), errno_text(error));
   }
   while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
@@ -78,8 +85,7 @@ bool is_hub_name(const std::string& source) {
 
 Path find_model_file(const std::string& source, const std::string& file) {
   if (is_hub_name(source)) {
-    if (!cached_file(source, file)) download(source, file);
-    if (const auto path = cached_file(source, file)) return *path;
+    if (const auto path = find_model_part(source, file, Downloads::needed)) return *path;
     throw Error("{} is no file here, and hf could not download its {} from the hub", source, file);
   }
   std::error_code ignored;
@@ -89,6 +95,28 @@ Path find_model_file(const std::string& source, const std::string& file) {
       "{} does not exist; pass a safetensors file, or a hub name with its owner, "
       "such as timm/resnet18.a1_in1k",
       path.string());
+}
+
+std::optional<Path> find_model_part(const std::string& source, const std::string& file,
+                                    Downloads downloads) {
+  if (!is_hub_name(source))
+    return is_there(Path(source) / file) ? std::optional(Path(source) / file) : std::nullopt;
+  const bool is_settled = cached_file(source, file) || (downloads == Downloads::if_it_has_one &&
+                                                        cached_file(source, file, ".no_exist"));
+  if (!is_settled && downloads != Downloads::never) download(source, file, downloads);
+  return cached_file(source, file);
+}
+
+std::string identity_of_weights(const std::string& source) {
+  if (is_hub_name(source)) return source;
+  const auto bytes = read_whole_file(find_model_file(source, "model.safetensors"));
+  return "hash:" + stable_hash(bytes.value_or(""));
+}
+
+Json read_json_object(const Path& file) {
+  Json object = parse_json(read_whole_file(file).value_or(""));
+  if (!object.is_object()) throw UsageError("{} is not a JSON object", file.string());
+  return object;
 }
 
 }  // namespace inspan

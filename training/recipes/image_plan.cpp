@@ -74,13 +74,10 @@ ImagePlan::ImagePlan(ImageSettings given)
 }
 
 RunIdentity ImagePlan::identity() const {
-  Json weights = settings.weights.empty() ? Json() : Json(settings.weights);
-  // A file counts by its content, so that it may be moved.
-  if (!settings.weights.empty() && !is_hub_name(settings.weights)) {
-    const auto bytes = read_whole_file(find_model_file(settings.weights, "model.safetensors"));
-    weights = "hash:" + stable_hash(bytes.value_or(""));
-  }
-  return {.options = {{"--model", config.architecture},
+  const Json weights =
+      settings.weights.empty() ? Json() : Json(identity_of_weights(settings.weights));
+  return {.recipe = "images",
+          .options = {{"--model", config.architecture},
                       {"--weights", weights},
                       {"--epochs", settings.epochs},
                       {"--batch-size", settings.batch_size},
@@ -95,9 +92,14 @@ RunIdentity ImagePlan::identity() const {
                       {"--min-crop", recipe.min_crop},
                       {"--seed", settings.seed},
                       {"--val-fraction", or_null(sets.split_fraction)}},
-          .files = sets.training.size(),
-          .names_hash = sets.training.fingerprint(),
-          .sampled_sizes = sample_sizes(sets.training)};
+          .samples = sets.training.size(),
+          .samples_hash = sets.training.fingerprint(),
+          .sampled_sizes = sample_sizes(sets.training),
+          .words = {.sample = "file",
+                    .hash = "names_hash",
+                    .change = "the training files have other names or labels",
+                    .start_option = "--weights"},
+          .results = {"model.safetensors", "config.json", "metrics.json", "classes.txt"}};
 }
 
 }  // namespace inspan

@@ -1,30 +1,11 @@
 #include "recipes/image_recipe.h"
 
-#include <torch/optim/adamw.h>
 #include <torch/optim/sgd.h>
+
+#include "recipes/optimizers.h"
 
 namespace inspan {
 namespace {
-
-// Biases and BatchNorm's scales do not decay.
-template <typename Optimizer, typename Options>
-std::unique_ptr<torch::optim::Optimizer> in_groups(const ImageRecipe& recipe,
-                                                   const ImageModel& model,
-                                                   const Options& defaults) {
-  std::map<std::pair<double, bool>, std::vector<at::Tensor>> members;
-  for (const auto& entry : model.named_parameters()) {
-    const double lr = entry.key().starts_with("fc.") ? recipe.head_lr : recipe.lr;
-    members[{lr, entry->dim() <= 1}].push_back(entry.value());
-  }
-  std::vector<torch::optim::OptimizerParamGroup> groups;
-  for (const auto& [kind, tensors] : members) {
-    const auto [lr, is_exempt] = kind;
-    auto options = std::make_unique<Options>(defaults);
-    options->lr(lr).weight_decay(is_exempt ? 0 : recipe.weight_decay);
-    groups.emplace_back(tensors, std::move(options));
-  }
-  return std::make_unique<Optimizer>(groups, defaults);
-}
 
 double default_lr(bool is_sgd, bool is_fine_tuning) {
   if (is_fine_tuning) return is_sgd ? 2e-3 : 2e-4;
@@ -50,8 +31,12 @@ ImageRecipe::ImageRecipe(const ImageSettings& settings, bool is_fine_tuning)
 std::unique_ptr<torch::optim::Optimizer> ImageRecipe::make_optimizer(
     const ImageModel& model) const {
   namespace optim = torch::optim;
-  if (is_sgd) return in_groups<optim::SGD>(*this, model, optim::SGDOptions(lr).momentum(0.9));
-  return in_groups<optim::AdamW>(*this, model, optim::AdamWOptions(lr));
+  const OwnRate head{"fc.", head_lr};
+  if (!is_sgd)
+    return optimizer_for<optim::AdamW>(model, optim::AdamWOptions(lr).weight_decay(weight_decay),
+                                       head);
+  return optimizer_for<optim::SGD>(
+      model, optim::SGDOptions(lr).momentum(0.9).weight_decay(weight_decay), head);
 }
 
 }  // namespace inspan

@@ -22,13 +22,8 @@ LoaderOptions loading(const ImageSettings& settings, const World& world) {
 
 SamplerOptions evaluating(const ImageSettings& settings, const World& world) {
   const std::int64_t most = settings.accumulate ? 128 : 8;
-  return {.batch_size = std::min(pass_size(settings, world), most) * world.size(),
+  return {.batch_size = std::min(settings.pass_size(world), most) * world.size(),
           .evaluation = true};
-}
-
-std::int64_t pass_size(const ImageSettings& settings, const World& world) {
-  const std::int64_t share = ((settings.batch_size - 1) / world.size()) + 1;
-  return ((share - 1) / settings.accumulate.value_or(1)) + 1;
 }
 
 }  // namespace inspan

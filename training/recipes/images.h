@@ -14,7 +14,5 @@ ImageOptions reading(const ImageSettings& settings, ImageOptions view);
 LoaderOptions loading(const ImageSettings& settings, const World& world);
 // Batches without gradients, which are small enough to fit wherever training does.
 SamplerOptions evaluating(const ImageSettings& settings, const World& world);
-// The most samples in one training pass on one rank.
-std::int64_t pass_size(const ImageSettings& settings, const World& world);
 
 }  // namespace inspan

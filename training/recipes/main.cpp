@@ -1,20 +1,24 @@
 // inspan-train: one rank of a recipe. `inspan train` leases devices and starts it on each.
 
-#include <span>
 #include <string_view>
 
 #include "base/error.h"
-#include "base/terminal_text.h"
-#include "base/text.h"
 #include "comm/bytes.h"
 #include "inspan/memory.h"
 #include "recipes/images.h"
+#include "recipes/messages.h"
+#include "recipes/squad.h"
 
 namespace {
 
 void run_recipe(int argc, char** argv) {
-  if (argc < 2 || std::string_view(argv[1]) != "images")
-    throw inspan::UsageError("name a recipe first: images");
+  const std::string_view recipe = argc < 2 ? "" : argv[1];
+  if (recipe == "squad") {
+    if (const auto settings = inspan::parse_squad_settings(argc - 1, argv + 1))
+      inspan::run_squad(*settings);
+    return;
+  }
+  if (recipe != "images") throw inspan::UsageError("name a recipe first: images or squad");
   const auto settings = inspan::parse_image_settings(argc - 1, argv + 1);
   if (!settings) return;
   if (!settings->predict.empty()) return inspan::predict_images(*settings);
@@ -22,10 +26,7 @@ void run_recipe(int argc, char** argv) {
 }
 
 void print_failure(const std::string& message) {
-  std::string text;
-  for (const auto line : inspan::split(inspan::trim(message), '\n'))
-    text += (text.empty() ? "error: " : "       ") + inspan::printable(line) + "\n";
-  std::fputs(text.c_str(), stderr);
+  inspan::print_labelled("error: ", message);
 }
 
 }  // namespace
@@ -39,8 +40,11 @@ int main(int argc, char** argv) {
     return error.exit_status().value_or(1);
   } catch (const std::exception& error) {
     print_failure(inspan::message_of(error));
-    if (inspan::is_out_of_memory(error))
-      print_failure("out of memory; pass --accumulate auto, which keeps the batch size");
+    if (inspan::is_out_of_memory(error)) {
+      print_failure(
+          "out of memory; pass --accumulate auto, which keeps the batch size\n"
+          "if even one sample does not fit, try --amp bf16, smaller inputs or a smaller model");
+    }
     return 1;
   }
 }

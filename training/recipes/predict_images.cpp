@@ -94,8 +94,7 @@ void predict_images(const ImageSettings& settings) {
   check_same_on_all_ranks(world, images.fingerprint(), "images");
   model->to(world.device());
   Loader loader(dataset, world, evaluating(settings, world), loading(settings, world));
-  Progress progress(world.rank() == 0 ? settings.progress : ProgressStyle::none,
-                    loader.sampler().steps_per_epoch(),
+  Progress progress(settings.progress_on(world), loader.sampler().steps_per_epoch(),
                     static_cast<double>(loader.sampler().options().batch_size), "images");
   const at::Tensor results = label_all(*model, loader, images.size(), progress);
   SkipLog skips(world);

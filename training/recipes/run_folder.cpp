@@ -23,6 +23,10 @@ void check_writable(const Path& folder) {
     throw UsageError("cannot write to {}: {}", folder.string(), errno_text());
 }
 
+std::string recipe_of(const Json& saved) {
+  return saved.value("recipe", "images");
+}
+
 // Throws a Json::exception if `saved` has another shape.
 std::vector<std::string> differences_from(const Json& saved, const RunIdentity& run) {
   const auto shown = [](const Json& value) {
@@ -30,6 +34,7 @@ std::vector<std::string> differences_from(const Json& saved, const RunIdentity& 
            : value.is_null() ? "none"
                              : dump_json(value);
   };
+  if (recipe_of(saved) != run.recipe) return {"it is of inspan train " + recipe_of(saved)};
   std::vector<std::string> differences;
   for (const auto& [name, value] : run.options.items()) {
     if (const Json& before = saved.at("options").at(name); before != value)
@@ -38,11 +43,12 @@ std::vector<std::string> differences_from(const Json& saved, const RunIdentity& 
   }
   const Json& data = saved.at("data");
   std::size_t resized = 0;
-  if (data.at("files") != run.files) {
+  if (data.at(run.words.sample + "s") != run.samples) {
     differences.push_back(fmt::format("the training set had {}, and now has {}",
-                                      count_of(data.at("files"), "file"), run.files));
-  } else if (data.at("names_hash") != run.names_hash) {
-    differences.emplace_back("the training files have other names or labels");
+                                      count_of(data.at(run.words.sample + "s"), run.words.sample),
+                                      run.samples));
+  } else if (data.at(run.words.hash) != run.samples_hash) {
+    differences.push_back(run.words.change);
   } else {
     for (std::size_t i = 0; i < run.sampled_sizes.size(); ++i)
       resized += data.at("sampled_sizes").at(i) != run.sampled_sizes[i] ? 1 : 0;
@@ -56,10 +62,13 @@ std::vector<std::string> differences_from(const Json& saved, const RunIdentity& 
 }  // namespace
 
 Json RunIdentity::to_json() const {
-  return {
-      {"format", settings_format},
-      {"options", options},
-      {"data", {{"files", files}, {"names_hash", names_hash}, {"sampled_sizes", sampled_sizes}}}};
+  return {{"format", settings_format},
+          {"recipe", recipe},
+          {"options", options},
+          {"data",
+           {{words.sample + "s", samples},
+            {words.hash, samples_hash},
+            {"sampled_sizes", sampled_sizes}}}};
 }
 
 RunFolder::RunFolder(const std::string& out)
@@ -67,17 +76,18 @@ RunFolder::RunFolder(const std::string& out)
   if (path_.empty()) throw UsageError("--out is needed: the folder for the model");
 }
 
+bool RunFolder::has(const std::string& name) const {
+  std::error_code ignored;
+  return std::filesystem::exists(path_ / name, ignored);
+}
+
 void RunFolder::check(const RunIdentity& run) const {
   check_writable(path_);
-  const auto has = [&](const char* name) {
-    std::error_code ignored;
-    return std::filesystem::exists(path_ / name, ignored);
-  };
   const Json saved = parse_json(read_whole_file(path_ / settings_name).value_or(""));
   if (!has_checkpoint(checkpoints())) {
     // A run that is killed between its first model and its first checkpoint has left its settings.
     if (saved == run.to_json()) return;
-    for (const char* name : {"model.safetensors", "config.json", "metrics.json", "classes.txt"}) {
+    for (const auto& name : run.results) {
       if (!has(name)) continue;
       throw UsageError("{} would be overwritten, and has no checkpoint; choose another --out",
                        (path_ / name).string());
@@ -96,16 +106,33 @@ void RunFolder::check(const RunIdentity& run) const {
     throw unreadable();
   }
   if (differences.empty()) return;
-  const std::string further =
-      fmt::format("; with --weights {}, that run starts from this model", path_.string());
+  const std::string further = fmt::format("; with {} {}, that run starts from this model",
+                                          run.words.start_option, path_.string());
   throw UsageError(
       "{} has a checkpoint from other settings: {}\nundo that, or choose another --out{}",
-      path_.string(), join(differences, "; "), has("model.safetensors") ? further : "");
+      path_.string(), join(differences, "; "),
+      has("model.safetensors") && recipe_of(saved) == run.recipe ? further : "");
 }
 
 void RunFolder::claim(const RunIdentity& run) const {
   check(run);
   write(settings_name, run.to_json());
+}
+
+void RunFolder::check_holds_no_other_model(const Path& model) const {
+  check_writable(path_);
+  std::error_code ignored;
+  if (std::filesystem::equivalent(model, path_, ignored)) return;
+  if (has("model.safetensors") || has_checkpoint(checkpoints()))
+    throw UsageError("{} holds another model and its results; choose another --out",
+                     path_.string());
+}
+
+void RunFolder::check_apart(const Path& input, const std::vector<std::string>& names) const {
+  for (const auto& name : names) {
+    if (std::error_code ignored; std::filesystem::equivalent(input, path_ / name, ignored))
+      throw UsageError("{} would be overwritten; choose another --out", input.string());
+  }
 }
 
 void RunFolder::write(const std::string& name, const Json& content) const {

@@ -10,11 +10,21 @@ namespace inspan {
 
 // What shapes a run's result.
 struct RunIdentity {
+  std::string recipe;
   Json options;  // by their flags
   // Of the training data, wherever it lies.
-  std::int64_t files = 0;
-  std::string names_hash;
-  std::vector<std::int64_t> sampled_sizes;  // in bytes, of a few files
+  std::int64_t samples = 0;
+  std::string samples_hash;
+  std::vector<std::int64_t> sampled_sizes;  // in bytes, of a few files, where samples are files
+
+  // What this recipe calls things.
+  struct Words {
+    std::string sample;        // its plural is the key of the count
+    std::string hash;          // the key of the hash
+    std::string change;        // says that the hash differs
+    std::string start_option;  // names the model to start from
+  } words;
+  std::vector<std::string> results;  // the files that it writes
 
   Json to_json() const;
 };
@@ -28,11 +38,18 @@ class RunFolder {
   const Path& path() const { return path_; }
   Path checkpoints() const { return path_ / "checkpoints"; }
 
+  bool has(const std::string& name) const;
+
   // Throws with each difference if a checkpoint is from another run, and if the folder holds
   // results that no run here made.
   void check(const RunIdentity& run) const;
   // Once this run holds the checkpoints' lock.
   void claim(const RunIdentity& run) const;
+
+  // For a run that only writes predictions: they would pass for those of the folder's model.
+  void check_holds_no_other_model(const Path& model) const;
+  // Throws if `input` is one of the files with those names here.
+  void check_apart(const Path& input, const std::vector<std::string>& names) const;
 
   void write(const std::string& name, const Json& content) const;
 

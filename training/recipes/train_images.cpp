@@ -4,13 +4,12 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/terminal_text.h"
 #include "base/text.h"
 #include "comm/bytes.h"
-#include "inspan/trainer.h"
 #include "recipes/image_plan.h"
 #include "recipes/images.h"
 #include "recipes/skip_log.h"
+#include "recipes/training_run.h"
 #include "state/entries.h"
 
 namespace inspan {
@@ -21,7 +20,6 @@ class ImageRun {
   ImageRun(const ImagePlan& plan, RunIdentity identity, const World& world)
       : plan_(plan),
         settings_(plan.settings),
-        identity_(std::move(identity)),
         world_(world),
         model_(plan.model, world, {.channels_last = true}),
         training_(plan.training, world,
@@ -30,10 +28,7 @@ class ImageRun {
                   loading(settings_, world)),
         validation_(plan.validation, world, evaluating(settings_, world),
                     loading(settings_, world)),
-        steps_(training_.sampler().steps_per_epoch()),
-        progress_(
-            world.rank() == 0 ? settings_.progress : ProgressStyle::none, steps_ * settings_.epochs,
-            static_cast<double>(plan.training->size()) / static_cast<double>(steps_), "images"),
+        run_(settings_, plan.out, std::move(identity), training_, plan.training->size(), "images"),
         skips_(world) {}
 
   void fit() {
@@ -48,37 +43,28 @@ class ImageRun {
       return at::cross_entropy_loss(model_(doubled(batch.input())), doubled(batch.target()));
     };
     EpochReport last = Trainer(model_, *optimizer, loss, trainer_options()).fit(training_);
-    if (!has_stepped_) {
-      say("this run has finished already");
+    if (!run_.has_stepped()) {
+      run_.say("this run has finished already");
       last.metrics = validate();  // val/ may have changed
       finish_epoch(last);
     }
     const std::string skipped = skips_.count() == 0 ? ""
                                                     : "; its metrics.json names " +
                                                           count_of(skips_.count(), "skipped file");
-    say(fmt::format("the model is in {}{}", plan_.out.path().string(), skipped));
+    run_.say(fmt::format("the model is in {}{}", plan_.out.path().string(), skipped));
   }
 
  private:
   TrainerOptions trainer_options() {
-    const std::int64_t total = steps_ * settings_.epochs;
-    return {.epochs = settings_.epochs,
-            .precision = settings_.amp == "fp16"   ? Precision::fp16
-                         : settings_.amp == "bf16" ? Precision::bf16
-                                                   : Precision::fp32,
-            .accumulation = {.micro_batch_size = pass_size(settings_, world_),
-                             .automatic = !settings_.accumulate},
-            .schedule = cosine_decay(total, total / 20),
-            .checkpoint_folder = plan_.out.checkpoints(),
-            .checkpoint_steps = settings_.checkpoint_steps,
-            .add_to_checkpoints = [this](Checkpoints& checkpoints) { take_part(checkpoints); },
-            .validate = [this] { return validate(); },
-            .after_epoch = [this](const EpochReport& report) { finish_epoch(report); },
-            .after_step = [this](std::int64_t step, const at::Tensor& /*loss*/) { note(step); }};
+    const std::int64_t total = run_.total_steps();
+    return run_.trainer_options(
+        {.schedule = cosine_decay(total, total / 20),
+         .add_to_checkpoints = [this](Checkpoints& checkpoints) { take_part(checkpoints); },
+         .validate = [this] { return validate(); },
+         .after_epoch = [this](const EpochReport& report) { finish_epoch(report); }});
   }
 
   void take_part(Checkpoints& checkpoints) {
-    on_rank_0(world_, [&] { plan_.out.claim(identity_); });
     const auto save = [this] {
       gather_skips();
       return State{{"files", tensor_from_bytes(dump_json(skips_.to_json()))}};
@@ -92,22 +78,15 @@ class ImageRun {
   void introduce() {
     constexpr std::size_t most_shown = 5;
     const std::span classes(plan_.config.classes);
-    say(fmt::format("{} has {} classes: {}{}", plan_.sets.root.string(), classes.size(),
-                    join(classes.first(std::min(classes.size(), most_shown)), ", "),
-                    classes.size() > most_shown ? ", ..." : ""));
-    for (const auto& note : plan_.sets.notes) say(note);
-    say(fmt::format("training {0} on {1} at {2}x{2}, validating on {3}{4}, with {5} on {6}",
-                    plan_.config.architecture, count_of(plan_.training->size(), "image"),
-                    plan_.config.input.size, plan_.validation->size(),
-                    plan_.sets.split_fraction ? " split off them" : "",
-                    count_of(world_.size(), "rank"), world_.device().is_cpu() ? "CPUs" : "GPUs"));
-  }
-
-  void note(std::int64_t step) {
-    const std::int64_t epoch = ((step - 1) / steps_) + 1;
-    if (!std::exchange(has_stepped_, true) && step > 1)
-      say(fmt::format("resumed in epoch {}, after step {}", epoch, step - 1));
-    progress_.advance(step, fmt::format("epoch {}/{}", epoch, settings_.epochs));
+    run_.say(fmt::format("{} has {} classes: {}{}", plan_.sets.root.string(), classes.size(),
+                         join(classes.first(std::min(classes.size(), most_shown)), ", "),
+                         classes.size() > most_shown ? ", ..." : ""));
+    for (const auto& note : plan_.sets.notes) run_.say(note);
+    run_.say(fmt::format("training {0} on {1} at {2}x{2}, validating on {3}{4}, with {5}",
+                         plan_.config.architecture, count_of(plan_.training->size(), "image"),
+                         plan_.config.input.size, plan_.validation->size(),
+                         plan_.sets.split_fraction ? " split off them" : "",
+                         describe_ranks(world_)));
   }
 
   // In full precision, so that the score is that of the saved model.
@@ -121,7 +100,7 @@ class ImageRun {
   }
 
   void gather_skips() {
-    progress_.clear();
+    run_.clear_progress();
     SkippedFiles own = plan_.training->skipped();
     own.merge(plan_.validation->skipped());
     skips_.gather(own);
@@ -136,17 +115,8 @@ class ImageRun {
       if (std::isnan(accuracy)) throw Error("none of the validation images is usable");
       if (std::isnan(report.loss) && std::isfinite(loss) && settings_.amp != "fp16")
         throw Error("none of the training images is usable");
-      std::string line =
-          fmt::format("epoch={} val_loss={:.6g} val_accuracy={:.6g} train_loss={:.6g}",
-                      report.epoch, loss, accuracy, report.loss);
-      if (has_stepped_) {
-        line +=
-            fmt::format(" data_seconds={:.3f} compute_seconds={:.3f} communication_seconds={:.3f}",
-                        report.data.count(), report.compute.count(), report.communication.count());
-      }
       if (std::isfinite(loss)) save_results(report);
-      fmt::print("{}\n", line);
-      std::fflush(stdout);
+      run_.print_epoch(report, fmt::format("val_loss={:.6g} val_accuracy={:.6g}", loss, accuracy));
       if (!std::isfinite(loss))
         throw Error("the loss has diverged in epoch {}; try a lower --lr", report.epoch);
     });
@@ -164,22 +134,14 @@ class ImageRun {
                                      {"skipped_files", skips_.to_json()}});
   }
 
-  void say(const std::string& text) {
-    progress_.clear();
-    if (world_.rank() == 0) fmt::print(stderr, "inspan: {}\n", printable(text));
-  }
-
   const ImagePlan& plan_;
   const ImageSettings& settings_;
-  RunIdentity identity_;
   World world_;
   DistributedDataParallel<ImageModel> model_;
   Loader training_;
   Loader validation_;
-  std::int64_t steps_;  // of an epoch
-  Progress progress_;
+  TrainingRun run_;
   SkipLog skips_;
-  bool has_stepped_ = false;
 };
 
 }  // namespace

@@ -16,6 +16,10 @@ struct SamplerOptions {
   bool drop_last = false;
   // Every sample once, in order, and no filler. Ranks may then take different numbers of steps.
   bool evaluation = false;
+  // One for each sample, to have samples of like length share a batch. An epoch then starts with
+  // its longest batch, so that memory runs out at once or never. Without shuffling, all go by
+  // length.
+  std::vector<std::int64_t> lengths;
 };
 
 // The samples that one rank takes from one global batch.
@@ -26,6 +30,9 @@ struct Share {
   double weight = 1;
   std::int64_t epoch = 0;
   std::uint64_t seed = 0;
+  // With SamplerOptions::lengths, the longest of the global batch. Ranks that pad to it have equal
+  // work, and the same batch as any other number of ranks.
+  std::int64_t length = 0;
 
   // For augmenting one sample: the same for any number of ranks and threads, and new each epoch.
   std::uint64_t seed_for(std::int64_t index) const;

@@ -1,0 +1,96 @@
+#include "recipes/pretrained.h"
+
+#include "base/text.h"
+#include "recipes/tokenizer_files.h"
+
+namespace inspan {
+namespace {
+
+constexpr const char* unanswerable_key = "trained_with_unanswerable";
+
+std::string checked_source(const std::string& given) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(given, ignored) || is_hub_name(given)) return given;
+  if (std::filesystem::exists(given, ignored))
+    throw UsageError("--model takes the model's folder, and {} is a file", given);
+  // The hub sends these short names on to their owners.
+  if (given.starts_with("bert-") && is_hub_name("owner/" + given)) return "google-bert/" + given;
+  if (given.starts_with("distilbert-") && is_hub_name("owner/" + given))
+    return "distilbert/" + given;
+  throw UsageError(
+      "--model {} is no folder, nor a hub name with its owner, such as "
+      "google-bert/bert-base-uncased",
+      given);
+}
+
+Json read_model_config(const std::string& source, Downloads downloads) {
+  const auto file = find_model_part(source, "config.json", downloads);
+  if (file) return read_json_object(*file);
+  if (!is_hub_name(source)) throw UsageError("{} has no config.json, so it is no model", source);
+  throw UsageError("{} is no folder here, and its config.json could not be had from the hub",
+                   source);
+}
+
+BertConfig supported_config(const std::string& source, const Json& config) {
+  try {
+    return BertConfig(config);
+  } catch (const Error& error) {
+    throw UsageError("cannot use {}: {}", source, error.what());
+  }
+}
+
+}  // namespace
+
+Pretrained::Pretrained(const std::string& folder_or_hub_name, Downloads downloads)
+    : source_(checked_source(folder_or_hub_name)),
+      downloads_(downloads),
+      config_json_(read_model_config(source_, downloads)),
+      config_(supported_config(source_, config_json_)),
+      tokenizer_(load_tokenizer(source_, config_json_, downloads)) {
+  if (std::ssize(tokenizer_.vocabulary()) > config_.vocabulary) {
+    throw UsageError("cannot use {}: its vocabulary has {} tokens, and its config.json only {}",
+                     source_, tokenizer_.vocabulary().size(), config_.vocabulary);
+  }
+}
+
+bool Pretrained::knows_unanswerable() const {
+  return config_json_.value(unanswerable_key, Json()) == true;
+}
+
+std::shared_ptr<AnswerModel> Pretrained::load_model(std::optional<double> dropout) const {
+  const auto file = find_model_part(source_, "model.safetensors", downloads_);
+  if (!file) {
+    throw UsageError(
+        "{} has no model.safetensors; save_pretrained() of transformers makes one from a "
+        "pytorch_model.bin or from shards",
+        source_);
+  }
+  BertConfig config = config_;
+  if (dropout) config.dropout = config.attention_dropout = *dropout;
+  if (dropout && config.is_distilled) config.head_dropout = *dropout;
+  const State weights = load_safetensors(*file);
+  try {
+    return std::make_shared<AnswerModel>(config, weights);
+  } catch (const Error& error) {
+    throw UsageError("{} is not the {} of its config.json: {}", file->string(), config.name(),
+                     error.what());
+  }
+}
+
+void Pretrained::save(const AnswerModel& model, bool knows_unanswerable,
+                      const RunFolder& out) const {
+  Json config = config_json_;
+  // These speak of the weights and the last layer that it came with.
+  for (const char* key : {"torch_dtype", "dtype", "_name_or_path", "transformers_version",
+                          "id2label", "label2id", "num_labels", "_num_labels", "problem_type"})
+    config.erase(key);
+  config["model_type"] = lowercase(config_.name());
+  config["architectures"] = {config_.is_distilled ? "DistilBertForQuestionAnswering"
+                                                  : "BertForQuestionAnswering"};
+  config[unanswerable_key] = knows_unanswerable;
+  save_safetensors(state_of(model), out.path() / "model.safetensors");
+  save_tokenizer(tokenizer_, config_, out);
+  out.write("config.json", config);
+}
+
+}  // namespace inspan

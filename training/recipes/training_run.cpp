@@ -1,0 +1,70 @@
+#include "recipes/training_run.h"
+
+#include "base/text.h"
+#include "comm/bytes.h"
+#include "recipes/messages.h"
+
+namespace inspan {
+
+TrainingRun::TrainingRun(const RecipeSettings& settings, const RunFolder& out, RunIdentity identity,
+                         const Loader& loader, std::int64_t samples, std::string things)
+    : settings_(settings),
+      out_(out),
+      identity_(std::move(identity)),
+      world_(loader.world()),
+      steps_(loader.sampler().steps_per_epoch()),
+      progress_(settings.progress_on(world_), total_steps(),
+                static_cast<double>(samples) / static_cast<double>(steps_), std::move(things)) {}
+
+TrainerOptions TrainingRun::trainer_options(TrainerOptions own) {
+  own.epochs = settings_.epochs;
+  own.precision = settings_.precision();
+  own.accumulation = {.micro_batch_size = settings_.pass_size(world_),
+                      .automatic = !settings_.accumulate};
+  own.checkpoint_folder = out_.checkpoints();
+  own.checkpoint_steps = settings_.checkpoint_steps;
+  own.add_to_checkpoints = [this, add = own.add_to_checkpoints](Checkpoints& checkpoints) {
+    on_rank_0(world_, [&] { out_.claim(identity_); });
+    if (add) add(checkpoints);
+  };
+  own.after_step = [this, after = own.after_step](std::int64_t step, const at::Tensor& loss) {
+    note(step);
+    if (after) after(step, loss);
+  };
+  return own;
+}
+
+void TrainingRun::note(std::int64_t step) {
+  const std::int64_t epoch = ((step - 1) / steps_) + 1;
+  if (!std::exchange(has_stepped_, true) && step > 1)
+    say(fmt::format("resumed in epoch {}, after step {}", epoch, step - 1));
+  progress_.advance(step, fmt::format("epoch {}/{}", epoch, settings_.epochs));
+}
+
+void TrainingRun::say(const std::string& text) {
+  progress_.clear();
+  if (world_.rank() == 0) print_labelled("inspan: ", text);
+}
+
+void TrainingRun::print(const std::string& line) {
+  progress_.clear();
+  if (world_.rank() != 0) return;
+  fmt::print("{}\n", line);
+  std::fflush(stdout);
+}
+
+void TrainingRun::print_epoch(const EpochReport& report, const std::string& metrics) {
+  std::string line = fmt::format("epoch={} {}{}train_loss={:.6g}", report.epoch, metrics,
+                                 metrics.empty() ? "" : " ", report.loss);
+  if (has_stepped_) {
+    line += fmt::format(" data_seconds={:.3f} compute_seconds={:.3f} communication_seconds={:.3f}",
+                        report.data.count(), report.compute.count(), report.communication.count());
+  }
+  print(line);
+}
+
+std::string describe_ranks(const World& world) {
+  return count_of(world.size(), "rank") + (world.device().is_cpu() ? " on CPUs" : " on GPUs");
+}
+
+}  // namespace inspan
