@@ -21,6 +21,8 @@ from benchmarks import (
     overhead,
     pruning,
     quality,
+    squad,
+    squad_accuracy,
     suggestion,
     tpe,
     training,
@@ -50,6 +52,8 @@ BENCHMARKS = {
     "images": images,
     "epoch": epoch,
     "accuracy": accuracy,
+    "squad": squad,
+    "squad-accuracy": squad_accuracy,
 }
 
 
@@ -60,7 +64,7 @@ def main() -> None:
         "--data",
         type=Path,
         default=os.environ.get("INSPAN_DATA"),
-        help="the folder that holds tuning/ and flowers/ (default: INSPAN_DATA)",
+        help="the folder that holds tuning/, flowers/ and squad/ (default: INSPAN_DATA)",
     )
     parser.add_argument(
         "--seeds",

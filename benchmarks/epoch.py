@@ -3,12 +3,10 @@
 import itertools
 import shutil
 import statistics
-import subprocess
-import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.ranks import rank_environment
+from benchmarks.ranks import timed_lines
 from benchmarks.report import Settings, check, compare
 
 EPOCHS = 3
@@ -22,16 +20,9 @@ def run(settings: Settings) -> None:
         def measure(_round: int) -> float:
             shutil.rmtree(out, ignore_errors=True)
             out.mkdir()
-            with subprocess.Popen(
-                line.split(),
-                env=rank_environment(settings),
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-            ) as job:
-                said = [(time.perf_counter(), text) for text in job.stdout or []]
+            said = timed_lines(line, settings)
             ends = [moment for moment, text in said if text.startswith("epoch=")]
-            check(job.returncode == 0 and len(ends) == EPOCHS, f"{line} trains; it said {said}")
+            check(len(ends) == EPOCHS, f"{line} trains; it said {said}")
             return statistics.mean(b - a for a, b in itertools.pairwise(ends))
 
         return measure

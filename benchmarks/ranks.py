@@ -4,6 +4,7 @@ import math
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -45,3 +46,17 @@ def race(settings: Settings, title: str, lines: Mapping[str, str], rounds: int) 
 
     print(title, flush=True)
     compare({f"  {name}": contender(line) for name, line in lines.items()}, rounds, "")
+
+
+def timed_lines(line: str, settings: Settings) -> list[tuple[float, str]]:
+    """What a command prints, each line with the moment at which it came."""
+    with subprocess.Popen(
+        line.split(),
+        env=rank_environment(settings),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as job:
+        said = [(time.perf_counter(), text) for text in job.stdout or []]
+    check(job.returncode == 0, f"{line} works; it said {said}")
+    return said

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from pictures import write_colours
+from questions import paragraphs, write_model, write_squad
 from support import wait_until
 
 pytestmark = pytest.mark.usefixtures("gpus")
@@ -190,9 +191,16 @@ def test_without_mpi_a_killed_node_is_named(box, nodes, dead):
 
 
 @pytest.mark.peer
-def test_images_train_over_two_nodes_as_on_one(box, nodes):
-    write_colours(box.folder / "photos", 6)
-    train = "inspan train images photos --cpu --model cnn --size 16 --epochs 2 --batch-size 8"
+@pytest.mark.parametrize("recipe", ["images", "squad"])
+def test_a_recipe_trains_over_two_nodes_as_on_one(box, nodes, recipe):
+    if recipe == "images":
+        write_colours(box.folder / "photos", 6)
+        options = "photos --model cnn --size 16"
+    else:
+        write_model(box.folder / "model")
+        write_squad(box.folder / "file.json", paragraphs(20))
+        options = "--model model --train-file file.json --predict-file file.json"
+    train = f"inspan train {recipe} {options} --cpu --epochs 2 --batch-size 8"
     nodes[0].start(f"{train} --nproc-per-node 2 --out one").wait()
     for job in [node.start(f"{train} {flags(n)} --out two") for n, node in enumerate(nodes)]:
         job.wait()

@@ -29,6 +29,33 @@ TEST(Data, EachEpochHasEverySampleOnceInANewOrder) {
   });
 }
 
+TEST(Data, GroupingByLengthLeavesLittlePaddingAndStartsWithTheLongest) {
+  on_each_world([](const World& world) {
+    SamplerOptions options{.batch_size = 8};
+    for (std::int64_t i = 0; i < 1003; ++i) options.lengths.push_back(1 + (i * 37 % 300));
+    DistributedSampler sampler(1003, world, options);
+    const at::Tensor counts = at::zeros(1003, at::kLong);
+    std::vector<std::int64_t> padded;
+    while (sampler.epoch() == 0) {
+      const Share share = sampler.next();
+      padded.push_back(share.length);
+      for (const std::int64_t index : share.indices) {
+        EXPECT_LE(options.lengths[index], share.length);
+        if (share.weight > 0) counts[index] += 1;
+      }
+    }
+    world.all_reduce(counts);
+    EXPECT_TRUE(counts.eq(1).all().item<bool>());
+    EXPECT_EQ(padded.front(), 300);
+    EXPECT_LT(at::tensor(padded, at::kDouble).mean().item<double>(), 160);
+    EXPECT_FALSE(std::is_sorted(padded.begin(), padded.begin() + 9, std::greater()));
+    expect_same_on_all_ranks(at::tensor(padded), world);
+    EXPECT_ERROR(DistributedSampler(1003, world, {.batch_size = 8}).load_state(sampler.state()),
+                 "were grouped by length");
+    EXPECT_ERROR(DistributedSampler(5, world, options), "1003 lengths for 5 samples");
+  });
+}
+
 TEST(Data, EvaluationCountsEachSampleOnceHoweverFewThereAre) {
   on_each_world([](const World& world) {
     torch::nn::Sequential module(torch::nn::Dropout(0.5), torch::nn::Dropout(0.5));

@@ -121,7 +121,10 @@ int play(const Arguments& arguments) {
       {"train", train},
       {"long-run", long_run},
       {"read-images", read_images},
-      {"load-images", load_images}};
+      {"load-images", load_images},
+      {"tokens", print_tokens},
+      {"batches", print_batches},
+      {"gradients", save_gradients}};
   const std::string timeout = process_variable("PLAY_TIMEOUT");
   try {
     const auto world = World::from_environment(

@@ -58,4 +58,11 @@ void read_images(const World& world, const std::vector<std::string>& arguments);
 // "load-images FOLDER JSON" runs a loader with the options in JSON.
 void load_images(const World& world, const std::vector<std::string>& arguments);
 
+// "tokens VOCABULARY cased|uncased TEXTS" prints a line of ids and offsets for each text.
+void print_tokens(const World& world, const std::vector<std::string>& arguments);
+// "batches VOCABULARY FILE JSON" prints the windows of a SQuAD file, and their batches.
+void print_batches(const World& world, const std::vector<std::string>& arguments);
+// "gradients MODEL" turns inputs.safetensors into results.safetensors.
+void save_gradients(const World& world, const std::vector<std::string>& arguments);
+
 }  // namespace inspan::test

@@ -123,10 +123,10 @@ Share DistributedSampler::next() {
   // Two, since BatchNorm refuses to train on one.
   if (share.indices.empty()) share.indices = {sample_at(first), sample_at((first + 1) % samples_)};
   if (options_.lengths.empty()) return share;
+  // The second may be of another batch, and longer.
+  if (share.weight == 0) share.indices.back() = share.indices.front();
   for (std::int64_t at = first; at < first + total; ++at)
     share.length = std::max(share.length, options_.lengths[sample_at(at)]);
-  for (const std::int64_t filler : share.indices)
-    share.length = std::max(share.length, options_.lengths[filler]);
   return share;
 }
 
