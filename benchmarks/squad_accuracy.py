@@ -35,5 +35,6 @@ def run(settings: Settings) -> None:
     start(f"{squad_files.our_training(model, file, scratch / 'ours')} --predict-file {asked}")
     start(squad_files.their_training(model, file, "grouped", scratch / "theirs"))
     start(f"{sys.executable} {squad_files.PEER} predict {scratch}/theirs {asked} {scratch}/found")
-    score("Fine-tuned by Inspan", asked, scratch / "ours/predictions.json")
-    score("Fine-tuned by transformers", asked, scratch / "found")
+    ours = score("Fine-tuned by Inspan", asked, scratch / "ours/predictions.json")
+    theirs = score("Fine-tuned by transformers", asked, scratch / "found")
+    check(ours > theirs - 2, "Inspan's F1 is within 2 points of the peer's, or above it")

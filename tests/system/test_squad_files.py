@@ -31,9 +31,9 @@ def score(box, questions, predictions, status=0):
     return box.run("train squad --predict-file dev.json --score found.json", status=status)
 
 
-BOTH = [record(), record(id="b", answers={"text": [], "answer_start": []})]
+BOTH = [record(data="a column"), record(id="b", answers={"text": [], "answer_start": []})]
 OFFICIAL = [
-    {"id": 7.0, "question": "?", "answers": [{"text": "서울", "answer_start": 10}]},
+    {"id": 7.0, "question": "?", "answers": [{"text": "서울", "answer_start": "10"}]},
     {"id": "b", "question": "?", "is_impossible": True, "plausible_answers": []},
 ]
 
@@ -93,7 +93,10 @@ def test_answers_are_compared_by_the_rules_of_the_official_script(box, right, gi
         ([record(answers=[{"text": "x"}])], 'question 7 has an answer with no "answer_start"'),
         ([record(is_impossible=True)], 'question 7 has an answer, and yet "is_impossible"'),
         (lines(record(), record(id=8))[:-9], "line 2, column"),
-        ('{"data": [],\n "x": NaN}', "line 2, column 7 is not JSON"),
+        (
+            '{"data": [],\n "x": NaN}',
+            'column 7 is not JSON: invalid literal\n       near: "x": NaN}',
+        ),
         ({"data": []}, "has no questions"),
         ({"7": "서울"}, "it is no SQuAD file"),
         ("[" * 100_000 + "]" * 100_000, "it nests more than 32 deep"),
@@ -106,6 +109,10 @@ def test_a_faulty_file_is_named_with_its_question(box, content, cause):
     error = score(box, content, {}, status=2).err
     assert error.startswith("error: dev.json")
     assert cause in error
+
+
+def test_a_file_in_which_no_question_has_an_answer_gets_a_warning(box):
+    assert "every question counts as unanswerable" in score(box, BOTH[1:], {"b": ""}).err
 
 
 def test_a_file_beyond_the_limit_is_not_read(box):
@@ -138,6 +145,8 @@ def test_an_answer_off_its_offset_stops_training_unless_it_is_repaired_or_skippe
     assert 'question 1: "서울" is at character 10, not 25, which counts bytes' in error
     assert 'question 2: "서울" is at character 10, not 11, which counts UTF-16 units' in error
     assert 'question 3: its context does not have "부산"' in error
+    assert "its answer at 5 is empty" in train("empty", [{"text": "", "answer_start": 5}], status=2)
+    assert "nothing to learn" in train("none", [{"text": "", "answer_start": -1}], status=2)
     assert "on 1 question in" in train("skip", faulty, "--bad-offsets skip")
     assert train("repair", faulty, "--bad-offsets repair").count("2 repaired, 1 skipped") == 1
     train("right", [right] * 3)
@@ -174,6 +183,7 @@ def test_a_model_that_cannot_be_used_is_refused_by_name(box, model):
         ("config.json", {"vocab_size": 9}, "and its config.json only 9"),
         ("tokenizer_config.json", {"tokenizer_class": "BertJapaneseTokenizer"}, "is BertJapanese"),
         ("tokenizer_config.json", {"cls_token": "<s>"}, "the vocabulary has no <s>"),
+        ("tokenizer.json", {"model": {"type": "BPE"}}, 'its model is "BPE"'),
         ("added_tokens.json", {"covid": 99}, "it has added tokens, such as covid"),
     ]
     for number, (name, changes, cause) in enumerate(faults):

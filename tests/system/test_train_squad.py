@@ -82,10 +82,14 @@ def test_other_settings_questions_or_models_never_overwrite_a_run(box):
     before = content(box, "out/model.safetensors"), content(box, "out/predictions.json")
     assert "holds another model" in predict(box, status=2).err
     write_squad(box.folder / "train.json", paragraphs(46, seed=3))
+    box.write("model/tokenizer_config.json", '{"do_lower_case": false}')
     error = box.run(f"{TRAIN} --doc-stride 9 --out out", status=2).err
+    assert "--model's config and tokenizer was" in error
     assert "--doc-stride was 128, and is now 9; the training questions are others" in error
     assert "with --model out, that run starts from this model" in error
     assert "would be overwritten" in box.run(f"{TRAIN} --out model", status=2).err
+    box.write("metrics.json", "mine")
+    assert "metrics.json would be overwritten" in predict(box, out=".", status=2).err
     assert before == (content(box, "out/model.safetensors"), content(box, "out/predictions.json"))
 
 
@@ -98,7 +102,7 @@ def test_the_settings_of_the_first_release_resume(box):
     box.write("hf", "#!/bin/sh\nexit 1")
     box.env["PATH"] = f"{box.folder}:{box.env['PATH']}"
     command = f"{TRAIN} --model lab/tiny --out out"
-    box.run(command)
+    assert "or its download has failed; by its vocabulary, it is uncased" in box.run(command).err
     shutil.copytree(ROOT / "tests/fixtures/squad-run-v1", box.folder / "out", dirs_exist_ok=True)
     assert "has finished already" in box.run(command).err
 
@@ -121,8 +125,20 @@ def test_ranks_share_the_predictions_and_the_files_agree(box):
         assert (found[key] == "") == (odds[key] > 0)
 
 
-def test_the_best_threshold_gives_the_best_score(box):
-    box.run(f"{TRAIN} --predict-file dev.json --lr 3e-3 --epochs 8 --out out")
+def test_ranks_may_take_other_passes_but_not_mix_them_with_auto(box):
+    def on_two(options, status):
+        rank = f"-np 1 inspan-train squad --model model --batch-size 8 {options}"
+        command = f"mpirun --allow-run-as-root --oversubscribe {rank} : {rank} --accumulate 4"
+        return box.spawn(command.split()).wait(status)
+
+    predict(box, out="one")
+    on_two("--predict-file dev.json --out two", 0)
+    assert read_json(box, "one/predictions.json") == read_json(box, "two/predictions.json")
+    assert "--accumulate auto" in on_two("--train-file train.json --out out", 1).err
+
+
+def test_the_best_threshold_gives_the_best_score_in_the_windows_of_training(box):
+    box.run(f"{TRAIN} --predict-file dev.json --lr 3e-3 --max-seq-length 30 --epochs 5 --out out")
     first = read_json(box, "out/metrics.json")
     again = "train squad --cpu --predict-file dev.json --out out"
     box.run(f"{again} --null-threshold {first['best_f1_thresh']}")
@@ -158,9 +174,10 @@ def test_a_search_drives_it(box):
 
 
 def test_a_run_that_diverges_stops_and_saves_no_model(box):
-    error = box.run(f"{TRAIN} {TWO} --lr 1e30 --out out", status=1).err
-    assert "the loss has diverged in epoch 1; try a lower --lr" in error
-    assert not (box.folder / "out/model.safetensors").exists()
+    for step, more in {6: "", 4: "--checkpoint-steps 4"}.items():
+        error = box.run(f"{TRAIN} {TWO} --lr 1e30 {more} --out {step}", status=1).err
+        assert f"the loss has diverged by step {step}; try a lower --lr" in error
+        assert not list((box.folder / str(step)).rglob("model.safetensors"))
 
 
 def test_bad_input_is_named_without_waiting_for_a_device(box, gpus):
@@ -179,6 +196,7 @@ def test_bad_input_is_named_without_waiting_for_a_device(box, gpus):
         "--model model --train-file none.json --out out": "none.json does not exist",
         "--model model --train-file train.json --max-seq-length 513 --out out": "at most 512",
         "--model bare --predict-file dev.json --out out": "has not been trained to answer",
+        "--predict-file dev.json --score x --null-threshold 1": "acts when a model answers",
         "--score dev.json": "--score needs --predict-file",
     }.items():
         assert cause in box.run(f"train squad {line}", status=2).err

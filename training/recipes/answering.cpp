@@ -72,7 +72,7 @@ std::vector<Candidate> gather_candidates(const World& world, std::span<const Can
 
 Json answer_questions(const SquadPlan& plan, const World& world) {
   const SquadSettings& settings = plan.settings;
-  const std::int64_t batch_size = settings.pass_size(world) * world.size();
+  const std::int64_t batch_size = std::max<std::int64_t>(settings.batch_size, world.size());
   Loader loader(plan.asked, world,
                 {.batch_size = batch_size, .evaluation = true, .lengths = plan.asked->lengths()},
                 {.threads = 1});

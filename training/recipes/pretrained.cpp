@@ -6,7 +6,7 @@
 namespace inspan {
 namespace {
 
-constexpr const char* unanswerable_key = "trained_with_unanswerable";
+constexpr const char* lessons_key = "trained_with";
 
 std::string checked_source(const std::string& given) {
   std::error_code ignored;
@@ -53,17 +53,35 @@ Pretrained::Pretrained(const std::string& folder_or_hub_name, Downloads download
   }
 }
 
-bool Pretrained::knows_unanswerable() const {
-  return config_json_.value(unanswerable_key, Json()) == true;
+Lessons Pretrained::lessons() const {
+  const Json saved = config_json_.value(lessons_key, Json());
+  if (!saved.is_object()) return {};
+  const auto count = [&](const char* key, std::int64_t otherwise) {
+    const Json value = saved.value(key, Json());
+    return value.is_number_unsigned() && value <= 1'000'000 ? value.get<std::int64_t>() : otherwise;
+  };
+  const WindowOptions usual;
+  return {.has_unanswerable = saved.value("unanswerable", Json()) == true,
+          .cuts = {count("max_seq_length", usual.length), count("doc_stride", usual.overlap)}};
+}
+
+std::string Pretrained::fingerprint() const {
+  const WordRules& rules = tokenizer_.rules();
+  const SpecialTokens& special = tokenizer_.special();
+  return stable_hash(dump_json(
+      {config_.layers, config_.heads, config_.padding_id, config_.activation, config_.norm_epsilon,
+       config_.dropout, config_.attention_dropout, config_.head_dropout, rules.lowercase,
+       rules.strip_accents, rules.split_chinese, special.unknown, special.first, special.separator,
+       special.padding, tokenizer_.vocabulary()}));
 }
 
 std::shared_ptr<AnswerModel> Pretrained::load_model(std::optional<double> dropout) const {
   const auto file = find_model_part(source_, "model.safetensors", downloads_);
   if (!file) {
     throw UsageError(
-        "{} has no model.safetensors; save_pretrained() of transformers makes one from a "
+        "{} has no model.safetensors{}\nsave_pretrained() of transformers makes one from a "
         "pytorch_model.bin or from shards",
-        source_);
+        source_, is_hub_name(source_) ? ", or its download has failed" : "");
   }
   BertConfig config = config_;
   if (dropout) config.dropout = config.attention_dropout = *dropout;
@@ -77,7 +95,7 @@ std::shared_ptr<AnswerModel> Pretrained::load_model(std::optional<double> dropou
   }
 }
 
-void Pretrained::save(const AnswerModel& model, bool knows_unanswerable,
+void Pretrained::save(const AnswerModel& model, const Lessons& lessons,
                       const RunFolder& out) const {
   Json config = config_json_;
   // These speak of the weights and the last layer that it came with.
@@ -87,7 +105,9 @@ void Pretrained::save(const AnswerModel& model, bool knows_unanswerable,
   config["model_type"] = lowercase(config_.name());
   config["architectures"] = {config_.is_distilled ? "DistilBertForQuestionAnswering"
                                                   : "BertForQuestionAnswering"};
-  config[unanswerable_key] = knows_unanswerable;
+  config[lessons_key] = {{"unanswerable", lessons.has_unanswerable},
+                         {"max_seq_length", lessons.cuts.length},
+                         {"doc_stride", lessons.cuts.overlap}};
   save_safetensors(state_of(model), out.path() / "model.safetensors");
   save_tokenizer(tokenizer_, config_, out);
   out.write("config.json", config);

@@ -8,9 +8,15 @@
 #include "models/bert.h"
 #include "recipes/hub.h"
 #include "recipes/run_folder.h"
-#include "text/word_piece.h"
+#include "squad/windows.h"
 
 namespace inspan {
+
+// What a model was trained with here, and so what it expects when it predicts.
+struct Lessons {
+  bool has_unanswerable = false;
+  WindowOptions cuts;
+};
 
 // A model folder of transformers, with a BERT or a DistilBERT in it.
 class Pretrained {
@@ -21,12 +27,14 @@ class Pretrained {
   const std::string& source() const { return source_; }
   const BertConfig& config() const { return config_; }
   const WordPiece& tokenizer() const { return tokenizer_; }
-  // Whether it was trained here, on a file with unanswerable questions.
-  bool knows_unanswerable() const;
+  // The defaults, for a model from elsewhere.
+  Lessons lessons() const;
+  // Of all that shapes its results, but for the weights.
+  std::string fingerprint() const;
 
   // `dropout` replaces all of the config's.
   std::shared_ptr<AnswerModel> load_model(std::optional<double> dropout) const;
-  void save(const AnswerModel& model, bool knows_unanswerable, const RunFolder& out) const;
+  void save(const AnswerModel& model, const Lessons& lessons, const RunFolder& out) const;
 
  private:
   std::string source_;

@@ -121,6 +121,9 @@ void RunFolder::claim(const RunIdentity& run) const {
 
 void RunFolder::check_holds_no_other_model(const Path& model) const {
   check_writable(path_);
+  if (has("metrics.json") && !has("predictions.json"))
+    throw UsageError("{} would be overwritten; choose another --out",
+                     (path_ / "metrics.json").string());
   std::error_code ignored;
   if (std::filesystem::equivalent(model, path_, ignored)) return;
   if (has("model.safetensors") || has_checkpoint(checkpoints()))

@@ -26,13 +26,15 @@ Pretrained find_pretrained(const SquadSettings& settings, const RunFolder& out) 
 
 WindowOptions window_options(const SquadSettings& settings, const Pretrained& pretrained) {
   const std::int64_t most = pretrained.config().positions;
+  const WindowOptions usual =
+      settings.train_file.empty() ? pretrained.lessons().cuts : WindowOptions();
   const std::int64_t length =
-      settings.max_seq_length.value_or(std::clamp<std::int64_t>(most, 16, WindowOptions().length));
+      settings.max_seq_length.value_or(std::max<std::int64_t>(std::min(most, usual.length), 16));
   if (length > most) {
     throw UsageError("--max-seq-length is {}, but {} takes at most {} tokens", length,
                      pretrained.source(), most);
   }
-  return {.length = length, .overlap = settings.doc_stride};
+  return {.length = length, .overlap = settings.doc_stride.value_or(usual.overlap)};
 }
 
 void warn_of_cuts(const WindowDataset& data, bool is_trained_on, const Notify& warn) {
@@ -59,6 +61,8 @@ SquadPlan::SquadPlan(SquadSettings given)
     QuestionSet set = read_questions(file);
     if (is_trained_on) set.require_labels("training");
     settle_faults(set, is_trained_on ? settings.bad_offsets : BadOffsets::warn, warn);
+    if (is_trained_on && !set.has_answerable())
+      throw UsageError("{}: no question has an answer, so there is nothing to learn", file);
     auto data = std::make_shared<WindowDataset>(std::move(set), pretrained.tokenizer(), cuts);
     warn_of_cuts(*data, is_trained_on, warn);
     return data;
@@ -86,7 +90,7 @@ SquadPlan::SquadPlan(SquadSettings given)
 std::optional<double> SquadPlan::null_threshold() const {
   const QuestionSet& set = asked->set();
   const bool has_learnt_it =
-      training ? training->set().has_unanswerable : pretrained.knows_unanswerable();
+      training ? training->set().has_unanswerable : pretrained.lessons().has_unanswerable;
   const bool is_likely = set.has_unanswerable || (!set.is_labelled && has_learnt_it);
   if (settings.no_answer == "allow" || (settings.no_answer == "auto" && is_likely))
     return settings.null_threshold.value_or(0);
@@ -99,6 +103,7 @@ RunIdentity SquadPlan::identity() const {
                                    "tokenizer_config.json", "tokenizer.json"});
   return {.recipe = "squad",
           .options = {{"--model", identity_of_weights(pretrained.source())},
+                      {"--model's config and tokenizer", pretrained.fingerprint()},
                       {"--epochs", settings.epochs},
                       {"--batch-size", settings.batch_size},
                       {"--lr", settings.lr},
@@ -120,13 +125,14 @@ RunIdentity SquadPlan::identity() const {
 }
 
 void SquadPlan::check_same(const World& world) const {
-  const WordPiece& tokenizer = pretrained.tokenizer();
   const Json shared{
-      stable_hash(join(tokenizer.vocabulary(), "\n")),
-      tokenizer.rules().lowercase,
+      pretrained.fingerprint(),
       cuts.length,
       cuts.overlap,
       settings.batch_size,
+      settings.amp,
+      settings.spans.n_best,
+      settings.spans.longest,
       settings.log_steps,
       asked ? asked->set().fingerprint() : "",
       training ? identity().to_json() : Json(identity_of_weights(pretrained.source()))};

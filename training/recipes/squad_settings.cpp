@@ -78,6 +78,12 @@ std::optional<SquadSettings> parse_squad_settings(int argc, const char* const* a
   if (!words->empty())
     throw UsageError("{} needs an option before it, such as --train-file", words->front());
   check_squad_mode(settings);
+  const auto for_answering =
+      parser.given("--max-answer-length --n-best --no-answer --null-threshold");
+  if (!for_answering.empty() && (!settings.score.empty() || settings.predict_file.empty())) {
+    throw UsageError("{} acts when a model answers --predict-file, which this run does not do",
+                     for_answering.front());
+  }
   if (bad_offsets != "stop")
     settings.bad_offsets = bad_offsets == "skip" ? BadOffsets::skip : BadOffsets::repair;
   settings.for_training = parser.given(

@@ -26,7 +26,7 @@ struct SquadSettings : RecipeSettings {
   std::int64_t log_steps = 0;
 
   std::optional<std::int64_t> max_seq_length;
-  std::int64_t doc_stride = WindowOptions().overlap;
+  std::optional<std::int64_t> doc_stride;
   SpanOptions spans;
   std::string no_answer = "auto";
   std::optional<double> null_threshold;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
+#include "recipes/messages.h"
 #include "squad/json_file.h"
 
 namespace inspan {
@@ -27,7 +28,7 @@ struct TokenizerParts {
 void take_vocabulary(const LargeJson& model, TokenizerParts& parts) {
   const LargeJson& ids = field_of(model, "vocab");
   if (field_of(model, "continuing_subword_prefix") != "##" || !ids.is_object())
-    throw Error("its tokenizer is {}, and not WordPiece", field_of(model, "type").dump());
+    throw Error("its tokenizer.json has no vocabulary of WordPiece");
   for (const auto& [token, id] : ids.items()) {
     // A token that the vocabulary had twice leaves a gap.
     if (!id.is_number_unsigned() || id >= 2 * ids.size() || contains(token, "\n"))
@@ -39,6 +40,14 @@ void take_vocabulary(const LargeJson& model, TokenizerParts& parts) {
 }
 
 void take_tokenizer_json(const LargeJson& whole, TokenizerParts& parts) {
+  for (const auto& [part, kind] : {std::pair("model", "WordPiece"),
+                                   {"normalizer", "BertNormalizer"},
+                                   {"pre_tokenizer", "BertPreTokenizer"}}) {
+    const LargeJson& type = field_of(field_of(whole, part), "type");
+    // The oldest files do not name the model's.
+    if (type.is_null() ? field_of(whole, part).is_null() : type != kind)
+      throw Error("its {} is {}, and only {} is supported", part, type.dump(), kind);
+  }
   if (parts.vocabulary.empty()) take_vocabulary(field_of(whole, "model"), parts);
   for (const auto& token : field_of(whole, "added_tokens")) {
     if (const LargeJson& content = field_of(token, "content"); content.is_string())
@@ -70,13 +79,10 @@ TokenizerParts read_tokenizer_parts(const std::string& source, Downloads downloa
     if (!is_utf8(text)) throw Error("its vocab.txt is not UTF-8");
     parts.vocabulary = vocabulary_in(text);
   }
-  // What is in a hub model's cache may differ between nodes, so only what is needed counts.
-  if (parts.vocabulary.empty() || !is_hub_name(source)) {
-    if (const auto file = find("tokenizer.json", downloads)) {
-      read_json_values(*file, [&](const LargeJson& whole, std::size_t /*line*/) {
-        take_tokenizer_json(whole, parts);
-      });
-    }
+  if (const auto file = find("tokenizer.json", parts.vocabulary.empty() ? downloads : quietly)) {
+    read_json_values(*file, [&](const LargeJson& whole, std::size_t /*line*/) {
+      take_tokenizer_json(whole, parts);
+    });
   }
   if (parts.vocabulary.empty()) throw Error("it has no vocab.txt and no tokenizer.json");
   for (const auto& token : parts.settings.value("added_tokens_decoder", Json()))
@@ -129,6 +135,12 @@ WordPiece load_tokenizer(const std::string& source, const Json& model_config, Do
     if (!parts.added.empty())
       throw Error("it has added tokens, such as {}, which are not supported", parts.added.front());
     const WordRules rules = rules_in(parts);
+    if (is_hub_name(source) && downloads != Downloads::never && parts.settings.empty()) {
+      print_warning(
+          fmt::format("{} has no tokenizer_config.json, or its download has failed; by its "
+                      "vocabulary, it is {}",
+                      source, rules.lowercase ? "uncased" : "cased"));
+    }
     return {std::move(parts.vocabulary), rules, special};
   } catch (const Error& error) {
     throw UsageError("cannot use {}: {}", source, error.what());

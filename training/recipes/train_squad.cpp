@@ -59,7 +59,8 @@ class SquadRun {
          .schedule = linear_decay(total, std::min(warmup, total - 1)),
          .add_to_checkpoints = [this](Checkpoints& /*checkpoints*/) { introduce(); },
          .after_epoch = [this](const EpochReport& report) { finish_epoch(report); },
-         .after_step = [this](std::int64_t step, const at::Tensor& loss) { log(step, loss); }});
+         .after_step = [this](std::int64_t step,
+                              const at::Tensor& loss) { finish_step(step, loss); }});
   }
 
   void introduce() {
@@ -71,7 +72,21 @@ class SquadRun {
                          count_of(run_.total_steps(), "step"), describe_ranks(world_)));
   }
 
-  void log(std::int64_t step, const at::Tensor& loss) {
+  // All ranks have the same weights, and so throw together.
+  void check_finite(std::span<const at::Tensor> weights, std::int64_t step) {
+    const auto is_finite = [](const at::Tensor& x) { return x.isfinite().all().item<bool>(); };
+    if (std::ranges::all_of(weights, is_finite)) return;
+    run_.clear_progress();
+    throw Error("the loss has diverged by step {}; try a lower --lr, and another --out", step);
+  }
+
+  void finish_step(std::int64_t step, const at::Tensor& loss) {
+    // Looking waits for a GPU. A NaN anywhere reaches the last layer within a step.
+    constexpr std::int64_t steps_between_looks = 50;
+    const std::span weights(model_.parameters());
+    if (settings_.checkpoint_steps > 0 && step % settings_.checkpoint_steps == 0)
+      check_finite(weights, step);
+    if (step % steps_between_looks == 0) check_finite(weights.last(1), step);
     if (settings_.log_steps == 0) return;
     logged_.seek(step - 1);
     recent_loss_.add(loss, logged_.next().weight);
@@ -83,14 +98,14 @@ class SquadRun {
   // The files come before the checkpoint, so a run that is killed between them writes them again.
   void finish_epoch(const EpochReport& report) {
     run_.clear_progress();
+    check_finite(model_.parameters(), loader_.sampler().step());
     on_rank_0(world_, [&] {
-      const auto is_finite = [](const at::Tensor& x) { return x.isfinite().all().item<bool>(); };
-      if (!std::ranges::all_of(model_.parameters(), is_finite))
-        throw Error("the loss has diverged in epoch {}; try a lower --lr", report.epoch);
-      plan_.pretrained.save(*plan_.model, plan_.training->set().has_unanswerable, plan_.out);
-      if (plan_.asked || !run_.has_stepped()) return;
-      // They would be those of an earlier epoch.
-      for (const auto& name : prediction_files()) std::filesystem::remove(plan_.out.path() / name);
+      // They would pass for those of the new model.
+      for (const auto& name : prediction_files()) {
+        if (run_.has_stepped()) std::filesystem::remove(plan_.out.path() / name);
+      }
+      plan_.pretrained.save(*plan_.model, {plan_.training->set().has_unanswerable, plan_.cuts},
+                            plan_.out);
     });
     run_.print_epoch(report, plan_.asked ? scores_line(answer_questions(plan_, world_)) : "");
   }

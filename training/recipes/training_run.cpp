@@ -14,7 +14,11 @@ TrainingRun::TrainingRun(const RecipeSettings& settings, const RunFolder& out, R
       world_(loader.world()),
       steps_(loader.sampler().steps_per_epoch()),
       progress_(settings.progress_on(world_), total_steps(),
-                static_cast<double>(samples) / static_cast<double>(steps_), std::move(things)) {}
+                static_cast<double>(samples) / static_cast<double>(steps_), std::move(things)) {
+  // Their counts of passes may differ, but with auto a step has other collectives.
+  check_same_on_all_ranks(world_, settings.accumulate ? "fixed" : "auto",
+                          "uses of --accumulate auto");
+}
 
 TrainerOptions TrainingRun::trainer_options(TrainerOptions own) {
   own.epochs = settings_.epochs;

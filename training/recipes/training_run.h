@@ -13,7 +13,7 @@ namespace inspan {
 // The settings and the folder have to outlive it.
 class TrainingRun {
  public:
-  // The loader has `samples` of `things`, such as "images".
+  // A collective. The loader has `samples` of `things`, such as "images".
   TrainingRun(const RecipeSettings& settings, const RunFolder& out, RunIdentity identity,
               const Loader& loader, std::int64_t samples, std::string things);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/numbers.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "text/unicode.h"
@@ -18,8 +19,9 @@ struct GivenAnswer {
 GivenAnswer given_answer(const LargeJson& text, const LargeJson& start) {
   if (!text.is_string()) throw Error("has an answer with no \"text\" in quotes");
   GivenAnswer answer{.text = text.get<std::string>()};
-  if (trim(answer.text).empty()) return answer;
-  const double number = start.is_number() ? start.get<double>() : NAN;
+  double number = start.is_number() ? start.get<double>() : NAN;
+  if (start.is_string()) number = parse_real(start.get<std::string>()).value_or(NAN);
+  if (std::isnan(number) && trim(answer.text).empty()) return answer;
   if (number != std::floor(number))
     throw Error("has an answer with no \"answer_start\" that is a whole number");
   answer.start = static_cast<std::int64_t>(std::clamp(number, -1e18, 1e18));
@@ -44,8 +46,6 @@ std::vector<GivenAnswer> given_answers(const LargeJson& answers) {
   } else if (!answers.is_null()) {
     throw Error("has \"answers\" that are not a list");
   }
-  // Some tools give an unanswerable question one empty answer.
-  std::erase_if(given, [](const GivenAnswer& answer) { return trim(answer.text).empty(); });
   return given;
 }
 
@@ -91,7 +91,14 @@ void add_answer(GivenAnswer answer, std::string_view context, Question& question
 bool read_answers(const LargeJson& record, std::string_view context, Question& question) {
   const LargeJson& answers = field_of(record, "answers");
   const LargeJson& is_impossible = field_of(record, "is_impossible");
-  for (auto& answer : given_answers(answers)) add_answer(std::move(answer), context, question);
+  for (auto& answer : given_answers(answers)) {
+    // Some tools give an unanswerable question one empty answer, at 0 or -1.
+    if (!trim(answer.text).empty()) {
+      add_answer(std::move(answer), context, question);
+    } else if (answer.start > 0 && is_impossible != true) {
+      question.fault = fmt::format("its answer at {} is empty", answer.start);
+    }
+  }
   if (!question.answers.empty()) {
     if (is_impossible == true) throw Error("has an answer, and yet \"is_impossible\" is true");
     return true;
@@ -100,6 +107,12 @@ bool read_answers(const LargeJson& record, std::string_view context, Question& q
 }
 
 void settle_faults(QuestionSet& set, BadOffsets policy, const Notify& warn) {
+  if (policy == BadOffsets::warn && set.is_labelled && !set.has_answerable()) {
+    warn(
+        fmt::format("{}: every question counts as unanswerable; if they are only not labelled, "
+                    "drop \"answers\"",
+                    set.file.string()));
+  }
   constexpr std::size_t most_shown = 10;
   std::string report;
   std::size_t faults = 0;

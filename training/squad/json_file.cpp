@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/terminal_text.h"
 #include "base/text.h"
 #include "text/unicode.h"
 
@@ -55,17 +56,21 @@ std::string_view reason_in(std::string_view message) {
 LargeJson parse_value(std::string_view text, std::size_t first_line) {
   const auto fault = [&](std::size_t at, std::string_view reason) {
     const auto before = text.substr(0, at);
-    return Error("line {}, column {} is not JSON: {}",
-                 first_line + std::ranges::count(before, '\n'),
-                 count_characters(before.substr(before.rfind('\n') + 1)) + 1, reason);
+    const auto line = text.substr(before.rfind('\n') + 1);
+    const std::size_t column = count_characters(before.substr(before.rfind('\n') + 1));
+    auto shown =
+        line.substr(byte_of_character(line, column > 30 ? column - 30 : 0).value_or(0), 240);
+    shown = trim(shown.substr(0, shown.find('\n')));
+    return Error("line {}, column {} is not JSON: {}\nnear: {}",
+                 first_line + std::ranges::count(before, '\n'), column + 1, reason,
+                 shorten(printable(shown), 60));
   };
   // The library would take it for the end.
   if (const auto at = text.find('\0'); at != std::string_view::npos)
     throw fault(at, "it has a NUL byte");
   try {
-    LargeJson value = LargeJson::parse(text);
     check_nesting(text);
-    return value;
+    return LargeJson::parse(text);
   } catch (const LargeJson::parse_error& error) {
     throw fault(error.byte - 1,
                 error.byte > text.size() ? "it ends too early" : reason_in(error.what()));

@@ -1,5 +1,6 @@
 #include "squad/questions.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "base/error.h"
@@ -23,6 +24,11 @@ const LargeJson& list_in(const LargeJson& record, const char* key, const std::st
   return value;
 }
 
+// A record may have a column of that name.
+bool is_whole_file(const LargeJson& value) {
+  return value.contains("data") && !value.contains("context");
+}
+
 class QuestionReader {
  public:
   explicit QuestionReader(QuestionSet& set) : set_(set) {}
@@ -31,7 +37,7 @@ class QuestionReader {
     const LargeJson& version = field_of(whole, "version");
     if (version == "v2.0" || version == "2.0") says_version_2_ = true;
     if (whole.is_array()) return take_list(whole, "");
-    if (whole.contains("data")) return take_list(list_in(whole, "data", "it"), "data");
+    if (is_whole_file(whole)) return take_list(list_in(whole, "data", "it"), "data");
     if (!whole.contains("context") && !whole.contains("question") && !whole.contains("paragraphs"))
       throw Error(R"(it is no SQuAD file: it has no "data", and no "context" with a "question")");
     take_entry(whole, "line 1");
@@ -105,6 +111,10 @@ class QuestionReader {
 
 }  // namespace
 
+bool QuestionSet::has_answerable() const {
+  return std::ranges::any_of(questions, [](const Question& one) { return !one.answers.empty(); });
+}
+
 void QuestionSet::require_labels(std::string_view purpose) const {
   if (is_labelled) return;
   throw UsageError("{}: question {} has no \"answers\", nor has any other, and {} needs them",
@@ -126,7 +136,7 @@ QuestionSet read_questions(const Path& file) {
   QuestionSet set{.file = file};
   QuestionReader reader(set);
   read_json_values(file, [&](const LargeJson& value, std::size_t line) {
-    if (line == 0 || value.contains("data")) return reader.take_file(value);
+    if (line == 0 || is_whole_file(value)) return reader.take_file(value);
     reader.take_entry(value, fmt::format("line {}", line));
   });
   reader.finish();

@@ -32,6 +32,7 @@ struct QuestionSet {
   const std::string& context_of(const Question& question) const {
     return contexts[question.context];
   }
+  bool has_answerable() const;
   // Throws unless it is labelled. `purpose` is such as "scoring".
   void require_labels(std::string_view purpose) const;
   // Of the content, whatever the file's form.
