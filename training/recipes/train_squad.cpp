@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "comm/bytes.h"
+#include "inspan/memory.h"
 #include "inspan/running_mean.h"
 #include "recipes/answering.h"
 #include "recipes/optimizers.h"
@@ -87,6 +88,10 @@ class SquadRun {
     if (settings_.checkpoint_steps > 0 && step % settings_.checkpoint_steps == 0)
       check_finite(weights, step);
     if (step % steps_between_looks == 0) check_finite(weights.last(1), step);
+    // Each batch has another shape, and leaves holes in the heap that the next ones do not fit.
+    constexpr std::int64_t steps_between_releases = 20;
+    if (world_.device().is_cpu() && step % steps_between_releases == 0)
+      release_cached_memory(world_.device());
     if (settings_.log_steps == 0) return;
     logged_.seek(step - 1);
     recent_loss_.add(loss, logged_.next().weight);
