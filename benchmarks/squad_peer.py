@@ -142,11 +142,13 @@ def train(name: str, file: str, padding: str, out: str) -> None:
     import transformers
 
     class Announce(transformers.TrainerCallback):  # type: ignore[misc]
-        def on_train_begin(self, *_: Any, **__: Any) -> None:
-            print("training on", flush=True)
+        def on_train_begin(self, _arguments: Any, state: Any, *_: Any, **__: Any) -> None:
+            if state.is_world_process_zero:
+                print("\ntraining on 2 ranks", flush=True)
 
         def on_step_end(self, _arguments: Any, state: Any, *_: Any, **__: Any) -> None:
-            print(f"step={state.global_step}", flush=True)
+            if state.is_world_process_zero:
+                print(f"step={state.global_step}", flush=True)
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     model = transformers.AutoModelForQuestionAnswering.from_pretrained(name)
