@@ -86,7 +86,7 @@ Settlement Bookkeeper::settle(const std::list<TrialRun>& runs,
       catch_up(runs);
       guard_.observe(ledger_, runs, settlement.finished);
       for (const auto& lease : leases) {
-        if (room() > 0) claim(*lease, settlement);
+        if (room() > 0 && !settlement.is_disk_full) claim(*lease, settlement);
       }
     });
   } catch (const StorageUnavailable&) {
@@ -156,6 +156,13 @@ void Bookkeeper::claim(const Lease& lease, Settlement& settlement) {
   if (!next) {
     exhausted_ = true;
     unusable_ = ledger_.tally().waiting;
+    return;
+  }
+  // Without its folder the trial would fail, and so would all that are left of the total.
+  std::error_code error;
+  std::filesystem::create_directories(study_.trial_folder(next->number), error);
+  if (error.value() == ENOSPC || error.value() == EDQUOT) {
+    settlement.is_disk_full = true;
     return;
   }
   if (next->id == 0) next->id = store_.add(next->number);

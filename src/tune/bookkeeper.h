@@ -17,6 +17,7 @@ struct Settlement {
   std::vector<Assignment> claimed;  // for the first so many of the leases on offer
   std::vector<std::int64_t> finished;
   std::set<std::int64_t> lost;  // our trials that have been taken from us, as from a dead worker
+  bool is_disk_full = false;    // so that a trial was left unclaimed
 };
 
 // All that one worker does to its study.

@@ -135,7 +135,7 @@ class Search {
   std::size_t leases_wanted() const {
     const std::size_t active = std::ranges::count(runs_, false, &TrialRun::has_ended);
     // No device is held while Python starts.
-    if (stopping() || (warm_ && warm_->is_starting())) return 0;
+    if (stopping() || (warm_ && warm_->is_starting()) || Clock::now() < start_after_) return 0;
     return std::min(books_.room(), options_.parallel - active);
   }
 
@@ -156,6 +156,7 @@ class Search {
     for (const auto& run : runs_) run.watch(events);
     if (warm_) warm_->watch(events);
     if (!stopping()) events.wake_at(deadline_);
+    if (Clock::now() < start_after_) events.wake_at(start_after_);
     slots_.watch(events, storage_down_ ? 0 : leases_wanted());
     events.wait();
   }
@@ -183,6 +184,7 @@ class Search {
     settled_at_ = Clock::now();
     storage_down_ = false;
     if (std::exchange(told_of_storage_, false)) note_("the database can be written again");
+    if (settlement.is_disk_full) wait_for_space();
 
     untold_ = settlement.finished.size();
     for (auto& run : runs_) follow_up(run, settlement);
@@ -193,6 +195,13 @@ class Search {
     for (auto lease = leases.begin(); const auto& trial : settlement.claimed) {
       start(trial, std::move(*lease++));
     }
+  }
+
+  void wait_for_space() {
+    start_after_ = Clock::now() + retry_interval;
+    if (!warnings_given_.insert("space").second) return;
+    warn_(fmt::format("the disk of {} is full; new trials wait until it has space",
+                      books_.study().folder.string()));
   }
 
   void follow_up(TrialRun& run, const Settlement& settlement) {
@@ -301,6 +310,7 @@ class Search {
   bool told_of_storage_ = false;
   bool storage_down_ = false;
   Instant down_since_;
+  Instant start_after_;
   Instant settled_at_ = Clock::now();
   JobControl control_;
   Reaper reaper_;

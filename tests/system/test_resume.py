@@ -1,14 +1,14 @@
 import contextlib
 import json
-import random
 import resource
 import signal
 import sqlite3
-import time
 
 import pytest
 
-from support import wait_until
+from benchmarks import kills
+
+from support import BUILD, ROOT, wait_until
 
 pytestmark = pytest.mark.usefixtures("gpus")
 
@@ -53,22 +53,16 @@ def test_interrupted_trials_are_rerun_with_their_parameters_in_their_folders(box
     assert len(box.sql("SELECT * FROM trial_intermediate_values WHERE step = 99")) == 3
 
 
-def test_killing_a_search_at_random_moments_ends_with_exactly_the_total(box):
-    line = "tune -n 300 --sampler tpe --minimize loss echo loss=uniform(0,1)"
-    moments = random.Random(0)
-    reported = set()
-    for _ in range(25):
-        search = box.start(line)
-        time.sleep(moments.uniform(0, 0.08))
-        search.signal(signal.SIGKILL)
-        lines = [line for line in search.wait(None).err.splitlines() if line.startswith("[")]
-        numbers = {line.split()[2] for line in lines}
-        assert not numbers & reported
-        reported |= numbers
-    box.run(line)
-    assert box.sql("SELECT number, state FROM trials") == [(n, "COMPLETE") for n in range(300)]
-    assert box.sql("PRAGMA integrity_check") == [("ok",)]
-    assert box.sql("SELECT * FROM inspan_workers") == []
+def test_killing_a_search_at_random_moments_loses_no_result_and_counts_none_twice(box):
+    search = kills.Search(BUILD, box.folder, box.folder)
+    assert "are there, once" in kills.simulate(search, kills=40, fills=False)
+    assert box.sql("SELECT * FROM inspan_workers", "s.db") == []
+
+
+@pytest.mark.peer
+def test_nor_does_filling_its_disk_as_well(box):
+    job = box.spawn(kills.on_small_disk(BUILD, box.folder, kills=20), cwd=ROOT)
+    assert "are there, once" in job.wait().out
 
 
 def test_a_second_worker_leaves_a_stopped_ones_trials_alone_and_takes_a_dead_ones(box):
@@ -154,6 +148,24 @@ def test_results_are_kept_until_the_database_can_be_written_again(box):
     resource.prlimit(search.pid, resource.RLIMIT_FSIZE, limits)
     search.wait()
     assert (count(box, "COMPLETE"), len(box.lines("starts"))) == (10, 10)
+
+
+def test_trials_wait_for_space_for_their_folders_and_are_not_used_up(box):
+    line = "--study s --minimize x echo x=uniform\\(0,1\\)"
+    box.run(f"tune -n 1 {line}")
+    script = f"""
+        mount -t tmpfs -o nr_inodes=8 none inspan-runs/s
+        inspan tune -n 20 {line} &
+        until [ -e go ]; do sleep 0.02; done
+        mount -o remount,nr_inodes=1000 inspan-runs/s
+        wait $!
+    """
+    search = box.spawn(["unshare", "--map-root-user", "--mount", "sh", "-c", script])
+    search.says("is full; new trials wait")
+    wait_until(lambda: box.states() == ["free"] * 4)
+    box.write("go", "")
+    search.wait()
+    assert (count(box, "COMPLETE"), count(box, "FAIL")) == (20, 0)
 
 
 def test_the_database_has_no_write_ahead_log_which_nfs_cannot_share(box):
