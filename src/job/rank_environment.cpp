@@ -41,6 +41,9 @@ Environment job_environment(Environment inherited, const Environment& lease_vari
     if (inherited[name].empty()) inherited[name] = count;
   }
   inherited.try_emplace("PYTHONUNBUFFERED", "1");
+  // Each mpirun would otherwise pin its ranks to the same first cores as every other job's.
+  inherited.try_emplace("OMPI_MCA_hwloc_base_binding_policy", "none");     // Open MPI 4
+  inherited.try_emplace("PRTE_MCA_hwloc_default_binding_policy", "none");  // and 5
   return inherited;
 }
 
