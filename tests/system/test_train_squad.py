@@ -107,6 +107,19 @@ def test_the_settings_of_the_first_release_resume(box):
     assert "has finished already" in box.run(command).err
 
 
+def test_a_model_of_format_1_keeps_its_windows_and_a_later_one_is_refused(box):
+    stored = json.loads((ROOT / "tests/fixtures/squad-model-v1/config.json").read_text())
+    predict(box, "--max-seq-length 24 --doc-stride 4", "asked")
+    (box.folder / "model/config.json").write_text(json.dumps(stored))
+    predict(box, "", "stored")
+    name = "nbest_predictions.json"
+    assert read_json(box, f"stored/{name}") == read_json(box, f"asked/{name}")
+    stored["trained_with"]["format"] = 2
+    (box.folder / "model/config.json").write_text(json.dumps(stored))
+    line = "train squad --cpu --model model --predict-file dev.json --out later"
+    assert "from a newer Inspan" in box.run(line, status=2).err
+
+
 def test_ranks_share_the_predictions_and_the_files_agree(box):
     small = "--max-seq-length 24 --n-best 5"
     predict(box, small, "one")

@@ -7,6 +7,7 @@ namespace inspan {
 namespace {
 
 constexpr const char* lessons_key = "trained_with";
+constexpr int lessons_format = 1;
 
 std::string checked_source(const std::string& given) {
   std::error_code ignored;
@@ -56,6 +57,8 @@ Pretrained::Pretrained(const std::string& folder_or_hub_name, Downloads download
 Lessons Pretrained::lessons() const {
   const Json saved = config_json_.value(lessons_key, Json());
   if (!saved.is_object()) return {};
+  if (saved.value("format", Json(lessons_format)) != lessons_format)
+    throw UsageError("{} is from a newer Inspan, which is needed to read it", source_);
   const auto count = [&](const char* key, std::int64_t otherwise) {
     const Json value = saved.value(key, Json());
     return value.is_number_unsigned() && value <= 1'000'000 ? value.get<std::int64_t>() : otherwise;
@@ -105,7 +108,8 @@ void Pretrained::save(const AnswerModel& model, const Lessons& lessons,
   config["model_type"] = lowercase(config_.name());
   config["architectures"] = {config_.is_distilled ? "DistilBertForQuestionAnswering"
                                                   : "BertForQuestionAnswering"};
-  config[lessons_key] = {{"unanswerable", lessons.has_unanswerable},
+  config[lessons_key] = {{"format", lessons_format},
+                         {"unanswerable", lessons.has_unanswerable},
                          {"max_seq_length", lessons.cuts.length},
                          {"doc_stride", lessons.cuts.overlap}};
   save_safetensors(state_of(model), out.path() / "model.safetensors");

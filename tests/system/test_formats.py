@@ -1,0 +1,67 @@
+"""What the first release stored. These fixtures are never written again."""
+
+import contextlib
+import fcntl
+import json
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from support import ROOT
+
+pytestmark = pytest.mark.usefixtures("gpus")
+
+FIXTURES = ROOT / "tests/fixtures"
+
+
+@pytest.fixture
+def stored(box):
+    """Two studies, of a command and of an objective, that were killed in their last trial."""
+    shutil.copytree(FIXTURES / "study-v1", box.folder, dirs_exist_ok=True)
+    (box.folder / "runs").rename(box.folder / "inspan-runs")
+    with contextlib.closing(sqlite3.connect(box.folder / "inspan-runs/studies.db")) as database:
+        database.executescript((box.folder / "studies.sql").read_text())
+    return json.loads((box.folder / "exports.json").read_text())
+
+
+def test_a_study_of_version_1_reads_whole(box, stored):
+    for name, then in stored.items():
+        now = box.json(f"study export {name} --json")
+        assert (now["metric"], now["reproduce"]) == (then["metric"], then["reproduce"])
+        for trial, was in zip(now["trials"], then["trials"], strict=True):
+            assert trial["folder"] == str(box.folder / was.pop("folder"))
+            assert was.items() <= trial.items()
+
+
+@pytest.mark.parametrize("name", ["command", "objective"])
+def test_its_own_command_resumes_it(box, stored, name):
+    then = stored[name]["trials"]
+    assert [trial["state"] for trial in then] == ["COMPLETE", "FAIL", "COMPLETE", "RUNNING"]
+    # A worker of another machine would be waited for, for a minute.
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    box.sql(f"UPDATE inspan_workers SET boot_id = '{boot}'")
+    now = json.loads(box.spawn(["sh", "search.sh", name]).wait().out)["trials"]
+    assert [trial["state"] for trial in now[3:]] == ["COMPLETE"] * 2
+    assert [trial["params"] for trial in now[:4]] == [trial["params"] for trial in then]
+    assert [trial["value"] for trial in now[:3]] == [trial["value"] for trial in then[:3]]
+
+
+def test_a_study_of_a_later_version_is_not_written_to(box, stored):
+    later = "json_set(value_json, '$.version', 2)"
+    box.sql(f"UPDATE study_system_attributes SET value_json = {later} WHERE key = 'inspan:study'")
+    before = (box.folder / "inspan-runs/studies.db").read_bytes()
+    assert "later release" in box.spawn(["sh", "search.sh", "command"]).wait(None).err
+    assert (box.folder / "inspan-runs/studies.db").read_bytes() == before
+
+
+def test_a_lease_and_a_ticket_of_version_1_count(box):
+    shutil.copytree(FIXTURES / "leases-v1", box.leases)
+    with contextlib.ExitStack() as held:
+        for file in box.leases.iterdir():
+            fcntl.flock(held.enter_context(file.open()), fcntl.LOCK_EX)
+        status = box.json("status --json")
+        assert status["gpus"][0]["lease"]["command"] == "sleep 600"
+        assert [entry["command"] for entry in status["queue"]] == ["sleep 1"]
+        assert box.run("run printenv CUDA_VISIBLE_DEVICES").out != "0\n"
