@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/completion.h"
 #include "cli/subcommand.h"
 #include "view/console.h"
 
@@ -93,13 +94,23 @@ int run_command_line(std::span<std::string> arguments, int& failure_status) {
   app.set_version_flag("--version", "inspan " INSPAN_VERSION);
   app.get_formatter()->column_width(34);
   app.get_formatter()->enable_footer_formatting(false);
-  const std::vector subcommands{add_status(app), add_top(app),   add_run(app),   add_tune(app),
-                                add_train(app),  add_study(app), add_ps(app),    add_logs(app),
-                                add_stop(app),   add_why(app),   add_doctor(app)};
+  const std::vector subcommands{add_status(app), add_top(app),    add_run(app),
+                                add_tune(app),   add_train(app),  add_study(app),
+                                add_ps(app),     add_logs(app),   add_stop(app),
+                                add_why(app),    add_doctor(app), add_completion(app)};
+  app.footer("Each has its own --help. Example:\n  inspan run -g 2 train.py --lr 3e-4");
+  if (!arguments.empty() && arguments[0] == complete_request) {
+    print_result(complete(subcommands, arguments.subspan(1)));
+    return 0;
+  }
   std::vector<std::string> names;
   for (const auto& subcommand : subcommands) names.push_back(subcommand.parser->get_name());
 
   if (arguments.empty() || arguments[0].starts_with('-')) {
+    const std::vector<std::string> own{"--help", "--version"};
+    const std::string hint = arguments.empty() ? "" : suggestion(arguments[0], own);
+    if (!hint.empty() && std::ranges::count(own, arguments[0]) == 0)
+      throw UsageError("inspan has no option {}{}", arguments[0], hint);
     if (!parse(app, arguments)) return 0;
     throw UsageError("name a command first: {}\nsee inspan --help", join(names, ", "));
   }
@@ -113,6 +124,11 @@ int run_command_line(std::span<std::string> arguments, int& failure_status) {
 
   if (subcommand.mixes_options) bring_options_forward(subcommand, arguments.subspan(1));
   std::size_t options_end = 1 + find_options_end(subcommand, arguments.subspan(1));
+  // Where no command follows, options may also come after the operands.
+  while (!subcommand.takes_command && options_end < arguments.size() &&
+         arguments[options_end] != "--") {
+    options_end += 1 + find_options_end(subcommand, arguments.subspan(options_end + 1));
+  }
   if (const auto rest = arguments.subspan(options_end); subcommand.is_command_file != nullptr &&
                                                         rest.size() > 1 &&
                                                         subcommand.is_command_file(rest[0])) {

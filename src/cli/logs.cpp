@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/completion.h"
 #include "cli/launch_flags.h"
 #include "cli/subcommand.h"
 #include "job/job_record.h"
@@ -73,7 +74,9 @@ Subcommand add_logs(CLI::App& app) {
       ->option_text("R");
   parser->add_flag("-f,--follow", flags->follow, "Keep printing until the job ends");
   parser->footer("Example:\n  inspan logs 17 --rank 1 -f");
-  return {.parser = parser, .run = [flags](const auto&) { return show_logs(*flags); }};
+  return {.parser = parser,
+          .run = [flags](const auto&) { return show_logs(*flags); },
+          .offers = {{"1", offer_jobs(false)}}};
 }
 
 }  // namespace inspan

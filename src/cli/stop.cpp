@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "cli/completion.h"
 #include "cli/launch_flags.h"
 #include "cli/subcommand.h"
 #include "job/job_entry.h"
@@ -35,7 +36,9 @@ Subcommand add_stop(CLI::App& app) {
       ->option_text(" ");
   parser->add_flag("--kill", flags->kill, "Give it no time to save");
   parser->footer("Example:\n  inspan stop 17");
-  return {.parser = parser, .run = [flags](const auto&) { return stop(*flags); }};
+  return {.parser = parser,
+          .run = [flags](const auto&) { return stop(*flags); },
+          .offers = {{"1", offer_jobs(true)}}};
 }
 
 }  // namespace inspan

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cli/completion.h"
 #include "cli/launch_flags.h"
 #include "cli/subcommand.h"
 #include "study/schema.h"
@@ -178,7 +179,12 @@ Subcommand add_study(CLI::App& app) {
   parser->footer(
       "Examples:\n  inspan study show --top 10\n  inspan study export -o trials.csv\n"
       "  inspan study report my-study --storage sqlite:///optuna.db");
-  return {.parser = parser, .run = [flags](const auto&) { return study(*flags); }};
+  return {.parser = parser,
+          .run = [flags](const auto&) { return study(*flags); },
+          .offers = {{"1", offer_words("list show best export report")},
+                     {"2", offer_studies},
+                     {"--study", offer_studies},
+                     {"--format", offer_words("csv json")}}};
 }
 
 }  // namespace inspan

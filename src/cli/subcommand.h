@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,7 +10,13 @@
 
 namespace inspan {
 
+// Words that the shell may complete, each with its help.
+using Candidates = std::map<std::string, std::string>;
+
 struct Subcommand {
+  // Gets the words before the cursor.
+  using Offer = std::function<Candidates(std::span<const std::string> words)>;
+
   CLI::App* parser = nullptr;
   // Gets the words after the options, and returns the exit status.
   std::function<int(const std::vector<std::string>& command)> run;
@@ -19,6 +27,9 @@ struct Subcommand {
   bool (*is_command_file)(std::string_view word) = nullptr;
   int failure_status = 1;
   std::string_view refused_options;  // other tools' that we lack, parted by spaces
+  // For an option's value by its name, for an operand by its place from "1", and with "--" for
+  // options that the parser does not have.
+  std::map<std::string, Offer> offers;
 };
 
 inline bool asks_for_help(const std::string& word) {
@@ -36,5 +47,6 @@ Subcommand add_stop(CLI::App& app);
 Subcommand add_top(CLI::App& app);
 Subcommand add_why(CLI::App& app);
 Subcommand add_doctor(CLI::App& app);
+Subcommand add_completion(CLI::App& app);
 
 }  // namespace inspan

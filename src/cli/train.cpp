@@ -1,6 +1,8 @@
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/completion.h"
 #include "cli/run_flags.h"
 #include "cli/subcommand.h"
 #include "os/process.h"
@@ -10,22 +12,58 @@ namespace inspan {
 namespace {
 
 constexpr const char* trainer_name = "inspan-train";
+constexpr std::string_view recipe_names = "images squad";
+// The dynamic loader's status, which the trainer also takes for the wrong version of LibTorch.
+constexpr int cannot_load = 127;
+
+Path beside_this_program(const char* name) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(name);
+}
+
+// With the Python of the environment that this program is in, which need not be the active one.
+std::string install_command() {
+  const Path python = beside_this_program("python");
+  return shell_line(
+      std::array<std::string, 3>{access(python.c_str(), X_OK) == 0 ? python.string() : "python",
+                                 "-m", "inspan.install_training"});
+}
 
 Path find_trainer(const Environment& environment) {
-  std::error_code ignored;
-  Path beside =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(trainer_name);
+  Path beside = beside_this_program(trainer_name);
   if (access(beside.c_str(), X_OK) == 0) return beside;
   try {
     return find_program(trainer_name, environment);
   } catch (const NotFoundError&) {
     throw NotFoundError(
-        "{} is neither beside inspan nor on PATH; it comes with the training library\n"
-        "in Inspan's source folder: cmake -B build/library -DCMAKE_BUILD_TYPE=Release "
-        "-DINSPAN_BUILD_TRAINING=ON -DINSPAN_BUILD_PROGRAM=OFF\n"
-        "then: cmake --build build/library && cmake --install build/library --prefix ~/.local",
-        trainer_name);
+        "the training half ({}) is not installed; this builds it against your own PyTorch:\n{}",
+        trainer_name, install_command());
   }
+}
+
+// Only the trainer knows them, so they are read from its help.
+Candidates recipe_options(std::span<const std::string> words) try {
+  const auto recipe =
+      std::ranges::find_if(words, [](const auto& word) { return is_one_of(word, recipe_names); });
+  if (recipe == words.end()) return {};
+  const Environment environment = current_environment();
+  const Path trainer = find_trainer(environment);
+  const Fd output(memfd_create("help", MFD_CLOEXEC));
+  wait_for(spawn({.program = trainer,
+                  .arguments = {trainer, *recipe, "--help"},
+                  .environment = environment,
+                  .streams = {-1, output.get(), -1}}));
+  const std::string help = read_file(fmt::format("/proc/self/fd/{}", output.get())).value_or("");
+  Candidates found;
+  for (const auto line : split(help, '\n')) {
+    // A wrapped description is indented further.
+    const std::size_t start = line.find_first_not_of(' ');
+    if (start > 0 && start < 20 && line.substr(start).starts_with("--"))
+      found.emplace(split(line.substr(start), ' ').front(), "");
+  }
+  return found;
+} catch (const NotFoundError&) {
+  return {};
 }
 
 // The check does all that these ask for.
@@ -34,8 +72,9 @@ bool needs_no_device(const std::string& word) {
 }
 
 int train(const RunFlags& flags, const std::vector<std::string>& words) {
-  const std::vector<std::string> recipes{"images", "squad"};
-  if (!is_one_of(words.front(), join(recipes, " "))) {
+  if (!is_one_of(words.front(), recipe_names)) {
+    const auto names = split(recipe_names, ' ');
+    const std::vector<std::string> recipes(names.begin(), names.end());
     throw UsageError("there is no recipe \"{}\"{}\nsee inspan train --help", words.front(),
                      suggestion(words.front(), recipes));
   }
@@ -56,6 +95,10 @@ int train(const RunFlags& flags, const std::vector<std::string>& words) {
                      .die_with_parent = true};
   check.arguments.insert(check.arguments.begin() + 2, "--only-check");
   const ExitStatus checked = wait_for(spawn(check));
+  if (checked.code == cannot_load) {
+    throw Error("PyTorch has changed or moved since {} was built; this builds it again:\n{}",
+                trainer_name, install_command());
+  }
   if (checked.signal != 0) throw Error("{} {}", trainer_name, checked.describe());
   if (!checked.succeeded() || std::ranges::any_of(words, needs_no_device)) return checked.code;
   return launch(flags, command);
@@ -77,7 +120,8 @@ Subcommand add_train(CLI::App& app) {
           .run = [flags](const auto& words) { return train(*flags, words); },
           .takes_command = true,
           .mixes_options = true,
-          .failure_status = own_failure};
+          .failure_status = own_failure,
+          .offers = {{"1", offer_words(recipe_names)}, {"--", recipe_options}}};
 }
 
 }  // namespace inspan

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "cli/completion.h"
 #include "cli/search_plan.h"
 #include "cli/subcommand.h"
 #include "sweep/sweep.h"
@@ -132,7 +133,11 @@ Subcommand add_tune(CLI::App& app) {
   return {.parser = parser,
           .run = [flags](const auto& command) { return tune(*flags, command); },
           .takes_command = true,
-          .is_command_file = is_sweep_file};
+          .is_command_file = is_sweep_file,
+          .offers = {{"--sampler", offer_words("auto gp tpe random grid")},
+                     {"--prune", offer_words("asha median none")},
+                     {"--result", offer_words("last best")},
+                     {"--study", offer_studies}}};
 }
 
 }  // namespace inspan

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/completion.h"
 #include "cli/launch_flags.h"
 #include "cli/subcommand.h"
 #include "view/console.h"
@@ -58,7 +59,9 @@ Subcommand add_why(CLI::App& app) {
       ->option_text("S");
   parser->add_flag("--json", flags->json, "Print JSON");
   parser->footer("Examples:\n  inspan why 17\n  inspan why --pid 4242 --seconds 30");
-  return {.parser = parser, .run = [flags](const auto&) { return explain(*flags); }};
+  return {.parser = parser,
+          .run = [flags](const auto&) { return explain(*flags); },
+          .offers = {{"1", offer_jobs(true)}}};
 }
 
 }  // namespace inspan

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace inspan {
 namespace {
@@ -88,7 +89,9 @@ Pruner::Kind parse_pruner(std::string_view name) {
   if (name == "asha") return Pruner::Kind::asha;
   if (name == "median") return Pruner::Kind::median;
   if (name == "none") return Pruner::Kind::none;
-  throw UsageError("--prune must be asha, median or none (got \"{}\")", name);
+  const std::vector<std::string> names{"asha", "median", "none"};
+  throw UsageError("--prune must be asha, median or none (got \"{}\"){}", name,
+                   suggestion(name, names));
 }
 
 }  // namespace inspan

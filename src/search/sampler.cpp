@@ -1,6 +1,7 @@
 #include "search/sampler.h"
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace inspan {
 namespace {
@@ -37,7 +38,9 @@ Sampler choose_sampler(std::string_view name, const Space& space) {
   if (name == "tpe") return sample_tpe;
   if (name == "random") return sample_random;
   if (name != "grid") {
-    throw UsageError("--sampler must be auto, gp, tpe, random or grid (got \"{}\")", name);
+    const std::vector<std::string> names{"auto", "gp", "tpe", "random", "grid"};
+    throw UsageError("--sampler must be auto, gp, tpe, random or grid (got \"{}\"){}", name,
+                     suggestion(name, names));
   }
   require_grid(space);
   return sample_grid;

@@ -15,6 +15,8 @@ def unmet_needs():
         needs["root"] = "The tests that act as several users run only as root."
     if not shutil.which("chromium"):
         needs["browser"] = "The test that draws the report runs only with chromium on PATH."
+    if not shutil.which("zsh"):
+        needs["zsh"] = "The tests of completion in zsh run only with zsh on PATH."
     return needs
 
 

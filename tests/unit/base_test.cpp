@@ -20,6 +20,7 @@ TEST(Text, StableHashIsFnv1a) {
 TEST(Text, EditDistanceCountsInsertionsDeletionsAndReplacements) {
   EXPECT_EQ(edit_distance("kitten", "sitting"), 3);
   EXPECT_EQ(edit_distance("", "abc"), 3);
+  EXPECT_EQ(edit_distance("tep", "tpe"), 1);
 }
 
 TEST(TerminalText, EscapesAreStripped) {
