@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "comm/launch.h"
+#include "comm/libtorch_version.h"
 #include "inspan/memory.h"
 
 namespace inspan {
@@ -32,6 +33,7 @@ void keep_freed_memory() {
 }  // namespace
 
 int usable_gpus(const WorldOptions& options) {
+  check_libtorch();
   if (options.cpu) return 0;
   const int gpus = at::hasCUDA() ? at::detail::getCUDAHooks().deviceCount() : 0;
   const std::string leased = process_variable("CUDA_VISIBLE_DEVICES");

@@ -7,7 +7,7 @@
 namespace inspan {
 
 // How many GPUs the ranks may use, and 0 for a CPU run. Throws if the job has leased GPUs that
-// LibTorch cannot use.
+// LibTorch cannot use, or if LibTorch is not the one that was built against.
 int usable_gpus(const WorldOptions& options);
 
 // The cores that this process may run on.

@@ -10,7 +10,14 @@
 #include <c10/core/DeviceGuard.h>
 
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+// Newer releases of PyTorch have only their second NCCL back end.
+#if __has_include(<torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>)
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
+using NcclBackend = c10d::ProcessGroupNCCL;
+#else
+#include <torch/csrc/distributed/c10d/nccl2/ProcessGroupNCCL.hpp>
+using NcclBackend = c10d::nccl2::ProcessGroupNCCL;
+#endif
 #endif
 
 namespace inspan {
@@ -77,11 +84,12 @@ Link link_over_nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank, int 
                     c10::Device device, std::chrono::milliseconds timeout) {
   await_all_ranks(*store, rank, size, timeout);
   const c10::DeviceGuard on_device(device);
-  auto options = c10d::ProcessGroupNCCL::Options::create();
+  auto options = NcclBackend::Options::create();
   options->timeout = timeout;
-  auto backend = c10::make_intrusive<c10d::ProcessGroupNCCL>(store, rank, size, options);
+  auto backend = c10::make_intrusive<NcclBackend>(store, rank, size, options);
+  backend->setBoundDeviceId(device);
   auto closer = std::make_shared<Closer>(backend);
-  // The first call makes the communicator, and needs all ranks. A later send involves only two.
+  // Making the communicator needs all ranks, and a later send involves only two.
   std::vector first{at::zeros({1}, device)};
   backend->allreduce(first)->wait();
   return {.backend = backend,

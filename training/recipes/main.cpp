@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "comm/bytes.h"
+#include "comm/libtorch_version.h"
 #include "inspan/memory.h"
 #include "recipes/images.h"
 #include "recipes/messages.h"
@@ -33,6 +34,7 @@ void print_failure(const std::string& message) {
 
 int main(int argc, char** argv) {
   try {
+    inspan::check_libtorch();
     run_recipe(argc, argv);
     return 0;
   } catch (const inspan::Error& error) {
