@@ -1,5 +1,7 @@
-add_executable(inspan-bench-sampler sampler_driver.cpp)
-target_link_libraries(inspan-bench-sampler PRIVATE inspan_search)
+if(INSPAN_BUILD_PROGRAM)
+  add_executable(inspan-bench-sampler sampler_driver.cpp)
+  target_link_libraries(inspan-bench-sampler PRIVATE inspan_search)
+endif()
 
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI COMPONENTS CXX REQUIRED)

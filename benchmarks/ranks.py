@@ -19,11 +19,11 @@ def on_ranks(count: int, line: str) -> str:
 
 
 def rank_environment(settings: Settings) -> dict[str, str]:
-    return os.environ | {
-        "OMP_NUM_THREADS": "1",
-        "XDG_STATE_HOME": str(settings.scratch),
-        "INSPAN_LEASE_DIR": str(settings.scratch / "leases"),
-    }
+    own = os.environ | {"OMP_NUM_THREADS": "1", "XDG_STATE_HOME": str(settings.scratch)}
+    # Real GPUs are shared with other people, under the machine's own leases.
+    if not settings.takes_gpus:
+        own["INSPAN_LEASE_DIR"] = str(settings.scratch / "leases")
+    return own
 
 
 def race(settings: Settings, title: str, lines: Mapping[str, str], rounds: int) -> None:

@@ -22,6 +22,7 @@ class Settings:
     scratch: Path
     data: Path | None
     seeds: int
+    takes_gpus: bool = False
 
     @property
     def few_seeds(self) -> int:

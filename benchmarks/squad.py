@@ -38,7 +38,10 @@ def race_features(model: Path, file: Path) -> None:
         print(f"{name:<34}{growth:>10.0f} MB more than before, {peak:.0f} MB at the peak")
 
 
-def race_training(settings: Settings, model: Path, file: Path) -> None:
+def race_training(settings: Settings, model: Path, questions: int) -> None:
+    on_gpus = settings.takes_gpus
+    whole = settings.data_files("squad/train-v2.0*.json")[0]
+    file = squad_files.some_questions(whole, questions, settings.scratch / "few")
     out = settings.scratch / "out"
     last_steps: set[str] = set()
 
@@ -55,15 +58,15 @@ def race_training(settings: Settings, model: Path, file: Path) -> None:
         return measure
 
     print("An epoch of DistilBERT", flush=True)
-    lines = {"  Inspan": squad_files.our_training(model, file, out) + " --log-steps 1"}
+    lines = {"  Inspan": squad_files.our_training(model, file, out, on_gpus) + " --log-steps 1"}
     paddings = {"padded to 384": "fixed", "dynamic": "dynamic", "grouped too": "grouped"}
     for title, padding in paddings.items():
-        lines[f"  transformers, {title}"] = squad_files.their_training(model, file, padding, out)
+        line = squad_files.their_training(model, file, padding, out)
+        lines[f"  transformers, {title}"] = f"inspan run -g 2 {line}" if on_gpus else line
     compare({name: contender(line) for name, line in lines.items()}, 1, "an epoch")
 
 
 def run(settings: Settings) -> None:
     model = squad_files.starting_model(settings)
     race_features(model, settings.data_files("squad/dev-v2.0*.json")[0])
-    whole = settings.data_files("squad/train-v2.0*.json")[0]
-    race_training(settings, model, squad_files.some_questions(whole, 192, settings.scratch / "few"))
+    race_training(settings, model, questions=192)

@@ -139,6 +139,7 @@ def prepare_features(name: str, file: str) -> None:
 
 def train(name: str, file: str, padding: str, out: str) -> None:
     """One epoch of Inspan's recipe."""
+    import torch
     import transformers
 
     class Announce(transformers.TrainerCallback):  # type: ignore[misc]
@@ -156,8 +157,8 @@ def train(name: str, file: str, padding: str, out: str) -> None:
     rows = [labelled(w, has_types) for w in windows(tokenizer, read_questions(Path(file)))]
     arguments = transformers.TrainingArguments(
         out,
-        use_cpu=True,
-        ddp_backend="gloo",
+        use_cpu=not torch.cuda.is_available(),
+        ddp_backend="nccl" if torch.cuda.is_available() else "gloo",
         ddp_find_unused_parameters=False,
         num_train_epochs=1,
         per_device_train_batch_size=BATCH // 2,

@@ -5,6 +5,7 @@
 //
 // Rank 0 prints the median seconds of a call or step, and a number to check the work by.
 
+#include <torch/cuda.h>
 #include <torch/nn.h>
 #include <torch/optim.h>
 
@@ -20,11 +21,12 @@ namespace nn = torch::nn;
 using inspan::World;
 
 template <typename Work>
-double median_seconds(int count, const Work& work) {
+double median_seconds(const World& world, int count, const Work& work) {
   std::vector<double> times;
   for (int i = 0; i < count; ++i) {
     const auto start = std::chrono::steady_clock::now();
     work();
+    if (world.device().is_cuda()) torch::cuda::synchronize();
     times.push_back(
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
@@ -35,8 +37,8 @@ double median_seconds(int count, const Work& work) {
 }
 
 std::pair<double, double> time_all_reduce(const World& world, std::int64_t bytes, int calls) {
-  const at::Tensor tensor = at::zeros({bytes / 4});
-  const double seconds = median_seconds(calls, [&] { world.all_reduce(tensor); });
+  const at::Tensor tensor = at::zeros({bytes / 4}, world.device());
+  const double seconds = median_seconds(world, calls, [&] { world.all_reduce(tensor); });
   world.all_reduce(tensor.fill_(world.rank() + 1));
   return {seconds, tensor.to(at::kDouble).mean().item<double>()};
 }
@@ -60,11 +62,13 @@ std::pair<double, double> time_steps(const World& world, bool is_cnn, int steps,
                                               {.channels_last = is_cnn});
   torch::optim::Adam optimizer(model.parameters());
   torch::manual_seed(1 + world.rank());
-  const at::Tensor input = is_cnn ? at::randn({8, 3, 224, 224}) : at::randn({32, 20});
-  const at::Tensor target = is_cnn ? at::randint(5, {8}, at::kLong) : at::randn({32, 1});
+  const at::Tensor input =
+      (is_cnn ? at::randn({8, 3, 224, 224}) : at::randn({32, 20})).to(world.device());
+  const at::Tensor target =
+      (is_cnn ? at::randint(5, {8}, at::kLong) : at::randn({32, 1})).to(world.device());
   std::vector<at::Tensor> losses;
   world.barrier();
-  const double seconds = median_seconds(steps, [&] {
+  const double seconds = median_seconds(world, steps, [&] {
     optimizer.zero_grad();
     const at::Tensor output = model(input);
     const at::Tensor loss =
@@ -90,7 +94,7 @@ std::pair<double, double> time_pipeline(const World& world, int steps, bool alon
   inspan::Pipeline model(layers, world, {.micro_batches = 8});
   torch::optim::SGD optimizer(model.parameters(), 1);
   at::Tensor loss;
-  const double seconds = median_seconds(steps, [&] {
+  const double seconds = median_seconds(world, steps, [&] {
     if (alone) {
       optimizer.zero_grad();
       loss = criterion(layers->forward(batch.input()), batch);
@@ -107,7 +111,7 @@ std::pair<double, double> time_pipeline(const World& world, int steps, bool alon
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  const auto world = World::from_environment({.cpu = true});
+  const auto world = World::from_environment();
   const std::string& work = words.at(0);
   const int number = std::stoi(words.at(1));
   const bool alone = words.back() == "alone";

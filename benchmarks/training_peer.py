@@ -10,18 +10,23 @@ import torch
 import torch.distributed as dist
 from torch import nn
 
+ON_GPU = torch.cuda.is_available()
+DEVICE = f"cuda:{os.environ['LOCAL_RANK']}" if ON_GPU else "cpu"
+
 
 def median_seconds(count: int, work: Callable[[], object]) -> float:
     times = []
     for _ in range(count):
         start = time.perf_counter()
         work()
+        if ON_GPU:
+            torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
     return statistics.median_high(times[count // 4 :])
 
 
 def time_all_reduce(size: int, calls: int) -> tuple[float, float]:
-    tensor = torch.zeros(size // 4)
+    tensor = torch.zeros(size // 4, device=DEVICE)
     seconds = median_seconds(calls, lambda: dist.all_reduce(tensor))
     dist.all_reduce(tensor.fill_(dist.get_rank() + 1))
     return seconds, tensor.double().mean().item()
@@ -40,6 +45,7 @@ def time_steps(is_cnn: bool, steps: int, channels_last: bool) -> tuple[float, fl
     torch.manual_seed(1 + dist.get_rank())
     inputs = torch.randn(8, 3, 224, 224) if is_cnn else torch.randn(32, 20)
     target = torch.randint(5, (8,)) if is_cnn else torch.randn(32, 1)
+    layers, inputs, target = layers.to(DEVICE), inputs.to(DEVICE), target.to(DEVICE)
     if channels_last:
         layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         inputs = inputs.contiguous(memory_format=torch.channels_last)
@@ -60,7 +66,9 @@ def time_steps(is_cnn: bool, steps: int, channels_last: bool) -> tuple[float, fl
 
 def main() -> None:
     work, number = sys.argv[1], int(sys.argv[2])
-    dist.init_process_group("gloo")
+    if ON_GPU:
+        torch.cuda.set_device(DEVICE)
+    dist.init_process_group("nccl" if ON_GPU else "gloo")
     torch.manual_seed(0)
     if work == "all-reduce":
         result = time_all_reduce(number, int(sys.argv[3]))

@@ -19,6 +19,8 @@ from gpus import Gpus
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("INSPAN_BUILD", ROOT / "build/release"))
 DEADLINE = float(os.environ.get("TEST_DEADLINE", "120"))
+# The training library's suites that run on whatever world they are started in.
+SUITES = "--gtest_filter=Contract.*:Parallel.*:Data.*:Training.* --gtest_brief=1"
 
 
 def wait_until(condition, what="the condition"):

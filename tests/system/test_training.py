@@ -12,12 +12,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import BUILD, ROOT, wait_until
+from support import BUILD, ROOT, SUITES, wait_until
 
 pytestmark = pytest.mark.peer
 
-# The suites that run on whatever world they are started in.
-SUITES = "--gtest_filter=Contract.*:Parallel.*:Data.*:Training.* --gtest_brief=1"
 CORES = min(len(os.sched_getaffinity(0)), 2)
 MPIRUN = "mpirun --allow-run-as-root --oversubscribe"
 PYTHON_DDP = """
@@ -73,16 +71,6 @@ def test_the_suites_hold_between_processes(box, ranks):
     job = box.run(on_cpus(ranks, f"training_tests {SUITES}"))
     assert len(re.findall(r"PASSED  \] [1-9]\d tests", job.out)) == ranks
     assert "never met" not in job.err
-
-
-def test_the_suites_hold_on_nccl(box):
-    gpus = [gpu for gpu in box.devices() if gpu["uuid"].startswith("GPU-")]
-    if len(gpus) < 2 or "TRAINING_ON_CUDA" not in box.env:
-        pytest.skip("needs two GPUs; ./dev cuda-check runs it with a CUDA build of LibTorch")
-    count = min(len(gpus), 4)
-    line = f"run -g {count} {ROOT}/build/cuda/bin/training_tests"
-    assert box.run(f"{line} hello").out.count("on cuda by NCCL") == count
-    box.run(f"{line} {SUITES}")
 
 
 @pytest.mark.parametrize(
