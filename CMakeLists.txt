@@ -4,6 +4,7 @@ project(inspan VERSION 0.1.0 LANGUAGES CXX)
 option(INSPAN_BUILD_PROGRAM "Build the inspan program" ON)
 option(INSPAN_BUILD_TRAINING "Build the training library, which needs LibTorch" OFF)
 option(INSPAN_BUILD_TESTS "Build the tests" OFF)
+option(INSPAN_BUILD_FUZZERS "Build the fuzzers, which need clang and both halves" OFF)
 option(INSPAN_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -13,6 +14,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Options are structs whose unnamed fields keep their defaults, hence the one exception.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+
+include(cmake/bundle.cmake)
 
 if(INSPAN_BUILD_TESTS)
   enable_testing()
@@ -32,6 +35,16 @@ if(INSPAN_BUILD_TRAINING)
     set_property(TARGET example_data_parallel example_mixed_precision example_pipeline
       example_threads APPEND PROPERTY COMPILE_OPTIONS -O0)
   endif()
+endif()
+if(INSPAN_BUILD_TESTS OR INSPAN_BUILD_FUZZERS)
+  add_subdirectory(tests/fuzz)
+endif()
+if(SKBUILD)
+  # What python -m inspan.install_training builds from.
+  set(source ${SKBUILD_PLATLIB_DIR}/inspan/_source)
+  install(FILES CMakeLists.txt CMakePresets.json environment.yml DESTINATION ${source})
+  install(DIRECTORY cmake training DESTINATION ${source})
+  install(DIRECTORY src/base DESTINATION ${source}/src)
 endif()
 if(INSPAN_BUILD_BENCHMARKS)
   add_subdirectory(benchmarks)

@@ -66,3 +66,9 @@ target_include_directories(inspan_doctor PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/gen
 add_executable(inspan cli/main.cpp)
 target_link_libraries(inspan PRIVATE inspan_cli)
 install(TARGETS inspan)
+if(INSPAN_BUNDLE_FROM)
+  bundle(inspan bin/inspan inspan $ORIGIN/../lib/inspan)
+  bundle_licences(inspan cli11 eigen fmt ftxui nlohmann_json yaml-cpp)
+  install(FILES ${INSPAN_BUNDLE_FROM}/share/doc/pcre2/LICENCE.md
+    DESTINATION share/licenses/inspan/pcre2)
+endif()

@@ -1,5 +1,5 @@
 include(CMakePackageConfigHelpers)
-include(libtorch.cmake)
+include(../cmake/libtorch.cmake)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -78,7 +78,8 @@ target_compile_features(inspan_training PUBLIC cxx_std_20)
 target_include_directories(inspan_training PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_include_directories(inspan_training SYSTEM PUBLIC ${libtorch_includes})
-target_link_libraries(inspan_training PUBLIC ${libtorch_libraries} PRIVATE Threads::Threads)
+target_link_libraries(inspan_training PUBLIC ${libtorch_libraries} PRIVATE Threads::Threads
+  ${CMAKE_DL_LIBS})
 target_link_options(inspan_training PRIVATE LINKER:--no-undefined)
 set_target_properties(inspan_training PROPERTIES EXPORT_NAME training
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH_USE_LINK_PATH ON)
@@ -87,6 +88,17 @@ install(TARGETS inspan_training EXPORT inspan LIBRARY DESTINATION lib)
 set_target_properties(inspan-train PROPERTIES INSTALL_RPATH $ORIGIN/../lib
   INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS inspan-train)
+if(INSPAN_BUNDLE_FROM)
+  set(folder inspan-training)
+  bundle(inspan_training lib/libinspan_training.so ${folder} $ORIGIN/${folder} ${libtorch_folder})
+  bundle(inspan-train bin/inspan-train ${folder} $ORIGIN/../lib/${folder} ${libtorch_folder}
+    $ORIGIN/../lib)
+  bundle_licences(${folder} cli11 fmt libjpeg-turbo libpng libutf8proc libwebp-base libzlib
+    nlohmann_json)
+  # The compiler of a project that uses the library may have an older one.
+  target_link_libraries(inspan_training INTERFACE
+    $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/lib/${folder}/libstdc++.so.6>)
+endif()
 install(DIRECTORY include/ DESTINATION include)
 install(EXPORT inspan NAMESPACE inspan:: FILE inspanConfig.cmake DESTINATION lib/cmake/inspan)
 write_basic_package_version_file(inspanConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

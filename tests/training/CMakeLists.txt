@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "races\\.cpp$")
-add_executable(training_tests ${sources})
+add_executable(training_tests ${sources} ../fuzz/training_targets.cpp ../fuzz/seeded_test.cpp)
 set_target_properties(training_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(training_tests PRIVATE training_inside inspan::training GTest::gmock
   training_text training_squad training_models ${utf8proc_LIBRARY})

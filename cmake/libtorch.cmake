@@ -18,6 +18,22 @@ file(REAL_PATH ${root}/lib/libtorch_cpu.so library)
 cmake_path(GET library PARENT_PATH libtorch_folder)
 cmake_path(GET libtorch_folder PARENT_PATH home)
 set(libtorch_includes ${home}/include ${home}/include/torch/csrc/api/include)
+# Its C++ interface changes from one release to the next.
+set(oldest_libtorch 2.13)
+file(GLOB headers ${home}/include/torch/headeronly/version.h
+  ${home}/include/torch/csrc/api/include/torch/version.h)
+set(libtorch_version "of unknown version")
+foreach(header IN LISTS headers)
+  file(READ ${header} text)
+  if(text MATCHES "TORCH_VERSION_MAJOR ([0-9]+).*#define TORCH_VERSION_MINOR ([0-9]+)")
+    set(libtorch_version ${CMAKE_MATCH_1}.${CMAKE_MATCH_2})
+  endif()
+endforeach()
+if(NOT libtorch_version VERSION_GREATER_EQUAL oldest_libtorch)
+  message(FATAL_ERROR "The training library needs PyTorch ${oldest_libtorch} or later with its "
+    "headers, and that in ${root} is ${libtorch_version}. Upgrade it: pip install --upgrade torch")
+endif()
+
 set(libtorch_libraries ${libtorch_folder}/libtorch_cpu.so ${libtorch_folder}/libc10.so)
 set(libtorch_definitions USE_DISTRIBUTED)
 set(cuda_includes)

@@ -1,0 +1,184 @@
+"""Each way to install, from a copy of the checkout that is gone before anything runs."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from pictures import write_colours
+from support import ROOT, Sandbox
+
+pytestmark = [pytest.mark.peer, pytest.mark.xdist_group("install")]
+
+TOOLCHAIN = Path(sys.prefix)
+OLD_GLIBC = TOOLCHAIN / "x86_64-conda-linux-gnu/sysroot/lib64"
+SEARCH = """
+    import inspan
+    def objective(trial):
+        return (trial.suggest_int("x", 0, 4) - 3) ** 2
+    if __name__ == "__main__":
+        print(inspan.tune(objective, trials=5, minimize="loss", cpu=True).best.params)
+"""
+
+
+def call(*command, env, status=0, cwd=None):
+    """With no deadline, since a compiler may have to run."""
+    done = subprocess.run(command, env=env, cwd=cwd, capture_output=True, text=True, check=False)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+class User(Sandbox):
+    """Has a virtual environment and the system's programs, and nothing of ours."""
+
+    def __init__(self, folder, *venv_options):
+        super().__init__(folder)
+        self.venv = folder / "my venv"
+        call(sys.executable, "-m", "venv", *venv_options, self.venv, env=self.env)
+        for name in ("PYTHONPATH", "CONDA_PREFIX", "LD_LIBRARY_PATH"):
+            self.env.pop(name, None)
+        self.env["PATH"] = f"{self.venv}/bin:/usr/bin:/bin"
+
+    def python(self, *words, status=0, **variables):
+        # With the flags of ./dev build, nearly all comes from the compiler's cache.
+        variables["CMAKE_ARGS"] = "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON"
+        if "INSPAN_DEV_CACHE" in os.environ:
+            variables.setdefault("INSPAN_DEV_CACHE", os.environ["INSPAN_DEV_CACHE"])
+        return call("python", *words, env=self.env | variables, status=status, cwd=self.folder)
+
+    def searches(self):
+        self.write("search.py", SEARCH)
+        return self.spawn(["python", "search.py"]).wait().out == "{'x': 3}\n"
+
+    def foreign_libraries(self, program):
+        loaded = re.findall(r"=> (.*) \(", call("ldd", self.venv / program, env=self.env))
+        outside = [Path(name) for name in loaded if not name.startswith(str(self.venv))]
+        return {path.name.partition(".")[0] for path in outside}
+
+
+def copy_checkout(folder):
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    source = copy_checkout(folder / "source")
+    flags = {"CMAKE_ARGS": "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON"}
+    call(source / "dev", "wheel", env=os.environ | flags)
+    (built,) = (source / "dist").iterdir()
+    kept = shutil.move(built, folder)
+    shutil.rmtree(source)
+    return Path(kept)
+
+
+@pytest.fixture
+def user(tmp_path, request):
+    sandbox = User(tmp_path, *getattr(request, "param", ()))
+    yield sandbox
+    sandbox.close()
+
+
+def test_the_wheel_needs_only_glibc_and_searches_in_a_bare_environment(user, wheel):
+    assert wheel.name.endswith("-py3-none-manylinux_2_28_x86_64.whl")
+    assert any("licenses/inspan/pcre2/" in name for name in zipfile.ZipFile(wheel).namelist())
+    user.python("-m", "pip", "install", "--no-index", wheel)
+    assert (user.venv / "bin/inspan").read_bytes().startswith(b"\x7fELF")
+    assert user.foreign_libraries("bin/inspan") <= {"libc", "libm", "libdl", "libpthread", "librt"}
+    assert str(TOOLCHAIN) not in call(
+        shutil.which("readelf"), "-d", user.venv / "bin/inspan", env={}
+    )
+    assert user.searches()
+
+    error = user.run("train images photos", status=127).err
+    assert f"'{user.venv}/bin/python' -m inspan.install_training" in error
+    assert "has no PyTorch" in user.python("-m", "inspan.install_training", status=1)
+    user.python("-m", "pip", "uninstall", "--yes", "inspan")
+    assert not [
+        path
+        for path in user.venv.rglob("*")
+        if "inspan" in str(path.relative_to(user.venv)) and path.is_file()
+    ]
+
+
+def test_the_wheel_searches_on_glibc_2_28(user, wheel):
+    user.python("-m", "pip", "install", "--no-index", wheel)
+    # Every program of the system then fails to start, so the trial is one of conda's.
+    script = """
+        mount --bind "$0" "$(dirname "$(realpath /lib64/ld-linux-x86-64.so.2)")" &&
+        LD_LIBRARY_PATH=$0 exec "$@"
+    """
+    trial = "import os, sys; print(sys.argv[1], os.confstr('CS_GNU_LIBC_VERSION'))"
+    search = ["inspan", "tune", "--cpu", "-n", "2", "--json", "--minimize", "x", sys.executable]
+    old = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, OLD_GLIBC]
+    job = user.spawn([*old, *search, "-c", trial, "x=int(1,2)"])
+    best = json.loads(job.wait().out)["best"]
+    assert (user.folder / best["folder"] / "rank0.log").read_text() == "x=1 glibc 2.28\n"
+
+
+def test_pip_installs_from_git_and_names_a_missing_prerequisite(user):
+    source = copy_checkout(user.folder / "source")
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for step in ("init", "add .", "commit -m all"):
+        call(*git, *step.split(), env=user.env)
+    install = ["-m", "pip", "install", f"git+file://{source}"]
+    (user.venv / "bin/git").symlink_to(shutil.which("git"))
+    without = {"PATH": f"{user.venv}/bin", "MAMBA_EXE": "", "CONDA_EXE": ""}
+    error = user.python(*install, status=1, INSPAN_DEV_CACHE=str(user.folder / "new"), **without)
+    assert "needs micromamba, mamba or conda" in error
+    user.python(*install)
+    shutil.rmtree(source)
+    assert user.searches()
+
+
+@pytest.mark.parametrize("user", [["--system-site-packages"]], indirect=True)
+def test_the_training_half_installs_against_the_environments_pytorch(user, wheel):
+    user.python("-m", "pip", "install", "--no-index", wheel)
+    user.python("-m", "inspan.install_training")
+    write_colours(user.folder / "photos", 6)
+    options = "--cpu -n 2 --maximize val_accuracy --json inspan train images photos --model cnn"
+    study = user.json(f"tune {options} --size 16 --epochs 1 --lr loguniform(1e-3,1e-2)")
+    assert [trial["state"] for trial in study["trials"]] == ["COMPLETE"] * 2
+    assert not {"libjpeg", "libstdc++"} & user.foreign_libraries("bin/inspan-train")
+
+    # What another release of PyTorch looks like: it says so, or it lacks what was linked against.
+    version = user.write("v.c", "long aoti_torch_abi_version() { return 0x0263L << 48; }")
+    for soname, cause in (("v.so", "but 2.99.0 is loaded"), ("libc10.so", "undefined symbol")):
+        options = ["-shared", f"-Wl,-soname,{soname}", "-o", user.folder / "v.so"]
+        call(shutil.which("gcc"), version, *options, env=os.environ)
+        error = user.run("train images photos", status=125, env={"LD_PRELOAD": "./v.so"}).err
+        assert cause in error
+        assert "-m inspan.install_training" in error
+
+    user.python("-m", "pip", "uninstall", "--yes", "inspan-training")
+    user.run("train images photos", status=127)
+    assert user.searches()
+
+
+def test_a_pytorch_that_is_too_old_is_refused_before_anything_compiles(user, wheel):
+    user.python("-m", "pip", "install", "--no-index", wheel)
+    (packages,) = user.venv.glob("lib/python*/site-packages")
+    files = {
+        "__init__.py": "",
+        "version.py": "__version__ = '2.1.0+cpu'",
+        "lib/libtorch_cpu.so": "",
+        "include/torch/csrc/api/include/torch/version.h": (
+            "#define TORCH_VERSION_MAJOR 2\n#define TORCH_VERSION_MINOR 1\n"
+        ),
+    }
+    for name, text in files.items():
+        (packages / "torch" / name).parent.mkdir(parents=True, exist_ok=True)
+        (packages / "torch" / name).write_text(text)
+    error = " ".join(user.python("-m", "inspan.install_training", status=1).split())
+    assert re.search(r"needs PyTorch 2.\d+ or later .* is 2.1\.", error)
