@@ -25,7 +25,7 @@ def run(settings: Settings) -> None:
 
     dev, scratch = settings.data_files("squad/dev-v1.1*.json")[0], settings.scratch
     predict = f"inspan train squad --cpu --nproc-per-node 2 --model {TUNED} --predict-file {dev}"
-    start(f"{predict} --out {scratch}/tuned")
+    start(f"{predict} --amp bf16 --out {scratch}/tuned")
     f1 = score("The published DistilBERT", dev, scratch / "tuned/predictions.json")
     check(abs(f1 - PUBLISHED_F1) < 0.3, f"its F1 is about {PUBLISHED_F1}")
 
