@@ -346,4 +346,4 @@ def test_help_and_a_missing_trainer(box):
     assert "--nnodes" in box.run("train --help").out
     alone = shutil.copy(BUILD / "bin/inspan", box.folder)
     job = box.spawn([alone, "train", "images", "photos"], env={"PATH": "/nowhere"}).wait(127)
-    assert "-DINSPAN_BUILD_TRAINING=ON" in job.err
+    assert "-m inspan.install_training" in job.err
