@@ -1,4 +1,4 @@
-"""One search of 10,000 trials: what a trial costs early and late, and reading the study."""
+"""Searches of 10,000 trials: what a trial costs early and late, and reading the study."""
 
 import itertools
 import subprocess
@@ -13,6 +13,13 @@ from benchmarks.report import Settings, check, compare
 from benchmarks.trials import NAMES
 
 TRIALS, SPAN = 10_000, 1000
+OBJECTIVE = f"""
+def objective(trial):
+    loss = sum(trial.suggest_float(name, -5, 5) ** 2 for name in {list(NAMES)})
+    if trial.suggest_categorical("optimizer", ["adam", "sgd"]) == "sgd":
+        loss += trial.suggest_float("momentum", 0, 0.99, step=0.01) - 0.5
+    return loss
+"""
 
 
 @dataclass
@@ -22,13 +29,12 @@ class Reading:
     descriptors: int
 
 
-def search(settings: Settings, storage: str) -> list[Reading]:
+def search(settings: Settings, storage: str, work: list[str]) -> list[Reading]:
     """A reading after each thousand trials. The descriptors are the most of that thousand."""
     options = f"--cpu -n {TRIALS} --minimize loss --seed 0 --parallel 1 --study s"
-    command = ["inspan", "tune", *options.split(), "--storage", storage, "echo"]
     readings, finished, descriptors = [], 0, 0
     with psutil.Popen(
-        [*command, *(f"{name}=uniform(-5,5)" for name in NAMES)],
+        ["inspan", "tune", *options.split(), "--storage", storage, *work],
         env=rank_environment(settings),
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
@@ -48,15 +54,25 @@ def search(settings: Settings, storage: str) -> list[Reading]:
     return readings
 
 
-def run(settings: Settings) -> None:
-    storage = f"sqlite:///{settings.scratch}/s.db"
-    readings = search(settings, storage)
+def print_growth(title: str, readings: list[Reading]) -> None:
+    print(title)
     for index, (before, now) in enumerate(itertools.pairwise(readings), start=2):
         print(
-            f"up to trial {index * SPAN:>6}: {(now.moment - before.moment) / SPAN * 1e3:5.1f} ms "
+            f"  up to trial {index * SPAN:>6}: {(now.moment - before.moment) / SPAN * 1e3:5.1f} ms "
             f"and {(now.memory - before.memory) / SPAN / 1e3:4.1f} kB a trial, "
             f"{now.memory / 1e6:.0f} MB in all, at most {now.descriptors} descriptors"
         )
+
+
+def run(settings: Settings) -> None:
+    storage = f"sqlite:///{settings.scratch}/command.db"
+    command = ["echo", *(f"{name}=uniform(-5,5)" for name in NAMES)]
+    print_growth("A command", search(settings, storage, command))
+
+    script = settings.scratch / "objective.py"
+    script.write_text(OBJECTIVE)
+    other, objective = f"sqlite:///{settings.scratch}/objective.db", f"{script}:objective"
+    print_growth("An objective with a conditional parameter", search(settings, other, [objective]))
 
     def ours(action: str) -> float:
         start = time.perf_counter()

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <map>
+#include <numeric>
 
 namespace inspan {
 namespace {
@@ -41,9 +41,41 @@ std::size_t History::add(const Point& point, Outcome outcome) {
   for (std::size_t i = 0; i < space_.size(); ++i) {
     units_[i].push_back(static_cast<float>(space_[i].to_unit(point[i])));
   }
-  if (!is_partial_) tried_.insert(point);
+  if (!is_partial_) ++tried_[point];
   outcomes_.push_back(std::move(outcome));
   return outcomes_.size() - 1;
+}
+
+void History::remove_last(const Point& point) {
+  for (auto& column : units_) column.pop_back();
+  if (!is_partial_ && --tried_.at(point) == 0) tried_.erase(point);
+  outcomes_.pop_back();
+}
+
+std::vector<std::size_t> History::shortlist() const {
+  constexpr std::size_t best_count = 100;
+  constexpr std::size_t spread_count = 450;
+  constexpr std::size_t newest_count = 450;
+  const std::size_t size = outcomes_.size();
+  Trials trials(size > best_count + spread_count + newest_count ? newest_count : size);
+  const std::size_t older = size - trials.size();
+  std::iota(trials.begin(), trials.end(), older);
+  if (older == 0) return trials;
+
+  std::vector<std::pair<double, std::size_t>> losses;
+  losses.reserve(older);
+  for (std::size_t trial = 0; trial < older; ++trial) {
+    const Outcome& outcome = outcomes_[trial];
+    if (outcome.kind == Outcome::Kind::complete) losses.emplace_back(outcome.loss, trial);
+    if (outcome.kind == Outcome::Kind::running) trials.push_back(trial);
+  }
+  const auto best = std::span(losses).first(std::min(best_count, losses.size()));
+  std::ranges::nth_element(losses, losses.begin() + std::ssize(best));
+  for (const auto& [loss, trial] : best) trials.push_back(trial);
+  for (std::size_t i = 0; i < spread_count; ++i) trials.push_back(i * older / spread_count);
+  std::ranges::sort(trials);
+  trials.erase(std::ranges::unique(trials).begin(), trials.end());
+  return trials;
 }
 
 std::size_t History::result_count() const {
@@ -53,11 +85,11 @@ std::size_t History::result_count() const {
 std::vector<std::size_t> History::best_first(std::size_t most) const {
   Trials trials;
   std::map<std::size_t, Trials, std::greater<>> pruned;
-  for (std::size_t trial = 0; const auto& outcome : outcomes_) {
+  for (const std::size_t trial : shortlist()) {
+    const Outcome& outcome = outcomes_[trial];
     if (outcome.kind == Outcome::Kind::complete) trials.push_back(trial);
     if (outcome.kind == Outcome::Kind::pruned)
       pruned[outcome.trace.marks().size()].push_back(trial);
-    ++trial;
   }
   const std::size_t sorted = pruned.empty() ? std::min(most, trials.size()) : trials.size();
   std::ranges::partial_sort(

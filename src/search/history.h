@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <set>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -36,6 +36,8 @@ class History {
   // Returns the trial's place, for `update`.
   std::size_t add(const Point& point, Outcome outcome);
   void update(std::size_t trial, Outcome outcome) { outcomes_[trial] = std::move(outcome); }
+  // Takes back the last `add`, which was of `point`.
+  void remove_last(const Point& point);
 
   const Space& space() const { return space_; }
   std::span<const Outcome> outcomes() const { return outcomes_; }
@@ -43,8 +45,11 @@ class History {
   std::span<const float> units(std::size_t parameter) const { return units_[parameter]; }
 
   std::size_t result_count() const;
-  // The complete and pruned trials, or the `most` best of them. A pruned one comes after as many
-  // longer ones as were ahead of it when it stopped, and never first.
+  // The trials to learn from, oldest first. Past the first 1,000 they are the best, the newest and
+  // an even spread of the others, so that a suggestion costs no more as a study grows.
+  std::vector<std::size_t> shortlist() const;
+  // The shortlist's complete and pruned trials, or the `most` best of them. A pruned one comes
+  // after as many longer ones as were ahead of it when it stopped, and never first.
   std::vector<std::size_t> best_first(std::size_t most = SIZE_MAX) const;
 
   bool has_tried(const Point& point) const { return tried_.contains(point); }
@@ -56,7 +61,7 @@ class History {
   std::vector<Outcome> outcomes_;
   std::vector<std::vector<float>> units_;
   bool is_partial_;
-  std::set<Point> tried_;
+  std::map<Point, std::size_t> tried_;  // and how often
 };
 
 }  // namespace inspan

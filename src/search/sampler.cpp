@@ -24,7 +24,7 @@ void require_grid(const Space& space) {
 
 std::optional<Point> sample_auto(const History& history, Random& random) {
   // A Gaussian process sees only so many trials, and needs more than there are parameters. TPE
-  // reads all of a long history, so from then on they take turns.
+  // reads far more of a long history, so from then on they take turns.
   constexpr std::size_t most_parameters = 64;
   constexpr std::size_t long_history = 200;
   const bool is_tpes_turn = history.result_count() > long_history && random.uniform() < 0.5;

@@ -26,7 +26,7 @@ Groups split_trials(const History& history) {
       .good = history.best_first(std::min((history.result_count() + 9) / 10, largest_good_group))};
   std::vector<bool> is_good(outcomes.size());
   for (const std::size_t trial : groups.good) is_good[trial] = true;
-  for (std::size_t trial = 0; trial < outcomes.size(); ++trial) {
+  for (const std::size_t trial : history.shortlist()) {
     if (!is_good[trial] && outcomes[trial].kind != Outcome::Kind::ignored) {
       groups.bad.push_back(trial);
     }

@@ -27,7 +27,8 @@ std::optional<Assignment> Advisor::next() const {
 std::optional<Assignment> Advisor::complete(Assignment trial) const {
   Random random(options_.seed, trial.number);
   if (options_.is_open()) {
-    const auto proposal = propose_shared(observations(trial.id), options_.sampler, random);
+    const auto proposal =
+        ledger_.open_space().propose_shared(unfinished(trial.id), options_.sampler, random);
     trial.proposal = proposal.value_or(Json());
     return proposal || !trial.fixed.empty() ? std::optional(trial) : std::nullopt;
   }
@@ -64,29 +65,29 @@ std::optional<Point> Advisor::left_out_point() const {
   return found != trials.end() ? found->point : std::nullopt;
 }
 
-std::vector<Observation> Advisor::observations(std::int64_t except) const {
-  std::vector<Observation> all;
-  for (std::size_t i = 0; const auto& trial : ledger_.trials()) {
-    const Outcome& outcome = ledger_.outcomes()[i++];
-    if (trial.id == except || trial.left_out) continue;
-    all.push_back({.settings = trial.settings,
-                   .planned = trial.is_finished() ? nullptr : &trial.proposal,
-                   .outcome = &outcome});
+std::vector<UnfinishedTrial> Advisor::unfinished(std::int64_t except) const {
+  std::vector<UnfinishedTrial> others;
+  for (const Trial* trial : ledger_.unfinished()) {
+    if (trial->id == except) continue;
+    others.push_back({.settings = trial->settings,
+                      .planned = &trial->proposal,
+                      .outcome = &ledger_.outcome_of(*trial)});
   }
-  return all;
+  return others;
 }
 
 Json Advisor::propose(const Assignment& trial, const Parameter& asked) const {
   Random random(options_.seed ^ std::stoull(stable_hash(asked.name), nullptr, 16), trial.number);
-  return propose_branch(asked, observations(trial.id), options_.sampler, random);
+  return ledger_.open_space().propose_branch(asked, unfinished(trial.id), options_.sampler, random);
 }
 
 bool Advisor::should_prune(const Assignment& trial, const Trace& trace) const {
   if (options_.pruner.kind == Pruner::Kind::none || !trace.is_at_mark()) return false;
   std::vector<const Outcome*> others;
-  for (std::size_t i = 0; const auto& outcome : ledger_.outcomes()) {
-    if (ledger_.trials()[i++].id != trial.id && outcome.kind != Outcome::Kind::ignored)
-      others.push_back(&outcome);
+  const Trial* own = ledger_.find(trial.id);
+  const Outcome* except = own != nullptr ? &ledger_.outcome_of(*own) : nullptr;
+  for (const auto& outcome : ledger_.outcomes()) {
+    if (&outcome != except && outcome.kind != Outcome::Kind::ignored) others.push_back(&outcome);
   }
   return options_.pruner.should_prune(trace, others);
 }

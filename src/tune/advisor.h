@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include "search/open_space.h"
 #include "tune/ledger.h"
 #include "tune/search_options.h"
 
@@ -36,7 +35,7 @@ class Advisor {
  private:
   std::optional<Assignment> complete(Assignment trial) const;
   std::optional<Point> left_out_point() const;
-  std::vector<Observation> observations(std::int64_t except) const;
+  std::vector<UnfinishedTrial> unfinished(std::int64_t except) const;
 
   const SearchOptions& options_;
   const Ledger& ledger_;

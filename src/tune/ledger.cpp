@@ -35,6 +35,7 @@ void Ledger::clear() {
   unfinished_.clear();
   places_.clear();
   history_ = History(definition_.space);
+  open_space_ = {};
   closed_ = {};
   best_.reset();
 }
@@ -67,7 +68,10 @@ void Ledger::absorb(Trial fresh, Outcome outcome) {
   }
   const Trial& trial = trials_[index] = std::move(fresh);
   if (trial.is_finished()) unfinished_.erase(index);
-  if (trial.is_finished() && !trial.left_out) ++closed_.finished;
+  if (trial.is_finished() && !trial.left_out) {
+    ++closed_.finished;
+    if (definition_.space.empty()) open_space_.add(trial.settings, outcome);
+  }
   if (trial.state == TrialState::pruned) ++closed_.pruned;
   if (trial.is_complete()) {
     ++closed_.complete;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "search/history.h"
+#include "search/open_space.h"
 #include "study/study.h"
 #include "study/trial_reader.h"
 
@@ -19,7 +20,7 @@ struct Tally {
   std::size_t waiting = 0;
 };
 
-// A study's trials in memory, kept up to date at a cost that does not grow with their number.
+// A study's trials in memory, kept up to date at a cost that grows only with the unfinished ones.
 class Ledger {
  public:
   // Curves are kept only as traces.
@@ -41,12 +42,15 @@ class Ledger {
   // In the order of their numbers.
   const std::vector<Trial>& trials() const { return trials_; }
   const std::vector<Outcome>& outcomes() const { return outcomes_; }
+  const Outcome& outcome_of(const Trial& trial) const { return outcomes_[&trial - trials_.data()]; }
   const Trial* find(std::int64_t id) const;
   std::vector<const Trial*> unfinished() const;
   Tally tally() const;
   const Trial* best() const { return best_ ? &trials_[*best_] : nullptr; }
   // Those inside the declared space.
   const History& history() const { return history_; }
+  // The finished ones, where no space is declared.
+  const OpenSpace& open_space() const { return open_space_; }
 
  private:
   void clear();
@@ -62,6 +66,7 @@ class Ledger {
   std::set<std::size_t> unfinished_;
   History history_;
   std::vector<std::optional<std::size_t>> places_;  // each trial's in the history
+  OpenSpace open_space_;
   Tally closed_;
   std::optional<std::size_t> best_;
 };

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "search/importance.h"
+#include "search/open_space.h"
 #include "search/parzen.h"
 #include "support.h"
 
@@ -140,6 +141,59 @@ TEST_P(EveryModel, RunningTrialsPushTheNextOnesAway) {
     return sum;
   };
   EXPECT_GT(spread(Outcome::Kind::running), 1.2 * spread(Outcome::Kind::ignored));
+}
+
+TEST(History, ALongOnesShortlistKeepsTheBestTheRunningAndTheNewest) {
+  History history(space_of({"int(0,9999)"}));
+  const auto add_up_to = [&](std::size_t count) {
+    for (auto trial = history.outcomes().size(); trial < count; ++trial) {
+      const auto x = static_cast<double>(trial);
+      history.add({x}, trial == 7 ? Outcome() : complete(std::abs(x - 3001)));
+    }
+  };
+  add_up_to(1000);
+  EXPECT_EQ(history.shortlist().size(), 1000);
+
+  add_up_to(10'000);
+  const auto shortlist = history.shortlist();
+  EXPECT_LE(shortlist.size(), 1001);
+  EXPECT_TRUE(std::ranges::is_sorted(shortlist));
+  for (const std::size_t trial : {7, 2960, 3001, 3040, 9600, 9999})
+    EXPECT_EQ(std::ranges::count(shortlist, trial), 1) << trial;
+  EXPECT_GT(std::ranges::count_if(shortlist, [](auto trial) { return trial / 1000 == 5; }), 40);
+  EXPECT_EQ(history.best_first(3), std::vector<std::size_t>({3001, 3000, 3002}));
+  EXPECT_EQ(history.tried_count(), 10'000);
+}
+
+TEST(OpenSpace, ProposesTheSameWhateverItWasAskedBefore) {
+  const Space all = space_of({"uniform(-5,5)", "int(0,9)", "uniform(0,3)"});
+  const Json planned{{all[0].name, 0.5}, {all[1].name, 3}, {all[2].name, 1.0}};
+  const Outcome running;
+  const std::array unfinished{UnfinishedTrial{.planned = &planned, .outcome = &running}};
+  const auto ask = [&](const OpenSpace& space) {
+    Random random(0, 0);
+    return std::pair(space.propose_shared(unfinished, sample_tpe, random).value_or(Json()),
+                     space.propose_branch(all[2], unfinished, sample_tpe, random));
+  };
+
+  OpenSpace asked_often;
+  std::vector<std::pair<Settings, Outcome>> trials;
+  for (const Point& point :
+       search(sample_random, {"uniform(-5,5)", "int(0,9)", "uniform(0,3)"}, bowl, 40)) {
+    Settings settings = settings_at(all, point);
+    // From here on, the last parameter turns out to be conditional.
+    const bool has_branched = trials.size() >= 20;
+    if (has_branched && trials.size() % 2 == 0) settings.pop_back();
+    trials.emplace_back(settings, bowl(point));
+    asked_often.add(settings, bowl(point));
+
+    OpenSpace fresh;
+    for (const auto& [earlier, outcome] : trials) fresh.add(earlier, outcome);
+    const auto proposals = ask(asked_often);
+    ASSERT_EQ(proposals, ask(fresh)) << trials.size();
+    EXPECT_EQ(proposals.first.size(), has_branched ? 2 : 3);
+    EXPECT_TRUE(proposals.second.contains(all[2].name));
+  }
 }
 
 TEST(Importance, GoesToTheParameterThatMatters) {
