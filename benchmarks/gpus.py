@@ -22,9 +22,12 @@ def run(settings: Settings) -> None:
             programs["PyTorch, channels-last"] = f"{PYTORCH} {work} channels-last"
         race(settings, title, {n: f"inspan run -g 2 {line}" for n, line in programs.items()}, 3)
     try:
-        squad.race_training(settings, squad_files.starting_model(settings), 4000)
-    except MissingDataError as error:
+        settings.data_files("squad/train-v2.0*.json")
+        model = squad_files.starting_model(settings)
+    except (MissingDataError, OSError) as error:
         print(f"Question answering is skipped: {error}")
+    else:
+        squad.race_training(settings, model, 4000)
 
 
 if __name__ == "__main__":

@@ -67,6 +67,7 @@ def race_training(settings: Settings, model: Path, questions: int) -> None:
 
 
 def run(settings: Settings) -> None:
+    file = settings.data_files("squad/dev-v2.0*.json")[0]
     model = squad_files.starting_model(settings)
-    race_features(model, settings.data_files("squad/dev-v2.0*.json")[0])
+    race_features(model, file)
     race_training(settings, model, questions=192)

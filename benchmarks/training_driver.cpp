@@ -58,7 +58,7 @@ std::pair<double, double> time_steps(const World& world, bool is_cnn, int steps,
   // With braces, the layers draw their weights in the same order as Python's.
   const auto layers =
       is_cnn ? cnn() : nn::Sequential{nn::Linear(20, 64), nn::ReLU(), nn::Linear(64, 1)};
-  const inspan::DistributedDataParallel model(layers, alone ? World() : world,
+  const inspan::DistributedDataParallel model(layers, alone ? world.split(world.rank()) : world,
                                               {.channels_last = is_cnn});
   torch::optim::Adam optimizer(model.parameters());
   torch::manual_seed(1 + world.rank());
@@ -87,7 +87,8 @@ std::pair<double, double> time_steps(const World& world, bool is_cnn, int steps,
 std::pair<double, double> time_pipeline(const World& world, int steps, bool alone) {
   nn::Sequential layers;
   for (int i = 0; i < 16; ++i) layers->extend(*nn::Sequential(nn::Linear(512, 512), nn::Tanh()));
-  const inspan::Batch batch{{at::randn({2048, 512}), at::randn({2048, 512})}};
+  const inspan::Batch batch{
+      {at::randn({2048, 512}).to(world.device()), at::randn({2048, 512}).to(world.device())}};
   const auto criterion = [](const at::Tensor& output, const inspan::Batch& part) {
     return at::mse_loss(output, part.target());
   };

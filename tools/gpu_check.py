@@ -4,13 +4,14 @@ import json
 import subprocess
 import sys
 import time
-from importlib.metadata import version
 from pathlib import Path
+
+import torch
 
 REPORT = Path("build/gpu-check.md")
 # A part has that many GPUs at least.
 PARTS = {
-    "Doctor": (1, "inspan doctor"),
+    "Doctor": (0, "inspan doctor"),
     "Tests": (1, "python -m pytest -n 0 -v --tb short tests/system/test_real_gpus.py"),
     "Benchmarks": (2, "python -m benchmarks.gpus"),
 }
@@ -35,19 +36,21 @@ def main() -> int:
     report = [
         f"# GPU check of {program}, {time.strftime('%Y-%m-%d')}\n",
         ", ".join(f"{names.count(name)} x {name}" for name in dict.fromkeys(names))
-        + f"; driver {status['driver_version']}; PyTorch {version('torch')}\n",
+        + f"; driver {status['driver_version']}; PyTorch {torch.__version__}\n",
     ]
+    # Fewer with CUDA_VISIBLE_DEVICES, and none if the driver is too old for this PyTorch.
+    usable = torch.cuda.device_count()
     verdicts = []
     for title, (needed, command) in PARTS.items():
-        verdict, output = "not run", f"It needs {needed} GPUs.\n"
-        if len(names) >= needed:
+        verdict, output = "not run", f"PyTorch can use {usable} GPUs, and it needs {needed}.\n"
+        if usable >= needed:
             verdict, output = run_part(command)
         verdicts.append(verdict)
         report.append(f"## {title}: {verdict}\n\n```console\n$ {command}\n{output}```\n")
     REPORT.write_text("\n".join(report))
     print(REPORT.read_text())
     print(f"The report is also in {REPORT}", file=sys.stderr)
-    return int("FAILED" in verdicts)
+    return int("FAILED" in verdicts or usable == 0)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,8 @@ def rank() -> int:
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
         return int(distributed.get_rank())
-    return int(os.environ.get("RANK") or os.environ.get("OMPI_COMM_WORLD_RANK") or 0)
+    given = map(os.environ.get, ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"))
+    return int(next(filter(None, given), 0))
 
 
 def plain(value: Any) -> Any:

@@ -4,6 +4,10 @@
 #include <array>
 #include <optional>
 
+#include <fmt/format.h>
+
+#include "base/text.h"
+
 namespace inspan {
 namespace {
 
@@ -81,6 +85,10 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
+bool is_printable_name(std::string_view text) {
+  return !trim(text).empty() && printable(text) == text;
+}
+
 std::string to_ascii(std::string_view text) {
   std::string plain;
   while (!text.empty()) {
@@ -123,6 +131,15 @@ std::vector<std::string> wrap(std::string_view text, std::size_t width) {
     text.remove_prefix(at_space ? space + 1 : fits);
     if (text.empty()) return lines;
   }
+}
+
+std::string labelled(std::string_view label, std::string_view text) {
+  std::string result;
+  for (const auto line : split(text, '\n')) {
+    result += result.empty() ? fmt::format("{}: ", label) : std::string(label.size() + 2, ' ');
+    result += printable(line) + "\n";
+  }
+  return result;
 }
 
 }  // namespace inspan

@@ -1,6 +1,7 @@
+#include "cli/run.h"
+
 #include "base/numbers.h"
 #include "base/text.h"
-#include "cli/run_flags.h"
 #include "cli/subcommand.h"
 #include "job/run_job.h"
 #include "job/summary.h"
@@ -66,7 +67,8 @@ int report(const JobEnd& end, const JobOptions& options, Launcher& launcher) {
   if (result.error.empty() && result.failures.empty())
     return launcher.stopped_by(result.stop_signal);
   std::string message = summarise(result, end.rendezvous, options.command);
-  if (const auto id = launcher.id(); id && (result.error.empty() || result.error_status == 124)) {
+  if (const auto id = launcher.id();
+      id && (result.error.empty() || result.error_status == limit_status)) {
     message += fmt::format("\nlog: inspan logs {}", *id);
     if (end.rendezvous.ranks > 1 && result.error.empty()) {
       message += fmt::format(" --rank {}", first_cause(result.failures).rank);

@@ -8,6 +8,7 @@
 #include "os/host.h"
 #include "search/distribution.h"
 #include "search/expression.h"
+#include "search/python_function.h"
 #include "sweep/sweep.h"
 #include "tune/identity.h"
 
@@ -15,7 +16,7 @@ namespace inspan {
 namespace {
 
 std::string checked_name(const std::string& name, std::string_view flag) {
-  if (trim(name).empty() || printable(name) != name || name.size() > longest_name) {
+  if (!is_printable_name(name) || name.size() > longest_name) {
     throw UsageError("{} needs a printable name of 1 to {} bytes (got \"{}\")", flag, longest_name,
                      name);
   }
@@ -192,7 +193,7 @@ SearchOptions plan_search(const TuneFlags& flags, std::vector<std::string> comma
                         .scripts = fingerprint_scripts(sweep.command),
                         .launch = launch_id(current_environment())};
   plan_method(flags, sweep, options);
-  options.per_device = flags.per_gpu;
+  options.per_device = flags.per_device;
   options.warm = flags.warm;
   if (parse_function(sweep.command.front())) options.warm_modules.emplace_back("inspan._loading");
   const auto imports_optuna = [](const auto& script) {

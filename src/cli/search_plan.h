@@ -24,7 +24,7 @@ struct TuneFlags {
   std::optional<std::string> prune;
   std::optional<std::string> seed;
   std::optional<std::size_t> parallel;
-  std::size_t per_gpu = 1;
+  std::size_t per_device = 1;
   bool warm = false;
   std::optional<std::string> python;
   std::optional<std::string> study;

@@ -73,15 +73,15 @@ StudyResults read_study(Database& database, const std::optional<std::string>& na
 }
 
 void print_best(const StudyResults& results, bool json) {
-  const auto ranking = results.ranking();
-  if (ranking.empty())
+  const Trial* found = results.best();
+  if (found == nullptr)
     throw Error("no trial of study {} is complete; it has {}", results.study.name,
                 state_counts(results));
-  const Trial& best = *ranking.front();
+  const Trial& best = *found;
   const Path folder = results.study.folder(results.location);
   Json entry = trial_json(best, folder);
   entry["study"] = results.study.name;
-  entry["reproduce"] = best.reproduce.empty() ? Json() : Json(best.reproduce);
+  entry["reproduce"] = text_or_null(best.reproduce);
   print_result(json ? dump_json(entry, 2) + "\n"
                     : best_summary(best, results.study.name, results.study.metrics.front(), folder,
                                    best.reproduce));

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "cli/completion.h"
-#include "cli/run_flags.h"
+#include "cli/run.h"
 #include "cli/subcommand.h"
 #include "os/process.h"
 #include "view/console.h"

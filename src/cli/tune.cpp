@@ -3,6 +3,7 @@
 #include "cli/search_plan.h"
 #include "cli/subcommand.h"
 #include "sweep/sweep.h"
+#include "tune/trial_job.h"
 #include "view/search_view.h"
 #include "view/trial_text.h"
 
@@ -105,7 +106,8 @@ Subcommand add_tune(CLI::App& app) {
       "Stop the whole search after so long");
   option("--seed", flags->seed, "S", "Make the sampler repeatable");
   option("--parallel", flags->parallel, "K", "Run at most K trials at once")->transform(is_count());
-  option("--per-gpu", flags->per_gpu, "K", "Pack K trials on each device")->transform(is_count());
+  option("--per-gpu", flags->per_device, "K", "Pack K trials on each device")
+      ->transform(is_count());
   parser->add_flag("--warm", flags->warm, "Start Python and PyTorch once, not in each trial");
   option("--python", flags->python, "PROGRAM", "Run a .py file or a function with this Python");
   option("--study", flags->study, "NAME", "Name the study (default: from the command)");

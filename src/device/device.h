@@ -79,4 +79,10 @@ std::vector<int> indices_of(std::span<const Device> devices);
 // "0,1".
 std::string index_list(std::span<const Device> devices);
 
+inline constexpr std::string_view core_uuid_prefix = "CPU-";
+
+inline bool is_core(std::string_view uuid) {
+  return uuid.starts_with(core_uuid_prefix);
+}
+
 }  // namespace inspan

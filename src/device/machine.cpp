@@ -18,7 +18,7 @@ Machine Machine::detect(bool cpu) {
   }
   for (const int core : cores) {
     machine.devices_.push_back(
-        {.index = core, .uuid = fmt::format("CPU-{}", core), .name = "CPU core"});
+        {.index = core, .uuid = fmt::format("{}{}", core_uuid_prefix, core), .name = "CPU core"});
   }
   return machine;
 }

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "diagnose/misuse.h"
 #include "diagnose/rules.h"
 
 namespace inspan {
@@ -11,9 +12,6 @@ namespace {
 std::string named(const std::vector<int>& indices) {
   return fmt::format("GPU{} {}", indices.size() == 1 ? "" : "s", fmt::join(indices, ","));
 }
-
-constexpr std::string_view pick_own_gpu =
-    R"(each rank should call torch.cuda.set_device(int(os.environ["LOCAL_RANK"])))";
 
 // The two GPUs in use that have most of something.
 template <typename Measure>
@@ -50,7 +48,7 @@ std::optional<Finding> outside_lease(const Activity& activity, Bar /*bar*/) {
                  .evidence = fmt::format("it computes on {}, which {}", named(used),
                                          intrudes ? "another job has leased" : "it has not leased"),
                  .advice = activity.has_lease
-                               ? "remove the line that sets CUDA_VISIBLE_DEVICES from the script"
+                               ? std::string(keep_to_lease)
                                : "start it with inspan run, which waits for GPUs that are free"};
 }
 

@@ -10,7 +10,7 @@
 #include "device/machine.h"
 #include "device/visibility.h"
 #include "doctor/host_checks.h"
-#include "doctor/torch_trial.h"
+#include "doctor/torch_checks.h"
 #include "lease/lease_folder.h"
 #include "os/background.h"
 #include "os/cores.h"

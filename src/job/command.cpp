@@ -1,6 +1,7 @@
 #include "job/command.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -13,17 +14,35 @@ std::string base_name(const std::string& word) {
   return Path(word).filename();
 }
 
-// Skips what only wraps the real command: "env A=1 torchrun", "uv run torchrun".
+struct Wrapper {
+  std::string_view names;
+  bool needs_run = false;        // as its next word
+  std::string_view with_values;  // those of its options that take the next word
+};
+
+constexpr std::array wrappers{
+    Wrapper{.names = "env", .with_values = "-u -C --unset --chdir"},
+    Wrapper{.names = "nice ionice nohup time stdbuf taskset numactl timeout",
+            .with_values = "-s -o -f"},
+    Wrapper{.names = "uv poetry pixi pdm pipenv conda mamba micromamba",
+            .needs_run = true,
+            .with_values =
+                "-n -p -e -w --name --prefix --environment --python --with --with-requirements "
+                "--project --directory --package --extra --group --env-file"}};
+
+// Skips what only wraps the real command: "env A=1 torchrun", "uv run --frozen torchrun".
 std::span<const std::string> unwrap(std::span<const std::string> words) {
   while (words.size() > 1) {
-    const std::string name = base_name(words[0]);
-    if (is_one_of(name, "uv poetry pixi pdm pipenv") && words[1] == "run") {
-      words = words.subspan(2);
-    } else if (is_one_of(name, "env nice nohup time") || contains(words[0], "=")) {
-      words = words.subspan(1);
-    } else {
-      break;
-    }
+    const auto* wrapper = std::ranges::find_if(wrappers, [&](const Wrapper& known) {
+      return is_one_of(base_name(words[0]), known.names) && (!known.needs_run || words[1] == "run");
+    });
+    if (wrapper == wrappers.end()) break;
+    std::size_t at = wrapper->needs_run ? 2 : 1;
+    // Options, variables, and numbers such as a niceness or a duration.
+    while (at < words.size() &&
+           (words[at].find_first_of("-0123456789") == 0 || contains(words[at], "=")))
+      at += is_one_of(words[at], wrapper->with_values) ? 2 : 1;
+    words = words.subspan(std::min(at, words.size()));
   }
   return words;
 }
@@ -63,6 +82,13 @@ Command resolve_command(std::span<const std::string> words, const Environment& e
   return command;
 }
 
+std::size_t skip_python_options(std::span<const std::string> words) {
+  std::size_t at = 1;
+  while (at < words.size() && words[at].starts_with('-') && !is_one_of(words[at], "- -c -m"))
+    at += is_one_of(words[at], "-W -X") ? 2 : 1;
+  return at;
+}
+
 bool is_launcher(std::span<const std::string> words) {
   words = unwrap(words);
   if (words.empty()) return false;
@@ -70,12 +96,10 @@ bool is_launcher(std::span<const std::string> words) {
   if (!name.starts_with("python")) {
     return is_one_of(name, "inspan torchrun mpirun mpiexec horovodrun accelerate deepspeed");
   }
-  for (std::size_t i = 1; i + 1 < words.size() && words[i].starts_with('-'); ++i) {
-    if (words[i] != "-m") continue;
-    return is_one_of(words[i + 1],
-                     "torch.distributed.run torch.distributed.launch accelerate.commands.launch");
-  }
-  return false;
+  const std::size_t at = skip_python_options(words);
+  return at + 1 < words.size() && words[at] == "-m" &&
+         is_one_of(words[at + 1],
+                   "torch.distributed.run torch.distributed.launch accelerate.commands.launch");
 }
 
 bool is_shell(const Path& program) {

@@ -30,6 +30,9 @@ Path find_python(std::string_view script, const Environment& environment);
 Command resolve_command(std::span<const std::string> words, const Environment& environment,
                         Interpreter interpreter);
 
+// Where the script, "-m" or "-c" stands in a command that starts with Python. May be past its end.
+std::size_t skip_python_options(std::span<const std::string> words);
+
 // Whether the command starts ranks of its own, as torchrun does, and so must run only once.
 bool is_launcher(std::span<const std::string> words);
 

@@ -44,7 +44,7 @@ Job::Job(const JobOptions& options, SharedLease lease, Reaper& reaper, Notify wa
       .rotate_logs = options.rotate_logs,
       .lease_fds = lease->fds(),
       .shares_lease = options.shares_lease,
-      .on_gpus = !devices_.empty() && !devices_.front().uuid.starts_with("CPU-"),
+      .on_gpus = !devices_.empty() && !is_core(devices_.front().uuid),
       .held_fds = options.held_fds,
       .launcher_group = getpgrp()};
 

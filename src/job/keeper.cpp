@@ -204,8 +204,7 @@ class Keeper {
   RankOutput output_;
   std::optional<PortReservation> port_;
   JobResult result_;
-  StallWatch stall_{shortest_stall(spec_.limits),
-                    spec_.rendezvous.ranks * spec_.rendezvous.cluster.nodes > 1};
+  StallWatch stall_{shortest_stall(spec_.limits), spec_.rendezvous.world_size() > 1};
   Instant time_limit_ = deadline_after(spec_.limits.time);
   NodeWatch nodes_{spec_.rendezvous, spec_.limits};
   HealthWatch health_{spec_};

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "diagnose/placement.h"
+#include "diagnose/misuse.h"
 #include "os/proc.h"
 #include "os/tcp.h"
 
@@ -68,7 +68,7 @@ void MisuseWatch::look_for_meeting(std::span<const pid_t> processes, bool last_c
 
 void MisuseWatch::look_at_gpus(std::span<const GpuReading> gpus) {
   const auto processes = descendants_of(job_.keeper());
-  PlacementSample sample{.ranks = job_.rendezvous().ranks};
+  GpuUse sample{.ranks = job_.rendezvous().ranks};
   for (const auto& gpu : gpus) {
     if (gpu.claim == Claim::own) sample.leased_gpus.insert(gpu.index);
     for (const auto& process : gpu.occupancy.processes.value_or(std::vector<GpuProcess>())) {

@@ -37,7 +37,7 @@ std::optional<std::string> NodeWatch::look_if_due() {
 
 std::optional<std::string> NodeWatch::check_joining(std::size_t connections) {
   const Cluster& cluster = rendezvous_.cluster;
-  const std::size_t expected = cluster.node == 0 ? rendezvous_.ranks * cluster.nodes : 1;
+  const std::size_t expected = cluster.node == 0 ? rendezvous_.world_size() : 1;
   joined_ = connections >= expected;
   if (joined_ || limits_.join == 0s || Clock::now() < start_ + limits_.join) return std::nullopt;
   const std::string place = fmt::format("{}:{}", cluster.address, cluster.port);

@@ -76,6 +76,9 @@ struct GpuNews {
   Clock::duration lasts{};
 };
 
+// The status of a job that one of its limits has ended, as `timeout` exits.
+inline constexpr int limit_status = 124;
+
 struct JobResult {
   std::vector<RankFailure> failures;  // in the order of their ends
   std::vector<int> stopped_ranks;     // those that we ended because of a failure

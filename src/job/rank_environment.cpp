@@ -52,7 +52,7 @@ Environment rank_environment(Environment job, const Rendezvous& rendezvous, std:
   const Cluster& cluster = rendezvous.cluster;
   const std::string rank = std::to_string(rendezvous.first_rank() + local_rank);
   job["RANK"] = job["ROLE_RANK"] = rank;
-  job["WORLD_SIZE"] = job["ROLE_WORLD_SIZE"] = std::to_string(rendezvous.ranks * cluster.nodes);
+  job["WORLD_SIZE"] = job["ROLE_WORLD_SIZE"] = std::to_string(rendezvous.world_size());
   job["LOCAL_RANK"] = std::to_string(local_rank);
   job["LOCAL_WORLD_SIZE"] = std::to_string(rendezvous.ranks);
   job["GROUP_RANK"] = std::to_string(cluster.node);

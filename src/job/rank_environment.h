@@ -26,6 +26,7 @@ struct Rendezvous {
   int max_restarts = 0;
 
   std::size_t first_rank() const { return cluster.node * ranks; }
+  std::size_t world_size() const { return cluster.nodes * ranks; }
 };
 
 // Adds what torchrun gives a rank. PyTorch's error file goes in `folder`, if there is one.

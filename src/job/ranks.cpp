@@ -18,8 +18,6 @@ constexpr Clock::duration grace_after_failure = 5s;
 constexpr auto grace_for_leftovers = 2s;
 // A rank that raised closes its sockets before it exits, so its victims can end before it does.
 constexpr auto wait_for_culprit = 3s;
-// As `timeout` exits.
-constexpr int limit_status = 124;
 
 // A shell passes no signal on, and runs its own trap only once its command has ended.
 void signal_wrapped(pid_t process, int signal) {

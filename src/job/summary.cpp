@@ -20,7 +20,7 @@ std::string about(const std::vector<int>& ranks, std::string_view one, std::stri
 std::string describe(const JobResult& result, const Rendezvous& rendezvous) {
   if (!result.error.empty()) return result.error;
   if (result.failures.empty()) return "the job was stopped by " + signal_name(result.stop_signal);
-  return describe(first_cause(result.failures), rendezvous.ranks * rendezvous.cluster.nodes == 1);
+  return describe(first_cause(result.failures), rendezvous.world_size() == 1);
 }
 
 std::string summarise(const JobResult& result, const Rendezvous& rendezvous,

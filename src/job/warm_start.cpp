@@ -56,10 +56,7 @@ Path first_on_path(std::span<const std::string> entry) {
 
 std::size_t find_python_entry(const Command& command) {
   const auto& words = command.arguments;
-  std::size_t at = 1;
-  while (at < words.size() && words[at].starts_with('-') && !is_one_of(words[at], "- -c -m")) {
-    at += is_one_of(words[at], "-W -X") ? 2 : 1;
-  }
+  const std::size_t at = skip_python_options(words);
   const bool has_entry = at < words.size() &&
                          (words[at] == "-m" ? at + 1 < words.size() : !words[at].starts_with('-'));
   if (command.program.filename().string().starts_with("python") && has_entry && !is_launcher(words))

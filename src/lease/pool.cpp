@@ -10,7 +10,7 @@ namespace inspan {
 namespace {
 
 bool is_on_cpus(const std::optional<EnclosingLease>& lease) {
-  return lease && !lease->record.uuids.empty() && lease->record.uuids.front().starts_with("CPU-");
+  return lease && !lease->record.uuids.empty() && is_core(lease->record.uuids.front());
 }
 
 std::optional<EnclosingLease> lease_to_share(const PoolOptions& options,
@@ -85,17 +85,14 @@ void Pool::require(std::size_t count) const {
   throw Error("{}", message);
 }
 
-Environment Pool::variables_for(const std::string& lease_id,
-                                std::span<const Device> devices) const {
+Environment Pool::variables_for(const std::string& lease_id, std::span<const Device> devices,
+                                std::span<const Device> all) const {
   Environment variables = nesting_variables(lease_id, enclosing_);
   variables["INSPAN_LEASE_DIR"] = shared_folder_;
   variables["INSPAN_DEVICE_COUNT"] = std::to_string(devices.size());
   variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
-  // A GPU that has been lost since we started may have changed how CUDA counts.
-  Machine now = machine_;
-  now.rescan();
   variables["CUDA_VISIBLE_DEVICES"] =
-      now.kind() == DeviceKind::gpu ? visibility_of(now.devices(), devices) : "";
+      machine_.kind() == DeviceKind::gpu ? visibility_of(all, devices) : "";
   return variables;
 }
 

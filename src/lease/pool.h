@@ -31,8 +31,10 @@ class Pool {
   // Throws if so many devices could never be had at once.
   void require(std::size_t count) const;
 
-  // What shows a job its devices, and tells an `inspan` inside it that it is nested.
-  Environment variables_for(const std::string& lease_id, std::span<const Device> devices) const;
+  // What shows a job its devices, and tells an `inspan` inside it that it is nested. `all` are the
+  // machine's devices as they are now.
+  Environment variables_for(const std::string& lease_id, std::span<const Device> devices,
+                            std::span<const Device> all) const;
 
  private:
   void narrow(const std::vector<Device>& allowed, const std::string& by);

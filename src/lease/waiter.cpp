@@ -32,20 +32,16 @@ Waiter::Waiter(const Pool& pool, LeaseRequest request)
   if (pool.is_nested()) ticket_.demand.allow_busy = true;
 }
 
-std::optional<Lease> Waiter::try_acquire() {
+std::optional<Lease> Waiter::try_acquire(std::chrono::milliseconds patience) {
   // Opened anew each time, so that we follow others to a new folder if this one is deleted.
   const LeaseFolder folder(pool_.folder());
   if (!posting_) {
     ticket_.id = random_id();
     ticket_.since = WallClock::now();
   }
-  ahead_ = read_queue(folder);
-  ahead_.erase(std::ranges::find(ahead_, ticket_.id, &Ticket::id), ahead_.end());
-  const Machine& machine = pool_.machine();
-  states_ = survey(machine, folder);
-  const auto distance = [&](const Device& a, const Device& b) { return machine.distance(a, b); };
-
-  if (auto lease = take(folder, place(states_, ahead_, ticket_, distance))) {
+  const auto prospect = scout_.look(pool_, ticket_, patience);
+  if (prospect) last_ = *prospect;
+  if (auto lease = prospect ? take(folder, *prospect) : std::nullopt) {
     leave();
     idle_since_.reset();
     release_watch_.reset();
@@ -53,11 +49,12 @@ std::optional<Lease> Waiter::try_acquire() {
   }
   if (!posting_) posting_.emplace(post_ticket(folder, ticket_));
   posting_->touch();
-  release_watch_.attempt_failed();
+  if (prospect) release_watch_.attempt_failed();
   return std::nullopt;
 }
 
-std::optional<Lease> Waiter::take(const LeaseFolder& folder, std::vector<Device> devices) const {
+std::optional<Lease> Waiter::take(const LeaseFolder& folder, const Prospect& prospect) const {
+  const auto& devices = prospect.chosen;
   if (devices.empty()) return std::nullopt;
   LeaseRecord record{
       .id = random_id(), .pid = ticket_.pid, .since = WallClock::now(), .command = ticket_.command};
@@ -67,21 +64,23 @@ std::optional<Lease> Waiter::take(const LeaseFolder& folder, std::vector<Device>
     record.uuids.push_back(device.uuid);
   }
   Posting posting = folder.post(lease_file_name(record.id), to_text(record));
-  Environment variables = pool_.variables_for(record.id, devices);
-  return Lease(std::move(devices), std::move(variables), std::move(posting), std::move(locks));
+  Environment variables = pool_.variables_for(record.id, devices, prospect.all);
+  return Lease(devices, std::move(variables), std::move(posting), std::move(locks));
 }
 
 void Waiter::watch(PollSet& events) const {
-  release_watch_.watch(events);
+  if (!scout_.is_out()) return release_watch_.watch(events);
+  scout_.watch(events);
+  events.wake_at(Clock::now() + 1s);
 }
 
 std::string Waiter::explain() const {
   const auto noun = noun_for(pool_.machine().kind());
-  const auto kept = reservations(states_, ahead_);
+  const auto kept = reservations(last_.states, last_.ahead);
   std::string obstacles;
   std::size_t free = 0;
-  for (std::size_t i = 0; i < states_.size(); ++i) {
-    const DeviceState& state = states_[i];
+  for (std::size_t i = 0; i < last_.states.size(); ++i) {
+    const DeviceState& state = last_.states[i];
     if (std::ranges::count(ticket_.pool, state.device.uuid) == 0) continue;
     std::string why;
     if (kept[i] != nullptr) {
@@ -102,16 +101,26 @@ std::string Waiter::explain() const {
                      ticket_.pool.size(), obstacles);
 }
 
+void Waiter::wait_for_driver(Clock::duration waited, const Notify& notify) {
+  // A driver that is merely slow is no reason to give up on GPUs that may be free.
+  if (scout_.out_for() < 5s) return;
+  const std::string text = "waiting for the NVIDIA driver, which has not answered";
+  if (max_wait_ && waited >= *max_wait_)
+    throw Error("gave up after --max-wait {} of {}", format_duration(*max_wait_), text);
+  if (std::exchange(last_explanation_, text) != text) notify(text);
+}
+
 void Waiter::keep_waiting(const Notify& notify) {
   const Instant now = Clock::now();
   const Instant since = idle_since_.value_or(now);
   idle_since_ = since;
+  if (scout_.is_out()) return wait_for_driver(now - since, notify);
   if (max_wait_) release_watch_.retry_by(since + std::max<Clock::duration>(*max_wait_, blink));
   if (now < since + blink) return;
   if (max_wait_ && now >= since + *max_wait_) {
     throw Error("gave up after --max-wait {} of {}", format_duration(*max_wait_), explain());
   }
-  const std::size_t sound = std::ranges::count_if(states_, [&](const DeviceState& state) {
+  const std::size_t sound = std::ranges::count_if(last_.states, [&](const DeviceState& state) {
     return state.availability != Availability::unavailable &&
            std::ranges::count(ticket_.pool, state.device.uuid) > 0;
   });

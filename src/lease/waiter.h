@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "base/error.h"
-#include "lease/device_state.h"
 #include "lease/lease.h"
 #include "lease/pool.h"
 #include "lease/release_watch.h"
+#include "lease/scout.h"
 #include "lease/ticket.h"
 
 namespace inspan {
@@ -25,13 +25,13 @@ class Waiter {
   // `pool` outlives it. Throws if the request could never be met.
   Waiter(const Pool& pool, LeaseRequest request);
 
-  // Takes all the devices or none, and never blocks. After a failure we are in the queue, and have
-  // to try again whenever `is_worth_retrying`, or `leave`.
-  std::optional<Lease> try_acquire();
+  // Takes all the devices or none, and waits only for the driver, for at most `patience`. After a
+  // failure we are in the queue, and have to try again whenever `is_worth_retrying`, or `leave`.
+  std::optional<Lease> try_acquire(std::chrono::milliseconds patience = 250ms);
   void leave() { posting_.reset(); }
 
   void watch(PollSet& events) const;
-  bool is_worth_retrying() { return release_watch_.is_due(); }
+  bool is_worth_retrying() { return scout_.is_out() || release_watch_.is_due(); }
 
   // After a failure, when we have nothing else to do: says what is in the way, if that is news.
   // Throws once the request's `max_wait` has passed, or too many devices have been lost.
@@ -39,16 +39,17 @@ class Waiter {
   bool has_said_why() const { return !last_explanation_.empty(); }
 
  private:
-  std::optional<Lease> take(const LeaseFolder& folder, std::vector<Device> devices) const;
+  std::optional<Lease> take(const LeaseFolder& folder, const Prospect& prospect) const;
   std::string explain() const;
+  void wait_for_driver(Clock::duration waited, const Notify& notify);
 
   const Pool& pool_;
   std::optional<Clock::duration> max_wait_;
   Ticket ticket_;
   std::optional<Posting> posting_;
   ReleaseWatch release_watch_;
-  std::vector<DeviceState> states_;
-  std::vector<Ticket> ahead_;
+  Scout scout_;
+  Prospect last_;
   std::optional<Instant> idle_since_;
   std::string last_explanation_;
   Instant quiet_until_;

@@ -11,22 +11,9 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "os/host.h"
 
 namespace inspan {
-
-Fd& Fd::operator=(Fd&& other) noexcept {
-  if (this != &other) {
-    close();
-    fd_ = std::exchange(other.fd_, -1);
-  }
-  return *this;
-}
-
-void Fd::close() {
-  const int saved = errno;
-  if (fd_ >= 0) ::close(std::exchange(fd_, -1));
-  errno = saved;
-}
 
 Pipe make_pipe() {
   std::array<int, 2> ends{};
@@ -119,9 +106,15 @@ void reserve_standard_streams() {
 }
 
 bool replace_file(const Path& path, std::string_view content) {
-  const std::string draft = path.string() + ".new";
-  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  return file && write_all(file.get(), content) && rename(draft.c_str(), path.c_str()) == 0;
+  // Others may be writing the same file, even from other hosts.
+  const std::string draft = path.string() + ".new-" + random_id();
+  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file) return false;
+  if (write_all(file.get(), content) && rename(draft.c_str(), path.c_str()) == 0) return true;
+  const int cause = errno;
+  unlink(draft.c_str());
+  errno = cause;
+  return false;
 }
 
 std::vector<int> numbered_entries(const Path& folder) {

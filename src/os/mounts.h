@@ -17,7 +17,6 @@ struct Mount {
   std::string type;
   std::string source;
 
-  bool operator==(const Mount&) const = default;
   // NFS and the like. A FUSE mount counts unless it is known to be local.
   bool is_remote() const;
   bool is_in_memory() const { return type == "tmpfs" || type == "ramfs"; }

@@ -157,13 +157,13 @@ class Builder {
   void read_step(double step) {
     Parameter& p = parameter_;
     if (step <= 0) fail(fmt::format("the step must be above 0 (got {})", step));
-    const double steps = std::floor(((p.high - p.low) / step) + 1e-9);
-    if (steps < 1 && p.low < p.high) fail("the step is larger than the range");
     if (p.kind == Parameter::Kind::real && step < std::max(-p.low, p.high) * 1e-12) {
       fail("the step is too fine; leave it out");
     }
+    const bool has_width = p.low < p.high;
     p.step = step;
-    p.high = p.value_at(static_cast<std::uint64_t>(steps));
+    p.end_on_a_step();
+    if (has_width && p.low == p.high) fail("the step is larger than the range");
   }
 
   std::string_view text_;
@@ -181,7 +181,7 @@ Choice parse_choice(std::string_view text) {
 Parameter parse_declaration(std::string_view text) {
   const auto equals = text.find('=');
   const std::string name(trim(text.substr(0, equals)));
-  if (equals == std::string_view::npos || name.empty() || printable(name) != name) {
+  if (equals == std::string_view::npos || !is_printable_name(name)) {
     throw UsageError("--param takes NAME=RANGE, as in 'lr=loguniform(1e-5,1e-1)' (got \"{}\")",
                      text);
   }

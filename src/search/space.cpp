@@ -65,6 +65,10 @@ double Parameter::value_at(std::uint64_t position) const {
   return round_decimal(low + offset, std::max(std::abs(low), offset), 14);
 }
 
+void Parameter::end_on_a_step() {
+  if (step > 0) high = value_at(static_cast<std::uint64_t>(((high - low) / step) + 1e-9));
+}
+
 std::optional<double> Parameter::admit(double value) const {
   const double slack = step * 1e-6;
   if (std::isnan(value) || value < low - slack || value > high + slack) return std::nullopt;

@@ -32,6 +32,8 @@ struct Parameter {
   // Absent for a continuous parameter.
   std::optional<std::uint64_t> value_count() const;
   double value_at(std::uint64_t position) const;
+  // Lowers `high` onto the grid of steps.
+  void end_on_a_step();
   // The allowed value that `value` stands for, forgiving rounding error, or absent if none.
   std::optional<double> admit(double value) const;
 

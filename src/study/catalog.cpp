@@ -82,6 +82,11 @@ std::vector<const Trial*> StudyResults::ranking() const {
   return complete;
 }
 
+const Trial* StudyResults::best() const {
+  const auto complete = ranking();
+  return complete.empty() ? nullptr : complete.front();
+}
+
 std::vector<std::string> StudyResults::parameter_names() const {
   std::vector<std::string> names;
   std::set<std::string_view> seen;

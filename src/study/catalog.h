@@ -43,6 +43,8 @@ struct StudyResults {
 
   // The complete trials, best first by the first objective.
   std::vector<const Trial*> ranking() const;
+  // Null if none is complete.
+  const Trial* best() const;
   // Those of all trials, in the order in which they first appear.
   std::vector<std::string> parameter_names() const;
 };

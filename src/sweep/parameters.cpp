@@ -182,8 +182,7 @@ void read_group(const YamlFile& file, const YamlNode& group, const std::vector<s
         R"("parameters" needs names under it, each with its "values" or its "min" and "max")");
   }
   for (const auto& node : group.children) {
-    if (trim(node.key).empty() || printable(node.key) != node.key)
-      file.fail(node, "a parameter needs a printable name");
+    if (!is_printable_name(node.key)) file.fail(node, "a parameter needs a printable name");
     if (all.size() == most_parameters)
       file.fail(node, fmt::format("this is past the limit of {} parameters", most_parameters));
     auto path = outer;

@@ -6,6 +6,7 @@
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "search/expression.h"
+#include "search/python_function.h"
 #include "sweep/parameters.h"
 
 namespace inspan {
@@ -19,8 +20,8 @@ constexpr std::string_view sweep_keys =
 std::string find_program(const YamlFile& file, const YamlNode& node) {
   std::string program = file.text(node);
   // Looked for where we run, as the agent does, and else beside the file.
-  const std::string script =
-      program.substr(0, program.find(".py:")) + (contains(program, ".py:") ? ".py" : "");
+  const auto function = parse_function(program);
+  const Path script = function ? function->file : Path(program);
   const Path folder = file.path().parent_path();
   std::error_code ignored;
   if (std::filesystem::exists(script, ignored) ||
@@ -87,8 +88,7 @@ void read_metric(const YamlFile& file, const YamlNode& metric, Sweep& sweep) {
   const YamlNode* name = metric.find("name");
   if (name == nullptr) file.fail(metric, R"("metric" needs a "name")");
   const std::string text = file.text(*name);
-  if (trim(text).empty() || printable(text) != text)
-    file.fail(*name, "the metric needs a printable name");
+  if (!is_printable_name(text)) file.fail(*name, "the metric needs a printable name");
   sweep.metric = text;
   if (const YamlNode* goal = metric.find("goal"))
     sweep.maximizes = file.word(*goal, "minimize maximize") == "maximize";

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "search/distribution.h"
+#include "tune/trial_job.h"
 
 namespace inspan {
 
@@ -86,12 +87,11 @@ Settlement Bookkeeper::settle(const std::list<TrialRun>& runs,
       catch_up(runs);
       guard_.observe(ledger_, runs, settlement.finished);
       for (const auto& lease : leases) {
-        if (room() > 0 && !settlement.is_disk_full) claim(*lease, settlement);
+        if (room() > 0 && !settlement.is_disk_full) claim(*lease, runs, settlement);
       }
     });
   } catch (const StorageUnavailable&) {
     std::tie(guard_, exhausted_, unusable_) = before;
-
     throw;
   }
   return settlement;
@@ -151,13 +151,19 @@ void Bookkeeper::catch_up(const std::list<TrialRun>& runs) {
   }
 }
 
-void Bookkeeper::claim(const Lease& lease, Settlement& settlement) {
+void Bookkeeper::claim(const Lease& lease, const std::list<TrialRun>& runs,
+                       Settlement& settlement) {
   auto next = advisor_.next();
   if (!next) {
     exhausted_ = true;
     unusable_ = ledger_.tally().waiting;
     return;
   }
+  // The old run's end would be taken for the new one's.
+  settlement.is_next_still_dying = std::ranges::any_of(runs, [id = next->id](const TrialRun& run) {
+    return run.trial().id == id && !run.has_ended();
+  });
+  if (settlement.is_next_still_dying) return;
   // Without its folder the trial would fail, and so would all that are left of the total.
   std::error_code error;
   std::filesystem::create_directories(study_.trial_folder(next->number), error);

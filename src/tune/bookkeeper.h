@@ -17,7 +17,9 @@ struct Settlement {
   std::vector<Assignment> claimed;  // for the first so many of the leases on offer
   std::vector<std::int64_t> finished;
   std::set<std::int64_t> lost;  // our trials that have been taken from us, as from a dead worker
-  bool is_disk_full = false;    // so that a trial was left unclaimed
+  // Either has left the next trial unclaimed.
+  bool is_disk_full = false;
+  bool is_next_still_dying = false;  // it is one that we lost, and whose run has not ended yet
 };
 
 // All that one worker does to its study.
@@ -53,7 +55,7 @@ class Bookkeeper {
   void describe(const Assignment& trial, std::span<const Setting> settings);
   void queue_tries();
   void in_transaction(const Database::Work& work);
-  void claim(const Lease& lease, Settlement& settlement);
+  void claim(const Lease& lease, const std::list<TrialRun>& runs, Settlement& settlement);
 
   const SearchOptions& options_;
   std::unique_ptr<Database> database_;

@@ -4,6 +4,7 @@
 
 #include "base/terminal_text.h"
 #include "base/text.h"
+#include "search/python_function.h"
 
 namespace inspan {
 namespace {
@@ -33,13 +34,6 @@ std::vector<Path> script_candidates(std::span<const std::string> command) {
 }
 
 }  // namespace
-
-std::optional<PythonFunction> parse_function(std::string_view word) {
-  const auto colon = word.rfind(".py:");
-  if (colon == std::string_view::npos) return std::nullopt;
-  return PythonFunction{.file = word.substr(0, colon + 3),
-                        .name = std::string(word.substr(colon + 4))};
-}
 
 std::map<std::string, std::string> fingerprint_scripts(std::span<const std::string> command) {
   std::map<std::string, std::string> hashes;

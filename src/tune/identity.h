@@ -11,14 +11,6 @@
 // What makes two runs of `inspan tune` the same search.
 namespace inspan {
 
-struct PythonFunction {
-  Path file;
-  std::string name;
-};
-
-// Absent unless the word is "FILE.py:FUNCTION".
-std::optional<PythonFunction> parse_function(std::string_view word);
-
 // The scripts that a command names, each with a hash of its content.
 std::map<std::string, std::string> fingerprint_scripts(std::span<const std::string> command);
 

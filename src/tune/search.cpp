@@ -7,6 +7,7 @@
 #include "job/job_control.h"
 #include "lease/slots.h"
 #include "tune/bookkeeper.h"
+#include "tune/trial_job.h"
 
 namespace inspan {
 namespace {
@@ -185,6 +186,7 @@ class Search {
     storage_down_ = false;
     if (std::exchange(told_of_storage_, false)) note_("the database can be written again");
     if (settlement.is_disk_full) wait_for_space();
+    if (settlement.is_next_still_dying) start_after_ = Clock::now() + idle_interval;
 
     untold_ = settlement.finished.size();
     for (auto& run : runs_) follow_up(run, settlement);

@@ -21,10 +21,7 @@ Parameter parameter_in(const Json& request) {
         "steps or reaches 0: {}",
         request.at("name").get<std::string>(), shorten(dump_json(attributes), 200));
   }
-  if (parameter->step > 0) {
-    const double steps = std::floor(((parameter->high - parameter->low) / parameter->step) + 1e-9);
-    parameter->high = parameter->value_at(static_cast<std::uint64_t>(steps));
-  }
+  parameter->end_on_a_step();
   return *parameter;
 }
 

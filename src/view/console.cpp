@@ -25,15 +25,6 @@ std::optional<TerminalSize> terminal_size(int fd) {
   return TerminalSize{.columns = size.ws_col, .rows = size.ws_row};
 }
 
-std::string labelled(std::string_view label, std::string_view text) {
-  std::string result;
-  for (const auto line : split(text, '\n')) {
-    result += result.empty() ? fmt::format("{}: ", label) : std::string(label.size() + 2, ' ');
-    result += printable(line) + "\n";
-  }
-  return result;
-}
-
 void print_note(const std::string& text) {
   write_all(STDERR_FILENO, labelled("inspan", text));
 }

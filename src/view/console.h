@@ -18,9 +18,6 @@ struct TerminalSize {
 // Absent unless `fd` is a terminal that can move its cursor.
 std::optional<TerminalSize> terminal_size(int fd);
 
-// "label: text", safe for a terminal, with later lines indented under the first.
-std::string labelled(std::string_view label, std::string_view text);
-
 // To standard error.
 void print_note(const std::string& text);
 void print_warning(const std::string& text);

@@ -61,7 +61,7 @@ std::string checks_json(std::span<const Check> checks) {
     list.push_back({{"name", check.name},
                     {"status", to_string(check.status)},
                     {"detail", check.detail},
-                    {"fix", check.fix.empty() ? Json() : Json(check.fix)}});
+                    {"fix", text_or_null(check.fix)}});
   }
   return dump_json({{"ok", all_pass(checks)}, {"checks", list}}, 2) + "\n";
 }

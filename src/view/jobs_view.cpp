@@ -38,7 +38,7 @@ std::string jobs_json(std::span<const JobRecord> jobs) {
                     {"ended", job.ended ? Json(format_local(*job.ended)) : Json()},
                     {"command", job.command},
                     {"cwd", job.working_folder},
-                    {"study", job.study.empty() ? Json() : Json(job.study)},
+                    {"study", text_or_null(job.study)},
                     {"folder", job.folder}});
   }
   return dump_json({{"jobs", list}}, 2) + "\n";

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/terminal_text.h"
 #include "job/python_package.h"
 #include "job/stack_hook.h"
 #include "view/console.h"

@@ -57,9 +57,9 @@ std::string section(std::string_view title, std::string_view remark, const std::
 }
 
 std::string best_facts(const StudyResults& results) {
-  const auto ranking = results.ranking();
-  if (ranking.empty()) return "";
-  const Trial& best = *ranking.front();
+  const Trial* found = results.best();
+  if (found == nullptr) return "";
+  const Trial& best = *found;
   std::string facts;
   for (const auto& [name, text] : {std::pair("Best trial", std::to_string(best.number)),
                                    {"Result", result_text(results.study.metrics.front(), best)},

@@ -20,11 +20,6 @@ constexpr double full_width = 960;
 constexpr double row_height = 20;
 constexpr double margins = 66;
 
-const Trial* best_of(const StudyResults& results) {
-  const auto ranking = results.ranking();
-  return ranking.empty() ? nullptr : ranking.front();
-}
-
 // The best, and an even spread of the others, so that a long study stays a small page. The best
 // come last, to be drawn on top.
 Trials sample_of(const StudyResults& results, std::size_t most) {
@@ -158,7 +153,7 @@ std::string history_chart(const StudyResults& results) {
   }
   if (!records.empty()) records.push_back({last, records.back().y});
   chart.line(records, "best", "the best so far");
-  const Trial* best = best_of(results);
+  const Trial* best = results.best();
   for (const Trial* trial : sample_of(results, 2000)) {
     chart.dot({static_cast<double>(trial->number), height_of(*trial, results)},
               style_of(*trial, best), hint_for(*trial) + " with " + settings_text(*trial));
@@ -184,7 +179,7 @@ std::string curves_chart(const StudyResults& results) {
   if (steps.size() == curves.size()) return "";
   Chart chart("Learning curves", numeric_axis("step", steps, false), result_axis(results, values),
               full_width, 360);
-  const Trial* best = best_of(results);
+  const Trial* best = results.best();
   for (const auto& [trial, spots] : curves) {
     chart.line(spots, style_of(*trial, best), hint_for(*trial) + " with " + settings_text(*trial));
     if (trial->state == TrialState::pruned) chart.dot(spots.back(), "pruned", hint_for(*trial));
@@ -195,7 +190,7 @@ std::string curves_chart(const StudyResults& results) {
 std::string parameter_charts(const StudyResults& results) {
   const Axis result = result_axis(results);
   const Trials sample = sample_of(results, 1000);
-  const Trial* best = best_of(results);
+  const Trial* best = results.best();
   std::string charts;
   for (const auto& [hull, values] : columns_of(results)) {
     Chart chart(hull.name, axis_of(hull), result, full_width / 3, 230);

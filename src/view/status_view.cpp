@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/json.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "os/host.h"
 #include "os/proc.h"
@@ -41,9 +42,10 @@ std::vector<Row> process_rows(const Status& status) {
   for (const auto& [state, sensors] : status.devices) {
     for (const auto& process : state.occupancy.processes.value_or(std::vector<GpuProcess>())) {
       const auto details = read_process_details(process.pid);
-      rows.push_back({std::to_string(state.device.index), std::to_string(process.pid),
-                      details ? details->user : "-", memory_text(process.memory),
-                      details ? shell_line(details->command) : "(not visible from here)"});
+      rows.push_back(
+          {std::to_string(state.device.index), std::to_string(process.pid),
+           details ? details->user : "-", memory_text(process.memory),
+           details ? shell_line_without_passwords(details->command) : "(not visible from here)"});
     }
   }
   return rows;
@@ -70,16 +72,14 @@ Json mebibytes(const std::optional<Bytes>& bytes) {
   return bytes ? Json(*bytes / mebibyte) : Json();
 }
 
-Json text_or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
-
 Json process_json(const GpuProcess& process) {
   const auto details = read_process_details(process.pid);
   const bool named = details && !details->command.empty();
+  Json words;
+  if (details) std::ranges::transform(details->command, std::back_inserter(words), hide_passwords);
   return {{"username", details ? Json(details->user) : Json()},
           {"command", named ? Json(Path(details->command.front()).filename()) : Json()},
-          {"full_command", named ? Json(details->command) : Json()},
+          {"full_command", words},
           {"gpu_memory_usage", mebibytes(process.memory)},
           {"cpu_percent", details ? Json(std::round(details->cpu_percent * 10) / 10) : Json()},
           {"cpu_memory_usage", details ? Json(details->resident) : Json()},

@@ -17,6 +17,6 @@ std::string memory_text(const std::optional<Bytes>& bytes);
 std::string status_table(const Status& status, std::size_t width);
 
 // gpustat's keys and units, and ours beside them. An `indent` of -1 gives one line.
-std::string status_json(const Status& status, int indent = 2);
+std::string status_json(const Status& status, int indent);
 
 }  // namespace inspan

@@ -121,25 +121,21 @@ std::string study_table(const StudyResults& results, std::size_t most) {
 }
 
 Json study_json(const StudyResults& results, bool with_curves) {
-  const Path folder = results.study.folder(results.location);
-  Json trials = Json::array();
-  for (const auto& trial : results.trials) {
-    Json& entry = trials.emplace_back(trial_json(trial, folder));
-    if (!with_curves) continue;
-    entry["curve"] = Json::array();
-    for (const auto& [step, value] : trial.curve)
-      entry["curve"].push_back({step, number_to_json(value)});
+  const Trial* best = results.best();
+  Json json = results_json({.name = results.study.name,
+                            .storage = results.location.url(),
+                            .direction = results.study.directions.front(),
+                            .metric = results.study.metrics.front(),
+                            .folder = results.study.folder(results.location),
+                            .best = best,
+                            .reproduce = best != nullptr ? best->reproduce : ""},
+                           results.trials);
+  if (!with_curves) return json;
+  for (std::size_t i = 0; const auto& trial : results.trials) {
+    Json& curve = json["trials"][i++]["curve"] = Json::array();
+    for (const auto& [step, value] : trial.curve) curve.push_back({step, number_to_json(value)});
   }
-  const auto ranking = results.ranking();
-  const Trial* best = ranking.empty() ? nullptr : ranking.front();
-  return {
-      {"study", results.study.name},
-      {"storage", results.location.url()},
-      {"direction", to_string(results.study.directions.front())},
-      {"metric", results.study.metrics.front()},
-      {"best", best != nullptr ? trial_json(*best, folder) : Json()},
-      {"reproduce", best != nullptr && !best->reproduce.empty() ? Json(best->reproduce) : Json()},
-      {"trials", std::move(trials)}};
+  return json;
 }
 
 std::string study_csv(const StudyResults& results) {
@@ -160,7 +156,7 @@ std::string study_csv(const StudyResults& results) {
   std::string text = csv_line(header);
   for (const auto& trial : results.trials) {
     Json json = trial_json(trial, {});
-    json["devices"] = trial.devices.empty() ? Json() : Json(trial.devices);
+    json["devices"] = text_or_null(trial.devices);
     std::vector<Json> cells{json["number"], json["state"], json["value"]};
     for (std::size_t i = 1; i < objectives; ++i) cells.push_back(json["other_values"][i - 1]);
     for (const auto& name : parameters) cells.push_back(json["params"][name]);

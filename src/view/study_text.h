@@ -18,7 +18,6 @@ std::string state_counts(const StudyResults& results);
 
 // The `most` best trials, and then the others that fit.
 std::string study_table(const StudyResults& results, std::size_t most);
-// With the keys that `inspan tune --json` has.
 Json study_json(const StudyResults& results, bool with_curves);
 
 // No text in it can be taken for a formula.

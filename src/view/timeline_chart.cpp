@@ -68,14 +68,13 @@ std::string timeline_chart(const StudyResults& results) {
       fmt::format("{} since {} UTC", unit, format_utc(from_unix_seconds(start)).substr(0, 19));
   Chart chart("Timeline", numeric_axis(title, std::array{0.0, (end - start) / seconds}, false),
               labelled_axis("", labels), 960, 66 + (32 * static_cast<double>(labels.size())), 170);
-  const auto ranking = results.ranking();
+  const Trial* best = results.best();
   for (auto row = static_cast<double>(labels.size()); const auto& [place, lanes] : places) {
     const double height = 0.84 / static_cast<double>(lanes.size());
     for (double top = --row + 0.42; const auto& lane : lanes) {
       for (const auto& [trial, from, to] : lane) {
-        const bool is_best = !ranking.empty() && trial == ranking.front();
         chart.bar({(from - start) / seconds, top - (0.9 * height)}, {(to - start) / seconds, top},
-                  is_best ? "best" : state_word(trial->state),
+                  trial == best ? "best" : state_word(trial->state),
                   fmt::format("trial {}: {}", trial->number, format_duration(Seconds(to - from))));
       }
       top -= height;

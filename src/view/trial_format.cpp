@@ -51,11 +51,11 @@ Json trial_json(const Trial& trial, const Path& study_folder) {
             {"params", to_external(trial.settings)},
             {"metrics", metrics},
             {"user_attrs", trial.attributes},
-            {"failure", trial.failure.empty() ? Json() : Json(trial.failure)},
+            {"failure", text_or_null(trial.failure)},
             {"left_out", trial.left_out},
             {"started", trial.started ? Json(format_utc(*trial.started)) : Json()},
             {"seconds", trial.duration ? Json(std::round(*trial.duration / 1ms) / 1000) : Json()},
-            {"host", trial.host.empty() ? Json() : Json(trial.host)},
+            {"host", text_or_null(trial.host)},
             {"devices", trial.device_indices()},
             {"folder",
              has_folder ? Json(std::filesystem::absolute(trial_folder(study_folder, trial.number)))
@@ -73,6 +73,18 @@ std::string best_summary(const Trial& best, const std::string& study, const std:
   if (!best.worker.empty()) rows.push_back({"files:", trial_folder(study_folder, best.number)});
   if (!reproduce.empty()) rows.push_back({"reproduce:", reproduce});
   return join(render_table(std::move(rows)), "\n") + "\n";
+}
+
+Json results_json(const StudyHeading& study, std::span<const Trial> trials) {
+  Json entries = Json::array();
+  for (const auto& trial : trials) entries.push_back(trial_json(trial, study.folder));
+  return {{"study", study.name},
+          {"storage", study.storage},
+          {"direction", to_string(study.direction)},
+          {"metric", study.metric},
+          {"best", study.best != nullptr ? trial_json(*study.best, study.folder) : Json()},
+          {"reproduce", text_or_null(study.reproduce)},
+          {"trials", std::move(entries)}};
 }
 
 }  // namespace inspan

@@ -109,17 +109,14 @@ std::string search_summary(const SearchOptions& options, const SearchResult& res
 
 std::string search_json(const SearchOptions& options, const SearchResult& result,
                         const std::string& reproduce) {
-  Json trials = Json::array();
-  for (const auto& trial : result.trials) trials.push_back(trial_json(trial, result.study.folder));
-  return dump_json({{"study", result.study.name},
-                    {"storage", options.storage.url()},
-                    {"direction", to_string(options.definition.direction)},
-                    {"metric", options.metric.name},
-                    {"best", result.best ? trial_json(*result.best, result.study.folder) : Json()},
-                    {"reproduce", reproduce.empty() ? Json() : Json(reproduce)},
-                    {"trials", trials}},
-                   2) +
-         "\n";
+  const StudyHeading study{.name = result.study.name,
+                           .storage = options.storage.url(),
+                           .direction = options.definition.direction,
+                           .metric = options.metric.name,
+                           .folder = result.study.folder,
+                           .best = result.best ? &*result.best : nullptr,
+                           .reproduce = reproduce};
+  return dump_json(results_json(study, result.trials), 2) + "\n";
 }
 
 }  // namespace inspan

@@ -16,7 +16,7 @@ std::string trial_line(const SearchOptions& options, const Trial& trial, const P
 std::vector<std::string> live_table(const SearchOptions& options, const Progress& progress,
                                     std::optional<Seconds> time_left, TerminalSize size);
 
-// Needs a best trial. `reproduce` is the command line that runs it again.
+// `reproduce` is the command line that runs the best trial again, if there is one.
 std::string search_summary(const SearchOptions& options, const SearchResult& result,
                            const std::string& reproduce);
 std::string search_json(const SearchOptions& options, const SearchResult& result,

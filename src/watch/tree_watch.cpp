@@ -20,9 +20,8 @@ bool TreeWatch::look(const GpuScene& scene) {
   }
   if (std::exchange(known_leases_, ids) != ids) lease_ = lease_of(root_, scene.leases);
   sample.has_lease = lease_.has_value();
-  const bool is_on_cpus = lease_ && std::ranges::all_of(*lease_, [](const auto& uuid) {
-                            return uuid.starts_with("CPU-");
-                          });
+  const bool is_on_cpus =
+      lease_ && std::ranges::all_of(*lease_, [](const auto& uuid) { return is_core(uuid); });
   if (!is_on_cpus) sample.gpu_problem = scene.problem;
   if (scene.readings && scene.problem.empty() && scene.readings->kind == DeviceKind::gpu) {
     std::vector<GpuReading> gpus;

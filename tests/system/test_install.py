@@ -152,6 +152,15 @@ def test_the_training_half_installs_against_the_environments_pytorch(user, wheel
     assert [trial["state"] for trial in study["trials"]] == ["COMPLETE"] * 2
     assert not {"libjpeg", "libstdc++"} & user.foreign_libraries("bin/inspan-train")
 
+    # Two hosts, as mpirun describes them. This build has no MPI.
+    rank = "OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK={} inspan-train images photos --model cnn"
+    ranks = [f"{rank.format(n)} --size 16 --epochs 1 --out two" for n in range(2)]
+    assert "mpirun -x MASTER_ADDR=" in user.spawn(["sh", "-c", ranks[0]]).wait(1).err
+    ip = shutil.which("ip", path=f"{os.environ['PATH']}:/usr/sbin:/sbin")
+    script = f"{ip} link set lo up; {ranks[1]} & {ranks[0]} && wait $!"
+    isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", script]
+    assert "2 ranks on CPUs" in user.spawn(isolated, env={"MASTER_ADDR": "127.0.0.1"}).wait().err
+
     # What another release of PyTorch looks like: it says so, or it lacks what was linked against.
     version = user.write("v.c", "long aoti_torch_abi_version() { return 0x0263L << 48; }")
     for soname, cause in (("v.so", "but 2.99.0 is loaded"), ("libc10.so", "undefined symbol")):

@@ -173,3 +173,20 @@ def test_a_stopped_launcher_does_not_hold_the_devices_of_a_job_that_has_ended(bo
     job.signal(signal.SIGSTOP)
     job.process.stdin.close()
     assert leased(box, "-g 4") == "0,1,2,3"
+
+
+def test_waiters_take_signals_while_the_driver_hangs_and_go_on_once_it_answers(box, gpus):
+    holder = box.hold("-g 4")
+    lines = ["run true", "tune -n 1 --minimize a echo a=int(1,9)", "run echo ran"]
+    *stopped, patient = waiters = [box.start(line) for line in lines]
+    for waiter in waiters:
+        waiter.says("waiting for 1 GPU")
+    gpus.configure(hangs=True)
+    holder.signal(signal.SIGTERM)
+    for waiter in waiters:
+        waiter.says("the NVIDIA driver, which has not answered")
+    for waiter in stopped:
+        waiter.signal(signal.SIGTERM)
+        waiter.wait(128 + signal.SIGTERM)
+    gpus.configure(hangs=False)
+    assert patient.wait().out == "ran\n"

@@ -36,11 +36,9 @@ def real_gpus(box, request):
     found = [gpu for gpu in box.devices() if gpu["uuid"].startswith("GPU-")]
     if len(found) < wanted:
         pytest.skip(f"needs {wanted} real GPU{'s' * (wanted > 1)}")
-    if (
-        box.spawn([sys.executable, "-c", "import torch; print(torch.version.cuda)"]).wait().out
-        == "None\n"
-    ):
-        pytest.skip("needs GPUs that PyTorch can use; ./dev gpu-check installs its CUDA build")
+    count = "import torch; print(torch.cuda.device_count())"
+    if int(box.spawn([sys.executable, "-c", count]).wait().out) < wanted:
+        pytest.skip(f"needs {wanted} of the GPUs visible to a CUDA build of PyTorch")
     return found
 
 

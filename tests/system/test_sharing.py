@@ -1,8 +1,13 @@
 """Searches and jobs at the same time."""
 
+import json
 import os
+import sqlite3
+from contextlib import closing
 
 import pytest
+
+from support import wait_until
 
 pytestmark = pytest.mark.usefixtures("gpus")
 
@@ -78,3 +83,18 @@ def test_sixteen_workers_on_a_new_database_share_one_study_and_one_total(box):
     assert box.sql("SELECT COUNT(*) FROM studies") == [(1,)]
     assert box.sql("SELECT number, state FROM trials") == [(n, "COMPLETE") for n in range(80)]
     assert box.sql("SELECT COUNT(DISTINCT param_value) FROM trial_params") == [(80,)]
+
+
+def test_a_trial_that_was_taken_from_a_worker_with_a_spare_device_is_rerun_once(box, gpus):
+    trial = "echo >>starts; mkdir first && while :; do echo a=1; sleep 0.1; done; sleep 1; echo a=2"
+    search = box.start("tune -n 1 --minimize a --json sh -c", trial, "int(1,9)")
+    wait_until((box.folder / "first").exists)
+    # As another worker does that takes this one for dead.
+    with closing(sqlite3.connect(box.folder / "inspan-runs/studies.db", timeout=60)) as database:
+        database.executescript(
+            "BEGIN IMMEDIATE; UPDATE trials SET state = 'WAITING';"
+            "DELETE FROM trial_system_attributes WHERE key LIKE 'inspan:%'; COMMIT"
+        )
+    assert [trial["value"] for trial in json.loads(search.wait().out)["trials"]] == [2]
+    assert "was taken from this worker" in search.err
+    assert (box.folder / "starts").read_text() == "\n\n"

@@ -172,3 +172,10 @@ def test_watch_repeats_the_plain_table_until_its_reader_goes(box, gpus, options)
 @pytest.mark.parametrize("seconds", ["0", "-1", "soon", "nan", "1e9"])
 def test_watch_refuses_an_interval_that_makes_no_sense(box, seconds):
     assert "--watch takes seconds" in box.run(f"status --watch {seconds}", status=2).err
+
+
+def test_a_password_in_a_processs_command_is_not_shown(box, gpus):
+    process = box.spawn(["sh", "-c", "sleep 600; :", "postgresql://me:hunter2@db/studies"])
+    gpus.add_process(0, process.pid, 100)
+    for line in ("status", "status --json"):
+        assert "me:***@db" in box.run(line).out

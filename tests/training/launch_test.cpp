@@ -2,7 +2,7 @@
 
 #include <torch/csrc/distributed/c10d/HashStore.hpp>
 
-#include "comm/nccl.h"
+#include "comm/store_transport.h"
 #include "support.h"
 
 namespace inspan::test {

@@ -52,7 +52,7 @@ class Scratch {
 // What the system tests start as ranks. Returns the exit status.
 int play(const std::vector<std::string>& arguments);
 
-// Two of those programs. Both write loaded.safetensors, and print JSON about it.
+// Some of those programs. The first two write loaded.safetensors, and print JSON about it.
 // "read-images FOLDER" reads each file whole.
 void read_images(const World& world, const std::vector<std::string>& arguments);
 // "load-images FOLDER JSON" runs a loader with the options in JSON.

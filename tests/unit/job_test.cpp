@@ -16,11 +16,18 @@ TEST(Launchers, AreKnownBehindPathsAndWrappers) {
        std::vector<Words>{{"/opt/bin/torchrun", "a.py"},
                           {"env", "A=1", "mpirun", "a"},
                           {"uv", "run", "accelerate", "launch"},
+                          {"nice", "-n", "10", "env", "-u", "X", "torchrun", "a.py"},
+                          {"timeout", "-s", "INT", "2h", "taskset", "-c", "0-3", "mpirun", "a"},
+                          {"uv", "run", "--frozen", "--with", "numpy", "torchrun", "a.py"},
+                          {"conda", "run", "-n", "lab", "python", "-W", "ignore", "-m",
+                           "torch.distributed.run", "a"},
                           {"python", "-u", "-m", "torch.distributed.run", "a"}}) {
     EXPECT_TRUE(is_launcher(words)) << shell_line(words);
   }
   EXPECT_FALSE(is_launcher(Words{"python", "train.py", "-m", "torch.distributed.run"}));
   EXPECT_FALSE(is_launcher(Words{"train.py", "--launcher", "deepspeed"}));
+  EXPECT_FALSE(is_launcher(Words{"uv", "run", "--with", "deepspeed", "train.py"}));
+  EXPECT_FALSE(is_launcher(Words{"env", "-u"}));
 }
 
 TEST(JobEnvironment, OtherThreadVariablesFollowTheUsersOpenMpSetting) {

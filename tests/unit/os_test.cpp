@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <set>
+#include <thread>
 
 #include "os/cgroup.h"
 #include "os/cores.h"
@@ -98,6 +99,19 @@ TEST(PortReservation, NeverGivesOnePortTwice) {
   std::set<int> ports;
   for (const auto& reservation : reservations) ports.insert(reservation.port());
   EXPECT_EQ(ports.size(), reservations.size());
+}
+
+TEST(ReplaceFile, WritersAtTheSameMomentAllSucceed) {
+  const TemporaryFolder folder;
+  const Path file = folder.path() / "shared";
+  const auto write = [&] {
+    for (int i = 0; i < 500; ++i) ASSERT_TRUE(replace_file(file, "whole"));
+  };
+  std::thread other(write);
+  write();
+  other.join();
+  EXPECT_EQ(read_file(file), "whole");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "transport/members.h"
 
 namespace inspan {
 namespace {
@@ -192,10 +193,8 @@ Link link_over(std::unique_ptr<Transport> transport, int rank, int size) {
           .name = backend->getBackendName(),
           .split =
               [backend, rank](const std::vector<int>& members) {
-                return link_over(
-                    backend->transport().split(members),
-                    static_cast<int>(std::ranges::find(members, rank) - members.begin()),
-                    static_cast<int>(members.size()));
+                return link_over(backend->transport().split(members), rank_among(members, rank),
+                                 static_cast<int>(members.size()));
               },
           .abort = [backend](const std::string& reason) { backend->transport().abort(reason); }};
 }

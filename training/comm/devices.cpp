@@ -2,7 +2,6 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
-#include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <malloc.h>
 #include <sched.h>
@@ -10,13 +9,9 @@
 
 #include <algorithm>
 
-#include <climits>
-
 #include "base/error.h"
-#include "base/text.h"
 #include "comm/launch.h"
 #include "comm/libtorch_version.h"
-#include "inspan/memory.h"
 
 namespace inspan {
 namespace {
@@ -60,25 +55,6 @@ void settle_on(c10::Device device, int sharers, const WorldOptions& options) {
   if (options.cache_memory) keep_freed_memory();
   if (sharers > 1 && process_variable("OMP_NUM_THREADS").empty())
     at::set_num_threads(std::clamp(usable_cores() / sharers, 1, at::get_num_threads()));
-}
-
-void release_cached_memory(c10::Device device) {
-  if (device.is_cpu()) {
-    malloc_trim(0);
-    return;
-  }
-  at::globalContext().lazyInitDevice(device.type());
-  c10::getDeviceAllocator(device.type())->emptyCache();
-}
-
-bool is_out_of_memory(const std::exception& error) {
-  if (dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
-      dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
-    return true;
-  }
-  constexpr std::array signs{"DefaultCPUAllocator: can't allocate memory", "_STATUS_ALLOC_FAILED",
-                             "CUDA error: out of memory"};
-  return std::ranges::any_of(signs, [&](const char* sign) { return contains(error.what(), sign); });
 }
 
 }  // namespace inspan

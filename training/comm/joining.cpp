@@ -27,7 +27,7 @@ namespace {
 void tell_launcher_of_meeting(int port) {
   sockaddr_un address{.sun_family = AF_UNIX};
   fmt::format_to(&address.sun_path[1], "inspan-met-{}", port);
-  const Descriptor link(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const Fd link(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   sendto(link.get(), "", 0, MSG_DONTWAIT, reinterpret_cast<sockaddr*>(&address), sizeof address);
 }
 
@@ -46,7 +46,8 @@ std::unique_ptr<Transport> join_on_cpu(const Launch& launch, const WorldOptions&
     if (launch.rank == 0) tell_launcher_of_meeting(launch.port);
     return transport;
   }
-  if (launch.may_have_mpi) return join_mpi(launch.rank, launch.size, options.timeout);
+  if (launch.may_have_mpi && (is_built_with_mpi() || launch.address.empty()))
+    return join_mpi(launch.rank, launch.size, options.timeout);
   if (launch.address.empty())
     throw Error("the {} ranks are on several hosts, so they need MASTER_ADDR", launch.size);
   const auto store = own_part_of(open_store(launch, options));
@@ -64,7 +65,7 @@ int listen_on_loopback(Endpoint& endpoint) {
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   socklen_t size = sizeof address;
   auto* generic = reinterpret_cast<sockaddr*>(&address);
-  const Descriptor door(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const Fd door(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (bind(door.get(), generic, size) != 0 || getsockname(door.get(), generic, &size) != 0)
     throw_errno("listen on loopback");
   endpoint.port = ntohs(address.sin_port);

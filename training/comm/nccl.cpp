@@ -1,9 +1,10 @@
 #include "comm/nccl.h"
 
-#include <algorithm>
 #include <cstdlib>
 
 #include "base/error.h"
+#include "comm/store_transport.h"
+#include "transport/members.h"
 
 #ifdef USE_C10D_NCCL
 #include <ATen/ops/zeros.h>
@@ -24,21 +25,6 @@ namespace inspan {
 
 void keep_nccl_on_this_host() {
   setenv("NCCL_SOCKET_IFNAME", "lo", 0);
-}
-
-void await_all_ranks(c10d::Store& store, int rank, int size, std::chrono::milliseconds timeout) {
-  std::vector<std::string> keys;
-  for (int peer = 0; peer < size; ++peer) keys.push_back(fmt::format("joined{}", peer));
-  store.set(keys[rank], "yes");
-  try {
-    store.wait(keys, timeout);
-  } catch (const c10::Error&) {
-    for (int peer = 0; peer < size; ++peer) {
-      if (!store.check({keys[peer]}))
-        throw Error("rank {} has not joined rank {} within {}", peer, rank,
-                    format_duration(timeout));
-    }
-  }
 }
 
 #ifndef USE_C10D_NCCL
@@ -82,6 +68,7 @@ class Closer {
 
 Link link_over_nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
                     c10::Device device, std::chrono::milliseconds timeout) {
+  // NCCL's own start has no deadline, and names nobody.
   await_all_ranks(*store, rank, size, timeout);
   const c10::DeviceGuard on_device(device);
   auto options = NcclBackend::Options::create();
@@ -97,10 +84,9 @@ Link link_over_nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank, int 
           .split = [=, splits = 0](const std::vector<int>& members) mutable -> Link {
             const auto prefix = fmt::format("split{}.{}", splits++, members.front());
             if (members.size() == 1) return {};
-            return link_over_nccl(
-                c10::make_intrusive<c10d::PrefixStore>(prefix, store),
-                static_cast<int>(std::ranges::find(members, rank) - members.begin()),
-                static_cast<int>(members.size()), device, timeout);
+            return link_over_nccl(c10::make_intrusive<c10d::PrefixStore>(prefix, store),
+                                  rank_among(members, rank), static_cast<int>(members.size()),
+                                  device, timeout);
           },
           .abort = [closer](const std::string& /*reason*/) { closer->abort(); }};
 }

@@ -11,9 +11,6 @@ namespace inspan {
 Link link_over_nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
                     c10::Device device, std::chrono::milliseconds timeout);
 
-// NCCL's own start has no deadline, and names nobody.
-void await_all_ranks(c10d::Store& store, int rank, int size, std::chrono::milliseconds timeout);
-
 // Keeps NCCL's sockets on loopback, unless the user has chosen an interface.
 void keep_nccl_on_this_host();
 

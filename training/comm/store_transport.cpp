@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "transport/members.h"
 #include "transport/message_transport.h"
 
 namespace inspan {
@@ -121,8 +122,8 @@ class StoreTransport final : public MessageTransport {
   std::unique_ptr<Transport> split(const std::vector<int>& members) override {
     const auto group = fmt::format("{}{}.{}/", group_, splits_++, members.front());
     if (members.size() == 1) return nullptr;
-    return std::make_unique<StoreTransport>(
-        presence_, group, std::ranges::find(members, rank()) - members.begin(), names_of(members));
+    return std::make_unique<StoreTransport>(presence_, group, rank_among(members, rank()),
+                                            names_of(members));
   }
 
   void abort(std::string_view /*reason*/) override { is_broken_ = true; }
@@ -213,6 +214,21 @@ std::unique_ptr<Transport> join_through_store(c10::intrusive_ptr<c10d::Store> st
   return std::make_unique<StoreTransport>(
       std::make_shared<Presence>(std::move(store), rank, ranks, timeout), "", rank,
       all_ranks(ranks));
+}
+
+void await_all_ranks(c10d::Store& store, int rank, int size, std::chrono::milliseconds timeout) {
+  std::vector<std::string> keys;
+  for (int peer = 0; peer < size; ++peer) keys.push_back(fmt::format("joined{}", peer));
+  store.set(keys[rank], "yes");
+  try {
+    store.wait(keys, timeout);
+  } catch (const c10::Error&) {
+    for (int peer = 0; peer < size; ++peer) {
+      if (!store.check({keys[peer]}))
+        throw Error("rank {} has not joined rank {} within {}", peer, rank,
+                    format_duration(timeout));
+    }
+  }
 }
 
 }  // namespace inspan

@@ -13,4 +13,7 @@ namespace inspan {
 std::unique_ptr<Transport> join_through_store(c10::intrusive_ptr<c10d::Store> store, int rank,
                                               int ranks, Clock::duration timeout);
 
+// Throws at the deadline, and names a rank that has not called it.
+void await_all_ranks(c10d::Store& store, int rank, int size, std::chrono::milliseconds timeout);
+
 }  // namespace inspan

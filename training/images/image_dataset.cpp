@@ -44,11 +44,11 @@ class ImageDataset::Workings {
   bool draw(std::int64_t index, std::uint64_t seed, const Canvas& canvas) {
     try {
       const auto file = open(index);
-      const Window window = choose_window(file->header(), seed);
+      const Crop crop = choose_crop(file->header(), seed);
       // A reduced scale moves values by more than rounding does, which evaluation should not.
       const int shrink =
-          options.augment == Augment::none ? 1 : shrink_for(file->header(), window, options.size);
-      const Resampler resampler(file->whole(shrink), window, shrink, options.size);
+          options.augment == Augment::none ? 1 : shrink_for(file->header(), crop, options.size);
+      const Resampler resampler(file->whole(shrink), crop, shrink, options.size);
       if (const auto whole = cached_pixels(index, *file, shrink)) {
         resampler.draw(*whole, canvas);
       } else {
@@ -86,18 +86,18 @@ class ImageDataset::Workings {
     try {
       pixels = std::make_shared<const Pixels>(file.decode(file.whole(shrink), shrink));
     } catch (const BadImage&) {
-      return nullptr;  // the damage may lie outside the window
+      return nullptr;  // the damage may lie outside the crop
     }
     cache_.offer(index, shrink, pixels);
     return pixels;
   }
 
-  Window choose_window(const ImageHeader& header, std::uint64_t seed) const {
+  Crop choose_crop(const ImageHeader& header, std::uint64_t seed) const {
     const auto resized = static_cast<int>(options.size / options.crop_fraction);
-    const Window window = options.augment == Augment::crop
-                              ? random_window(header, options.min_crop, seed / 2)
-                              : centre_window(header, options.size, resized);
-    return options.augment != Augment::none && seed % 2 == 1 ? mirrored(window) : window;
+    const Crop crop = options.augment == Augment::crop
+                          ? random_crop(header, options.min_crop, seed / 2)
+                          : centre_crop(header, options.size, resized);
+    return options.augment != Augment::none && seed % 2 == 1 ? mirrored(crop) : crop;
   }
 
   ImageCache cache_;
@@ -148,13 +148,13 @@ at::Tensor read_image(const Path& file, std::int64_t max_pixels) {
   try {
     const ImageFile image(file, max_pixels);
     const Pixels pixels = image.decode(image.whole(1), 1);
-    const Window window = whole_window(image.header());
+    const Crop crop = whole_crop(image.header());
     at::Tensor tensor =
         at::from_blob(pixels.row(0), {image.header().height, image.header().width, 3}, at::kByte)
             .permute({2, 0, 1});
-    if (window.y.is_reversed) tensor = tensor.flip(1);
-    if (window.x.is_reversed) tensor = tensor.flip(2);
-    if (window.is_transposed) tensor = tensor.transpose(1, 2);
+    if (crop.y.is_reversed) tensor = tensor.flip(1);
+    if (crop.x.is_reversed) tensor = tensor.flip(2);
+    if (crop.is_transposed) tensor = tensor.transpose(1, 2);
     return tensor.clone(at::MemoryFormat::Contiguous);
   } catch (const BadImage& fault) {
     throw unusable(file, fault.what());

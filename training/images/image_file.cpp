@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/file.h"
 #include "base/units.h"
-#include "transport/descriptor.h"
 
 namespace inspan {
 namespace {
@@ -16,7 +16,7 @@ constexpr Bytes largest_file = gibibyte;
 constexpr std::size_t signature_size = 16;
 
 std::string read_image_bytes(const Path& file, bool only_signature) {
-  const Descriptor in(open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const Fd in(open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!in && (errno == ENOENT || errno == EACCES || errno == ELOOP || errno == ENOTDIR))
     throw BadImage("it cannot be opened ({})", errno_text());
   struct stat status{};

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <span>
 
-#include "transport/for_each_cpu.h"
+#include "base/for_each_cpu.h"
 
 namespace inspan {
 namespace {
@@ -139,10 +139,10 @@ FOR_EACH_CPU void resample(const Pixels& pixels, const Taps& across, const Taps&
 
 }  // namespace
 
-Resampler::Resampler(const Rect& image, const Window& window, int shrink, int size)
-    : across_(taps_for(window.x, shrink, image.width(), size)),
-      down_(taps_for(window.y, shrink, image.height(), size)),
-      is_transposed_(window.is_transposed) {}
+Resampler::Resampler(const Rect& image, const Crop& crop, int shrink, int size)
+    : across_(taps_for(crop.x, shrink, image.width(), size)),
+      down_(taps_for(crop.y, shrink, image.height(), size)),
+      is_transposed_(crop.is_transposed) {}
 
 Rect Resampler::needed_area() const {
   const auto [left, right] = std::minmax(across_.first.front(), across_.first.back());

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "images/window.h"
+#include "images/crop.h"
 
 namespace inspan {
 
@@ -25,12 +25,12 @@ struct Taps {
   std::vector<float> weights;
 };
 
-// Resizes a window to a square with an antialiasing bilinear filter, as Pillow does, but without
+// Resizes a crop to a square with an antialiasing bilinear filter, as Pillow does, but without
 // rounding to 8 bits.
 class Resampler {
  public:
-  // `image` is the whole image after shrinking, and `window` is from before.
-  Resampler(const Rect& image, const Window& window, int shrink, int size);
+  // `image` is the whole image after shrinking, and `crop` is from before.
+  Resampler(const Rect& image, const Crop& crop, int shrink, int size);
 
   Rect needed_area() const;
   void draw(const Pixels& pixels, Canvas canvas) const;

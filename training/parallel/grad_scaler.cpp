@@ -4,9 +4,8 @@
 #include <ATen/TensorOperators.h>
 #include <torch/optim/optimizer.h>
 
-#include <set>
-
 #include "base/error.h"
+#include "parallel/tied_weights.h"
 #include "state/entries.h"
 
 namespace inspan {
@@ -40,11 +39,11 @@ void GradScaler::unscale(torch::optim::Optimizer& optimizer) {
   if (checks_.contains(&optimizer))
     throw Error("these gradients have been unscaled already; call update() after each step");
   std::map<at::ScalarType, std::vector<at::Tensor>> gradients;
-  std::set<const void*> seen;  // LibTorch lists a tied weight once for each use
+  SeenWeights seen;
   for (const auto& group : optimizer.param_groups()) {
     for (const auto& parameter : group.params()) {
       at::Tensor& gradient = parameter.mutable_grad();
-      if (!gradient.defined() || !seen.insert(parameter.unsafeGetTensorImpl()).second) continue;
+      if (!gradient.defined() || !seen.is_new(parameter)) continue;
       if (gradient.scalar_type() == at::kHalf)
         throw Error("cannot unscale fp16 gradients; keep the parameters in fp32, and use Autocast");
       gradients[gradient.scalar_type()].push_back(gradient.is_sparse() ? gradient._values()

@@ -3,9 +3,8 @@
 #include <ATen/Functions.h>
 #include <ATen/TensorOperators.h>
 
-#include <set>
-
 #include "base/error.h"
+#include "parallel/tied_weights.h"
 
 namespace inspan {
 
@@ -14,10 +13,9 @@ at::Tensor clip_grad_norm(const std::vector<at::Tensor>& parameters, double max_
   if (!(max_norm > 0)) throw Error("max_norm must be above 0 (got {})", max_norm);
   const at::NoGradGuard no_graph;
   std::vector<at::Tensor> gradients;
-  std::set<const void*> seen;  // LibTorch lists a tied weight once for each use
+  SeenWeights seen;
   for (const auto& parameter : parameters) {
-    if (parameter.grad().defined() && seen.insert(parameter.unsafeGetTensorImpl()).second)
-      gradients.push_back(parameter.grad());
+    if (parameter.grad().defined() && seen.is_new(parameter)) gradients.push_back(parameter.grad());
   }
   const at::Tensor squares =
       gradients.empty() ? at::zeros({}, at::device(shards.device()).dtype(at::kDouble))

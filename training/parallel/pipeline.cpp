@@ -118,7 +118,11 @@ class Step {
     if (!neighbours_.is_first() && input.requires_grad())
       pass.input = std::exchange(input, input.clone());
     pass.output = layers_->forward(input);
-    if (neighbours_.is_last()) pass.output = tally_.add(criterion_(pass.output, part), part);
+    if (neighbours_.is_last()) {
+      Batch here = part;
+      for (auto& tensor : here.tensors) tensor = tensor.to(replica_.world().device());
+      pass.output = tally_.add(criterion_(pass.output, here), here);
+    }
     return under_way_.emplace_back(std::move(pass)).output;
   }
 

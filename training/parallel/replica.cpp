@@ -3,13 +3,13 @@
 
 #include <map>
 #include <optional>
-#include <set>
 
 #include "base/error.h"
 #include "comm/bytes.h"
 #include "inspan/data_parallel.h"
 #include "inspan/state.h"
 #include "parallel/reducer.h"
+#include "parallel/tied_weights.h"
 
 namespace inspan {
 namespace {
@@ -93,10 +93,10 @@ Replica::Replica(const std::shared_ptr<torch::nn::Module>& module, const World& 
   if (options.bucket_bytes < 1)
     throw Error("bucket_bytes must be at least 1 (got {})", options.bucket_bytes);
   module->to(world.device());
-  std::set<const void*> seen;  // LibTorch lists a tied weight once for each use
+  SeenWeights seen;
   for (const auto& item : module->named_parameters()) {
     const at::Tensor& parameter = item.value();
-    if (!parameter.defined() || !seen.insert(parameter.unsafeGetTensorImpl()).second) continue;
+    if (!parameter.defined() || !seen.is_new(parameter)) continue;
     if (options.channels_last && parameter.dim() == 4)
       parameter.set_data(parameter.detach().clone(at::MemoryFormat::ChannelsLast));
     workings_->parameters.push_back(parameter);

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "comm/bytes.h"
 #include "inspan/loader.h"
@@ -105,7 +106,7 @@ std::string scores_line(const Json& scores) {
   std::vector<std::string> pairs;
   for (const auto& [name, value] : scores.items()) {
     if (!name.ends_with("total"))
-      pairs.push_back(fmt::format("{}={:.6g}", name, value.get<double>()));
+      pairs.push_back(fmt::format("{}={}", name, brief_number(value.get<double>())));
   }
   return join(pairs, " ");
 }

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "comm/launch.h"
+#include "recipes/messages.h"
 
 namespace inspan {
 namespace {
@@ -45,7 +46,7 @@ std::optional<Path> cached_file(const std::string& name, const std::string& file
 
 void download(std::string name, std::string file, Downloads downloads) {
   const bool is_needed = downloads == Downloads::needed;
-  if (is_needed) fmt::print(stderr, "inspan: downloading {} of {}\n", file, name);
+  if (is_needed) print_note(fmt::format("downloading {} of {}", file, name));
   std::string program = "hf";
   std::string verb = "download";
   const std::array<char*, 5> arguments{program.data(), verb.data(), name.data(), file.data()};
@@ -80,7 +81,11 @@ bool is_hub_name(const std::string& source) {
   };
   const auto words = split(source, '/');
   return words.size() == 2 && std::ranges::all_of(words, is_word) && !is_there(source) &&
-         !is_one_of(Path(source).extension().string(), ".safetensors .pt .pth .bin .ckpt");
+         !source.ends_with(".safetensors") && !is_pickle(source);
+}
+
+bool is_pickle(const Path& file) {
+  return is_one_of(file.extension().string(), ".pt .pth .bin .ckpt");
 }
 
 Path find_model_file(const std::string& source, const std::string& file) {

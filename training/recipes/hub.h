@@ -13,6 +13,9 @@ namespace inspan {
 // path here.
 bool is_hub_name(const std::string& source);
 
+// By its name alone.
+bool is_pickle(const Path& file);
+
 // `source` is the file itself, a folder that holds `file`, or a hub name. A hub model's file comes
 // from the standard cache, and the `hf` client is started only if it is not there.
 Path find_model_file(const std::string& source, const std::string& file);

@@ -13,7 +13,7 @@ namespace {
 State read_weights(const std::string& source) {
   if (source.empty()) return {};
   const Path file = find_model_file(source, "model.safetensors");
-  if (is_one_of(file.extension().string(), ".pt .pth .bin .ckpt"))
+  if (is_pickle(file))
     throw UsageError("{} is a pickle; save it with safetensors.torch.save_file", source);
   return load_safetensors(file);
 }
@@ -53,7 +53,7 @@ ImagePlan::ImagePlan(ImageSettings given)
   model = make_image_model(config.architecture, std::ssize(config.classes));
   try {
     const bool is_fine_tuning = !settings.weights.empty() && !load_pretrained(*model, weights);
-    recipe = ImageRecipe(settings, is_fine_tuning);
+    tuning = ImageTuning(settings, is_fine_tuning);
   } catch (const Error& error) {
     throw UsageError("the weights {} are not those of a {} in timm's names: {}", settings.weights,
                      config.architecture, error.what());
@@ -62,7 +62,7 @@ ImagePlan::ImagePlan(ImageSettings given)
   const auto dataset = [&](const ImageFolder& images, Augment augment) {
     ImageOptions options = reading(settings, config.input);
     options.augment = augment;
-    options.min_crop = recipe.min_crop;
+    options.min_crop = tuning.min_crop;
     options.cache_bytes =
         settings.cache_bytes / (sets.training.size() + sets.validation.size()) * images.size();
     return std::make_shared<ImageDataset>(images, options);
@@ -83,13 +83,13 @@ RunIdentity ImagePlan::identity() const {
                       {"--batch-size", settings.batch_size},
                       {"--size", config.input.size},
                       {"--optimizer", settings.optimizer},
-                      {"--lr", recipe.lr},
-                      {"--head-lr", recipe.head_lr == recipe.lr ? Json() : Json(recipe.head_lr)},
-                      {"--weight-decay", recipe.weight_decay},
-                      {"--batch-norm", recipe.freezes_batch_norm ? "freeze" : "update"},
+                      {"--lr", tuning.lr},
+                      {"--head-lr", tuning.head_lr == tuning.lr ? Json() : Json(tuning.head_lr)},
+                      {"--weight-decay", tuning.weight_decay},
+                      {"--batch-norm", tuning.freezes_batch_norm ? "freeze" : "update"},
                       {"--amp", settings.amp},
                       {"--augment", settings.augment},
-                      {"--min-crop", recipe.min_crop},
+                      {"--min-crop", tuning.min_crop},
                       {"--seed", settings.seed},
                       {"--val-fraction", or_null(sets.split_fraction)}},
           .samples = sets.training.size(),

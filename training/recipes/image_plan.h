@@ -4,8 +4,8 @@
 
 #include "models/image_models.h"
 #include "recipes/image_config.h"
-#include "recipes/image_recipe.h"
 #include "recipes/image_sets.h"
+#include "recipes/image_tuning.h"
 
 namespace inspan {
 
@@ -19,7 +19,7 @@ struct ImagePlan {
   ImageSettings settings;
   RunFolder out;
   ImageSets sets;
-  ImageRecipe recipe;
+  ImageTuning tuning;
   ImageConfig config;
   std::shared_ptr<ImageModel> model;
   std::shared_ptr<ImageDataset> training;

@@ -26,10 +26,6 @@ void run_recipe(int argc, char** argv) {
   inspan::train_images(*settings);
 }
 
-void print_failure(const std::string& message) {
-  inspan::print_labelled("error: ", message);
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -38,12 +34,12 @@ int main(int argc, char** argv) {
     run_recipe(argc, argv);
     return 0;
   } catch (const inspan::Error& error) {
-    print_failure(error.what());
+    inspan::print_error(error.what());
     return error.exit_status().value_or(1);
   } catch (const std::exception& error) {
-    print_failure(inspan::message_of(error));
+    inspan::print_error(inspan::message_of(error));
     if (inspan::is_out_of_memory(error)) {
-      print_failure(
+      inspan::print_error(
           "out of memory; pass --accumulate auto, which keeps the batch size\n"
           "if even one sample does not fit, try --amp bf16, smaller inputs or a smaller model");
     }

@@ -6,17 +6,24 @@
 #include "base/text.h"
 
 namespace inspan {
+namespace {
 
 void print_labelled(std::string_view label, const std::string& message) {
-  std::string text;
-  for (const auto line : split(trim(message), '\n'))
-    text += (text.empty() ? std::string(label) : std::string(label.size(), ' ')) + printable(line) +
-            "\n";
-  std::fputs(text.c_str(), stderr);
+  std::fputs(labelled(label, trim(message)).c_str(), stderr);
+}
+
+}  // namespace
+
+void print_note(const std::string& message) {
+  print_labelled("inspan", message);
 }
 
 void print_warning(const std::string& message) {
-  print_labelled("warning: ", message);
+  print_labelled("warning", message);
+}
+
+void print_error(const std::string& message) {
+  print_labelled("error", message);
 }
 
 }  // namespace inspan

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
+// Messages on standard error.
 namespace inspan {
 
-// To standard error. Lines after the first are indented by the label's width.
-void print_labelled(std::string_view label, const std::string& message);
+void print_note(const std::string& message);
 void print_warning(const std::string& message);
+void print_error(const std::string& message);
 
 }  // namespace inspan

@@ -35,7 +35,7 @@ std::unique_ptr<torch::optim::Optimizer> optimizer_for(const torch::nn::Module& 
 }
 
 // One kernel for each group, where LibTorch's has ten for each parameter. Every parameter needs a
-// gradient at every step. Checkpoints hold this class's name.
+// gradient at every step.
 class FusedAdamW final : public torch::optim::AdamW {
  public:
   using AdamW::AdamW;

@@ -8,6 +8,7 @@
 #include "models/image_models.h"
 #include "recipes/image_config.h"
 #include "recipes/images.h"
+#include "recipes/messages.h"
 #include "recipes/skip_log.h"
 
 namespace inspan {
@@ -84,8 +85,9 @@ void predict_images(const ImageSettings& settings) {
   const auto dataset = std::make_shared<ImageDataset>(images, reading(settings, config.input));
   if (settings.only_check) {
     if (!settings.for_training.empty()) {
-      fmt::print(stderr, "warning: --predict uses the model in {} as it is, and ignores {}\n",
-                 printable(out.path().string()), printable(join(settings.for_training, ", ")));
+      print_warning(fmt::format("--predict uses the model in {} as it is, and ignores {}",
+                                printable(out.path().string()),
+                                printable(join(settings.for_training, ", "))));
     }
     return;
   }
@@ -102,8 +104,7 @@ void predict_images(const ImageSettings& settings) {
   if (world.rank() != 0) return;
   if (print_labels(results, images, config, settings.json ? &skips : nullptr) == 0)
     throw Error("there is no usable image in {}", join(settings.predict, ", "));
-  if (skips.count() > 0)
-    fmt::print(stderr, "inspan: skipped {}\n", count_of(skips.count(), "file"));
+  if (skips.count() > 0) print_note(fmt::format("skipped {}", count_of(skips.count(), "file")));
 }
 
 }  // namespace inspan

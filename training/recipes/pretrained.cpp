@@ -65,7 +65,7 @@ Lessons Pretrained::lessons() const {
   };
   const WindowOptions usual;
   return {.has_unanswerable = saved.value("unanswerable", Json()) == true,
-          .cuts = {count("max_seq_length", usual.length), count("doc_stride", usual.overlap)}};
+          .windowing = {count("max_seq_length", usual.length), count("doc_stride", usual.overlap)}};
 }
 
 std::string Pretrained::fingerprint() const {
@@ -110,8 +110,8 @@ void Pretrained::save(const AnswerModel& model, const Lessons& lessons,
                                                   : "BertForQuestionAnswering"};
   config[lessons_key] = {{"format", lessons_format},
                          {"unanswerable", lessons.has_unanswerable},
-                         {"max_seq_length", lessons.cuts.length},
-                         {"doc_stride", lessons.cuts.overlap}};
+                         {"max_seq_length", lessons.windowing.length},
+                         {"doc_stride", lessons.windowing.overlap}};
   save_safetensors(state_of(model), out.path() / "model.safetensors");
   save_tokenizer(tokenizer_, config_, out);
   out.write("config.json", config);

@@ -15,7 +15,7 @@ namespace inspan {
 // What a model was trained with here, and so what it expects when it predicts.
 struct Lessons {
   bool has_unanswerable = false;
-  WindowOptions cuts;
+  WindowOptions windowing;
 };
 
 // A model folder of transformers, with a BERT or a DistilBERT in it.

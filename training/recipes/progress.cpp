@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "recipes/messages.h"
+
 namespace inspan {
 
 Progress::Progress(ProgressStyle style, std::int64_t steps, double per_step, std::string things)
@@ -25,7 +27,7 @@ void Progress::advance(std::int64_t step, const std::string& label) {
                         format_duration(each * (steps_ - step)));
     next_showing_ = now + (style_ == ProgressStyle::bar ? 200ms : 1min);
   }
-  if (style_ == ProgressStyle::lines) return fmt::print(stderr, "inspan: {}, {}\n", label, text);
+  if (style_ == ProgressStyle::lines) return print_note(fmt::format("{}, {}", label, text));
   const std::string filled(width * step / steps_, '#');
   fmt::print(stderr, "\r{} [{:.<{}}] {}\033[K", label, filled, width, text);
   is_drawn_ = true;

@@ -5,6 +5,7 @@
 #include "base/terminal_text.h"
 #include "comm/bytes.h"
 #include "images/names.h"
+#include "recipes/messages.h"
 
 namespace inspan {
 namespace {
@@ -25,10 +26,10 @@ void SkipLog::gather(const SkippedFiles& own) {
     for (const Json& file : parse_json(text)) {
       const auto [entry, is_new] = files_.emplace(file.at("path"), file.at("reason"));
       if (is_new && count() <= most_named) {
-        fmt::print(stderr, "warning: skipped {}: {}\n", printable(entry->first),
-                   printable(entry->second));
+        print_warning(
+            fmt::format("skipped {}: {}", printable(entry->first), printable(entry->second)));
       } else if (is_new && count() == most_named + 1) {
-        fmt::print(stderr, "warning: more files are skipped, which only the JSON output names\n");
+        print_warning("more files are skipped, which only the JSON output names");
       }
     }
   }

@@ -19,7 +19,7 @@ void score_squad(const SquadSettings& settings) {
 
 void predict_squad(const SquadPlan& plan, const World& world) {
   const auto say = [&](const std::string& text) {
-    if (world.rank() == 0) print_labelled("inspan: ", text);
+    if (world.rank() == 0) print_note(text);
   };
   say(fmt::format("answering {} in {}, with {}",
                   count_of(plan.asked->set().questions.size(), "question"),

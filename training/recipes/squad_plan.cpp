@@ -27,7 +27,7 @@ Pretrained find_pretrained(const SquadSettings& settings, const RunFolder& out) 
 WindowOptions window_options(const SquadSettings& settings, const Pretrained& pretrained) {
   const std::int64_t most = pretrained.config().positions;
   const WindowOptions usual =
-      settings.train_file.empty() ? pretrained.lessons().cuts : WindowOptions();
+      settings.train_file.empty() ? pretrained.lessons().windowing : WindowOptions();
   const std::int64_t length =
       settings.max_seq_length.value_or(std::max<std::int64_t>(std::min(most, usual.length), 16));
   if (length > most) {
@@ -55,7 +55,7 @@ SquadPlan::SquadPlan(SquadSettings given)
     : settings(std::move(given)),
       out(settings.out),
       pretrained(find_pretrained(settings, out)),
-      cuts(window_options(settings, pretrained)) {
+      windowing(window_options(settings, pretrained)) {
   const Notify warn = speaks_first(settings) ? print_warning : [](const std::string&) {};
   const auto read = [&](const std::string& file, bool is_trained_on) {
     QuestionSet set = read_questions(file);
@@ -63,7 +63,7 @@ SquadPlan::SquadPlan(SquadSettings given)
     settle_faults(set, is_trained_on ? settings.bad_offsets : BadOffsets::warn, warn);
     if (is_trained_on && !set.has_answerable())
       throw UsageError("{}: no question has an answer, so there is nothing to learn", file);
-    auto data = std::make_shared<WindowDataset>(std::move(set), pretrained.tokenizer(), cuts);
+    auto data = std::make_shared<WindowDataset>(std::move(set), pretrained.tokenizer(), windowing);
     warn_of_cuts(*data, is_trained_on, warn);
     return data;
   };
@@ -111,8 +111,8 @@ RunIdentity SquadPlan::identity() const {
                       {"--weight-decay", settings.weight_decay},
                       {"--max-grad-norm", settings.max_grad_norm},
                       {"--dropout", or_null(settings.dropout)},
-                      {"--max-seq-length", cuts.length},
-                      {"--doc-stride", cuts.overlap},
+                      {"--max-seq-length", windowing.length},
+                      {"--doc-stride", windowing.overlap},
                       {"--amp", settings.amp},
                       {"--seed", settings.seed}},
           .samples = std::ssize(training->set().questions),
@@ -127,8 +127,8 @@ RunIdentity SquadPlan::identity() const {
 void SquadPlan::check_same(const World& world) const {
   const Json shared{
       pretrained.fingerprint(),
-      cuts.length,
-      cuts.overlap,
+      windowing.length,
+      windowing.overlap,
       settings.batch_size,
       settings.amp,
       settings.spans.n_best,

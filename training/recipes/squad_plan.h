@@ -17,7 +17,7 @@ struct SquadPlan {
   SquadSettings settings;
   RunFolder out;
   Pretrained pretrained;
-  WindowOptions cuts;
+  WindowOptions windowing;
   // Null without their files.
   std::shared_ptr<WindowDataset> training;
   std::shared_ptr<WindowDataset> asked;

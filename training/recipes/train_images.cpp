@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "comm/bytes.h"
 #include "recipes/image_plan.h"
@@ -32,9 +33,9 @@ class ImageRun {
         skips_(world) {}
 
   void fit() {
-    const auto optimizer = plan_.recipe.make_optimizer(*plan_.model);
+    const auto optimizer = plan_.tuning.make_optimizer(*plan_.model);
     // BatchNorm is the only layer of these models that minds the mode.
-    if (plan_.recipe.freezes_batch_norm) model_.eval();
+    if (plan_.tuning.freezes_batch_norm) model_.eval();
     const auto loss = [this](const Batch& batch) {
       // BatchNorm refuses a lone value, which is all that a small image comes down to.
       const auto doubled = [&](const at::Tensor& rows) {
@@ -116,7 +117,8 @@ class ImageRun {
       if (std::isnan(report.loss) && std::isfinite(loss) && settings_.amp != "fp16")
         throw Error("none of the training images is usable");
       if (std::isfinite(loss)) save_results(report);
-      run_.print_epoch(report, fmt::format("val_loss={:.6g} val_accuracy={:.6g}", loss, accuracy));
+      run_.print_epoch(report, fmt::format("val_loss={} val_accuracy={}", brief_number(loss),
+                                           brief_number(accuracy)));
       if (!std::isfinite(loss))
         throw Error("the loss has diverged in epoch {}; try a lower --lr", report.epoch);
     });

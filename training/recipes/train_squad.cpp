@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "comm/bytes.h"
 #include "inspan/memory.h"
@@ -97,7 +98,7 @@ class SquadRun {
     recent_loss_.add(loss, logged_.next().weight);
     if (step % settings_.log_steps != 0) return;
     const double mean = std::exchange(recent_loss_, {}).value(world_);
-    run_.print(fmt::format("step={} loss={:.6g}", step, mean));
+    run_.print(fmt::format("step={} loss={}", step, brief_number(mean)));
   }
 
   // The files come before the checkpoint, so a run that is killed between them writes them again.
@@ -109,7 +110,7 @@ class SquadRun {
       for (const auto& name : prediction_files()) {
         if (run_.has_stepped()) std::filesystem::remove(plan_.out.path() / name);
       }
-      plan_.pretrained.save(*plan_.model, {plan_.training->set().has_unanswerable, plan_.cuts},
+      plan_.pretrained.save(*plan_.model, {plan_.training->set().has_unanswerable, plan_.windowing},
                             plan_.out);
     });
     run_.print_epoch(report, plan_.asked ? scores_line(answer_questions(plan_, world_)) : "");

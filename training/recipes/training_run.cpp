@@ -1,5 +1,6 @@
 #include "recipes/training_run.h"
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "comm/bytes.h"
 #include "recipes/messages.h"
@@ -47,7 +48,7 @@ void TrainingRun::note(std::int64_t step) {
 
 void TrainingRun::say(const std::string& text) {
   progress_.clear();
-  if (world_.rank() == 0) print_labelled("inspan: ", text);
+  if (world_.rank() == 0) print_note(text);
 }
 
 void TrainingRun::print(const std::string& line) {
@@ -58,13 +59,9 @@ void TrainingRun::print(const std::string& line) {
 }
 
 void TrainingRun::print_epoch(const EpochReport& report, const std::string& metrics) {
-  std::string line = fmt::format("epoch={} {}{}train_loss={:.6g}", report.epoch, metrics,
-                                 metrics.empty() ? "" : " ", report.loss);
-  if (has_stepped_) {
-    line += fmt::format(" data_seconds={:.3f} compute_seconds={:.3f} communication_seconds={:.3f}",
-                        report.data.count(), report.compute.count(), report.communication.count());
-  }
-  print(line);
+  print(fmt::format("epoch={} {}{}train_loss={}{}", report.epoch, metrics,
+                    metrics.empty() ? "" : " ", brief_number(report.loss),
+                    has_stepped_ ? " " + report.times() : ""));
 }
 
 std::string describe_ranks(const World& world) {

@@ -62,7 +62,7 @@ CheckpointFolder::CheckpointFolder(Path folder) : folder_(std::move(folder)) {
   std::error_code error;
   fs::create_directories(folder_, error);
   if (error) throw_errno("create the folder " + folder_.string(), error.value());
-  lock_ = Descriptor(open((folder_ / ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  lock_ = Fd(open((folder_ / ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   // A folder that is only readable, or a file system without locks, does without.
   if (lock_ && flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     throw Error("another run keeps its checkpoints in {}; give each its own folder",

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "state/files.h"
-#include "transport/descriptor.h"
 
 namespace inspan {
 
@@ -35,7 +35,7 @@ class CheckpointFolder {
   Path path_of(std::int64_t number) const;
 
   Path folder_;
-  Descriptor lock_;
+  Fd lock_;
 };
 
 // Whole or damaged. It takes no lock.

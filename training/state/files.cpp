@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "transport/descriptor.h"
+#include "base/file.h"
 
 namespace inspan {
 
 std::optional<std::string> read_whole_file(const Path& file) {
-  const Descriptor in(open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const Fd in(open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!in && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
   struct stat status{};
   if (!in || fstat(in.get(), &status) != 0) throw_errno("read " + file.string());
@@ -30,7 +30,7 @@ std::string read_up_to(int descriptor, std::size_t size, const Path& file) {
 }
 
 void write_durably(const Path& file, std::string_view bytes) {
-  const Descriptor out(open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  const Fd out(open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   if (!out) throw_errno("write " + file.string());
   while (!bytes.empty()) {
     const ssize_t put = write(out.get(), bytes.data(), bytes.size());
@@ -43,7 +43,7 @@ void write_durably(const Path& file, std::string_view bytes) {
 void rename_durably(const Path& from, const Path& to) {
   // Some network file systems cannot sync a folder, and need not.
   const auto sync = [](const Path& path) {
-    fsync(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)).get());
+    fsync(Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC)).get());
   };
   sync(from);
   if (rename(from.c_str(), to.c_str()) != 0) throw_errno("write " + to.string());

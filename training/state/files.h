@@ -1,13 +1,12 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 
-namespace inspan {
+#include "base/file.h"
 
-using Path = std::filesystem::path;
+namespace inspan {
 
 // Absent if there is no such file.
 std::optional<std::string> read_whole_file(const Path& file);

@@ -37,12 +37,6 @@ Curve cosine_decay(std::int64_t steps, std::int64_t warmup) {
   });
 }
 
-void check_learning_rate(const torch::optim::Optimizer& optimizer) {
-  const auto is_still = [](const auto& group) { return group.options().get_lr() == 0; };
-  if (std::ranges::all_of(optimizer.param_groups(), is_still))
-    throw Error("the learning rate is 0, so nothing would be learnt; has a schedule ended?");
-}
-
 Schedule::Schedule(torch::optim::Optimizer& optimizer, Curve curve)
     : optimizer_(&optimizer), curve_(std::move(curve)) {
   check_learning_rate(optimizer);

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/units.h"
 #include "inspan/gradients.h"
 #include "inspan/running_mean.h"
@@ -193,10 +194,14 @@ class Trainer::Workings {
 };
 
 std::string EpochReport::line() const {
-  std::string text = fmt::format("epoch={} loss={:.6g}", epoch, loss);
-  for (const auto& [name, value] : metrics) text += fmt::format(" {}={:.6g}", name, value);
-  return text +
-         fmt::format(" data_seconds={:.3f} compute_seconds={:.3f} communication_seconds={:.3f}",
+  std::string text = fmt::format("epoch={} loss={}", epoch, brief_number(loss));
+  for (const auto& [name, value] : metrics)
+    text += fmt::format(" {}={}", name, brief_number(value));
+  return text + " " + times();
+}
+
+std::string EpochReport::times() const {
+  return fmt::format("data_seconds={:.3f} compute_seconds={:.3f} communication_seconds={:.3f}",
                      data.count(), compute.count(), communication.count());
 }
 

@@ -1,7 +1,6 @@
 #include "transport/message_transport.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace inspan {
 namespace {
@@ -78,12 +77,6 @@ void MessageTransport::spread_shares(const Shares& share, std::string_view actio
     post_send({share(rank_), peer}, Channel::collective);
   }
   finish(action);
-}
-
-std::vector<int> all_ranks(int count) {
-  std::vector<int> ranks(count);
-  std::iota(ranks.begin(), ranks.end(), 0);
-  return ranks;
 }
 
 }  // namespace inspan

@@ -47,7 +47,4 @@ class MessageTransport : public Transport {
   std::vector<std::byte> inbox_;
 };
 
-// 0, 1, 2 and so on.
-std::vector<int> all_ranks(int count);
-
 }  // namespace inspan

@@ -6,10 +6,14 @@
 
 namespace inspan {
 
+bool is_built_with_mpi() {
+  return false;
+}
+
 std::unique_ptr<Transport> join_mpi(int /*rank*/, int ranks, Clock::duration /*timeout*/) {
   throw Error(
-      "the {} ranks are on several hosts, which needs MPI, but Inspan was built without it; "
-      "install MPI and configure with -DINSPAN_WITH_MPI=ON",
+      "the {} ranks are on several hosts, and Inspan was built without MPI\n"
+      "name rank 0's host, as in mpirun -x MASTER_ADDR=HOST, or build with -DINSPAN_WITH_MPI=ON",
       ranks);
 }
 
@@ -27,6 +31,7 @@ std::unique_ptr<Transport> join_mpi(int /*rank*/, int ranks, Clock::duration /*t
 #include <mutex>
 #include <thread>
 
+#include "transport/members.h"
 #include "transport/message_transport.h"
 
 namespace inspan {
@@ -116,8 +121,8 @@ class MpiTransport final : public MessageTransport {
     within(timeout_, "MPI_Comm_split",
            [&] { check(MPI_Comm_split(comm_, members.front(), rank(), &group), "split"); });
     if (members.size() == 1) return nullptr;
-    return std::make_unique<MpiTransport>(
-        group, std::ranges::find(members, rank()) - members.begin(), names_of(members), timeout_);
+    return std::make_unique<MpiTransport>(group, rank_among(members, rank()), names_of(members),
+                                          timeout_);
   }
 
   void abort(std::string_view /*reason*/) override { is_broken = true; }
@@ -185,6 +190,10 @@ class MpiTransport final : public MessageTransport {
 };
 
 }  // namespace
+
+bool is_built_with_mpi() {
+  return true;
+}
 
 std::unique_ptr<Transport> join_mpi(int rank, int ranks, Clock::duration timeout) {
   start_mpi(timeout);

@@ -9,7 +9,7 @@
 #include <functional>
 #include <type_traits>
 
-#include "transport/for_each_cpu.h"
+#include "base/for_each_cpu.h"
 
 namespace inspan {
 namespace {

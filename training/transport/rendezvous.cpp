@@ -42,14 +42,14 @@ class Meeting {
   }
 
   std::shared_ptr<Segment> visit() const {
-    Descriptor link = new_socket();
+    Fd link = new_socket();
     while (connect(link.get(), address(), sizeof address_) != 0) {
       if (Clock::now() > deadline_) throw_late(0);
       std::this_thread::sleep_for(2ms);
     }
     if (!is_own_user(link)) throw Error("another user's process stands in for rank 0");
     send(link);
-    Descriptor file;
+    Fd file;
     receive(link, 0, &file);
     auto segment = std::make_shared<Segment>(std::move(file), own_.ranks, own_.rank);
     send(link);
@@ -58,13 +58,13 @@ class Meeting {
   }
 
  private:
-  static Descriptor new_socket() {
-    Descriptor link(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  static Fd new_socket() {
+    Fd link(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     if (!link) throw_errno("create a socket");
     return link;
   }
 
-  static bool is_own_user(const Descriptor& link) {
+  static bool is_own_user(const Fd& link) {
     ucred peer{};
     socklen_t size = sizeof peer;
     return getsockopt(link.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
@@ -74,16 +74,16 @@ class Meeting {
   const sockaddr* address() const { return reinterpret_cast<const sockaddr*>(&address_); }
 
   // By rank. The name is free again on return, before any guest can come back to it.
-  std::vector<Descriptor> gather_guests() const {
-    const Descriptor door = new_socket();
+  std::vector<Fd> gather_guests() const {
+    const Fd door = new_socket();
     if (bind(door.get(), address(), sizeof address_) != 0 || listen(door.get(), own_.ranks) != 0) {
       throw Error("cannot wait for the other ranks: {}; does another job use the same MASTER_PORT?",
                   errno_text());
     }
-    std::vector<Descriptor> guests(own_.ranks);
+    std::vector<Fd> guests(own_.ranks);
     for (int missing = 1; missing < own_.ranks;) {
       await(door, missing);
-      Descriptor link(accept4(door.get(), nullptr, nullptr, SOCK_CLOEXEC));
+      Fd link(accept4(door.get(), nullptr, nullptr, SOCK_CLOEXEC));
       if (!link && errno != EAGAIN && errno != ECONNABORTED) throw_errno("accept a rank");
       if (!link || !is_own_user(link)) continue;
       const auto [rank, ranks] = receive(link, missing);
@@ -102,7 +102,7 @@ class Meeting {
                 format_duration(timeout_));
   }
 
-  void await(const Descriptor& link, int rank) const {
+  void await(const Fd& link, int rank) const {
     pollfd readable{.fd = link.get(), .events = POLLIN};
     while (poll(&readable, 1, 100) <= 0) {
       // Rank 0 gives up first, since it knows who is missing.
@@ -111,7 +111,7 @@ class Meeting {
   }
 
   // A failure shows when the answer is missing.
-  void send(const Descriptor& link, int file = -1) const {
+  void send(const Fd& link, int file = -1) const {
     Greeting greeting = own_;
     iovec data{&greeting, sizeof greeting};
     alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof file)> control{};
@@ -126,7 +126,7 @@ class Meeting {
     sendmsg(link.get(), &message, MSG_NOSIGNAL);
   }
 
-  Greeting receive(const Descriptor& link, int rank, Descriptor* file = nullptr) const {
+  Greeting receive(const Fd& link, int rank, Fd* file = nullptr) const {
     await(link, rank);
     Greeting greeting;
     iovec data{&greeting, sizeof greeting};
@@ -142,7 +142,7 @@ class Meeting {
     if (rights == nullptr) throw_errno("receive the ranks' shared memory", EMFILE);
     int fd = -1;
     std::memcpy(&fd, CMSG_DATA(rights), sizeof fd);
-    *file = Descriptor(fd);
+    *file = Fd(fd);
     return greeting;
   }
 

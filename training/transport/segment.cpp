@@ -52,16 +52,16 @@ std::string describe(const Call& call) {
   }
 }
 
-Descriptor Segment::create_file(int ranks) {
+Fd Segment::create_file(int ranks) {
   if (ranks > most_ranks)
     throw Error("at most {} ranks can share one host (got {})", most_ranks, ranks);
-  Descriptor file(memfd_create("inspan-ranks", MFD_CLOEXEC));
+  Fd file(memfd_create("inspan-ranks", MFD_CLOEXEC));
   if (!file || ftruncate(file.get(), static_cast<off_t>(segment_bytes(ranks))) != 0)
     throw_errno("create the ranks' shared memory");
   return file;
 }
 
-Segment::Segment(Descriptor file, int ranks, int process_rank)
+Segment::Segment(Fd file, int ranks, int process_rank)
     : file_(std::move(file)), ranks_(ranks), joins_processes_(process_rank >= 0) {
   struct stat status{};
   if (fstat(file_.get(), &status) != 0 || std::cmp_not_equal(status.st_size, segment_bytes(ranks)))

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <string>
 
-#include "transport/descriptor.h"
+#include "base/file.h"
 #include "transport/reduction.h"
 
 namespace inspan {
@@ -76,9 +76,9 @@ class Segment {
     alignas(line) std::array<std::byte, ring_bytes> bytes;
   };
 
-  static Descriptor create_file(int ranks);
+  static Fd create_file(int ranks);
   // A process passes its rank, and is seen to be alive until it ends. Threads pass none.
-  Segment(Descriptor file, int ranks, int process_rank = -1);
+  Segment(Fd file, int ranks, int process_rank = -1);
   Segment(const Segment&) = delete;
   Segment& operator=(const Segment&) = delete;
   ~Segment();
@@ -95,7 +95,7 @@ class Segment {
   bool is_gone(int rank) const;
 
  private:
-  Descriptor file_;
+  Fd file_;
   int ranks_;
   bool joins_processes_;
   std::byte* memory_ = nullptr;

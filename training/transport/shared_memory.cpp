@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 
 #include <fmt/format.h>
 
 #include "transport/mail.h"
+#include "transport/members.h"
 #include "transport/team.h"
 
 namespace inspan {
@@ -105,7 +105,7 @@ class SharedMemory final : public Transport {
     if (members.size() == 1) return nullptr;
     std::vector<int> names;
     for (const int member : members) names.push_back(team_.name(member));
-    const auto rank = static_cast<int>(std::ranges::find(members, team_.rank()) - members.begin());
+    const auto rank = rank_among(members, team_.rank());
     return std::make_unique<SharedMemory>(rendezvous_, name, rank, names, timeout_);
   }
 
@@ -167,9 +167,8 @@ class SharedMemory final : public Transport {
 
 std::unique_ptr<Transport> share_memory(Rendezvous rendezvous, const std::string& name, int rank,
                                         int ranks, Clock::duration timeout) {
-  std::vector<int> names(ranks);
-  std::iota(names.begin(), names.end(), 0);
-  return std::make_unique<SharedMemory>(std::move(rendezvous), name, rank, names, timeout);
+  return std::make_unique<SharedMemory>(std::move(rendezvous), name, rank, all_ranks(ranks),
+                                        timeout);
 }
 
 }  // namespace inspan

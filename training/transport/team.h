@@ -28,7 +28,7 @@ class Team {
   // Returns once all ranks have come with the same call.
   void meet(const Call& call);
 
-  // Sleeps on this rank's own bell. `late` names a rank that `is_done` still waits for.
+  // Sleeps on this rank's own bell. `is_late` tells whether `is_done` still waits for a rank.
   void wait(const Call& call, const std::function<bool()>& is_done,
             const std::function<bool(int)>& is_late);
   void wake(int rank) const;

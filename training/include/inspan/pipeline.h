@@ -12,7 +12,7 @@
 
 namespace inspan {
 
-// The mean loss of a batch's samples, from the last stage's output.
+// The mean loss of a batch's samples, from the last stage's output. The batch is on its device.
 using Criterion = std::function<at::Tensor(const at::Tensor& output, const Batch&)>;
 
 struct PipelineOptions {

@@ -26,6 +26,8 @@ struct EpochReport {
 
   // "epoch=3 loss=0.41 val_loss=0.52 data_seconds=0.1 ...", which inspan tune reads.
   std::string line() const;
+  // The three times of that line alone.
+  std::string times() const;
 };
 
 struct TrainerOptions {

@@ -10,10 +10,10 @@
 namespace inspan {
 
 // The options whose defaults depend on the optimizer, and on what the model starts from.
-struct ImageRecipe {
-  ImageRecipe() = default;
+struct ImageTuning {
+  ImageTuning() = default;
   // To fine-tune is to put a new last layer on layers that are trained already.
-  ImageRecipe(const ImageSettings& settings, bool is_fine_tuning);
+  ImageTuning(const ImageSettings& settings, bool is_fine_tuning);
 
   std::unique_ptr<torch::optim::Optimizer> make_optimizer(const ImageModel& model) const;
 

@@ -1,4 +1,4 @@
-#include "tune/search_options.h"
+#include "tune/trial_job.h"
 
 #include "base/secrets.h"
 #include "base/text.h"

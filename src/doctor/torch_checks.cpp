@@ -1,4 +1,4 @@
-#include "doctor/torch_trial.h"
+#include "doctor/torch_checks.h"
 
 #include "base/json.h"
 #include "base/text.h"
@@ -41,7 +41,7 @@ Answer ask(const Environment& environment, Lease lease, const std::string& backe
     job.watch(events);
     events.wait();
   }
-  if (result->error_status == 124)
+  if (result->error_status == limit_status)
     return {.failure = "it did not end within " + format_duration(options.limits.time)};
   if (!result->succeeded()) return {.failure = describe(*result, job.rendezvous())};
   constexpr std::string_view mark = "inspan-answer ";
@@ -59,7 +59,7 @@ std::optional<Lease> try_two_gpus(const Environment& environment, std::string& r
     reason = "fewer than 2 GPUs can be leased";
     if (pool.devices().size() < 2) return std::nullopt;
     reason = "no 2 GPUs are free";
-    return Waiter(pool, {.demand = {.count = 2}, .command = "inspan doctor"}).try_acquire();
+    return Waiter(pool, {.demand = {.count = 2}, .command = "inspan doctor"}).try_acquire(30s);
   } catch (const Error& error) {
     reason = split(error.what(), '\n').front();
     return std::nullopt;

@@ -1,4 +1,4 @@
-#include "recipes/image_recipe.h"
+#include "recipes/image_tuning.h"
 
 #include <torch/optim/sgd.h>
 
@@ -19,7 +19,7 @@ double default_head_lr(bool is_sgd) {
 
 }  // namespace
 
-ImageRecipe::ImageRecipe(const ImageSettings& settings, bool is_fine_tuning)
+ImageTuning::ImageTuning(const ImageSettings& settings, bool is_fine_tuning)
     : is_sgd(settings.optimizer == "sgd"),
       lr(settings.lr.value_or(default_lr(is_sgd, is_fine_tuning))),
       head_lr(settings.head_lr.value_or(is_fine_tuning ? default_head_lr(is_sgd) : lr)),
@@ -28,7 +28,7 @@ ImageRecipe::ImageRecipe(const ImageSettings& settings, bool is_fine_tuning)
       freezes_batch_norm(settings.batch_norm.empty() ? is_fine_tuning
                                                      : settings.batch_norm == "freeze") {}
 
-std::unique_ptr<torch::optim::Optimizer> ImageRecipe::make_optimizer(
+std::unique_ptr<torch::optim::Optimizer> ImageTuning::make_optimizer(
     const ImageModel& model) const {
   namespace optim = torch::optim;
   const OwnRate head{"fc.", head_lr};

@@ -14,21 +14,21 @@ struct Stretch {
 };
 
 // The part of a stored image that becomes a sample, and which way round.
-struct Window {
+struct Crop {
   Stretch x;
   Stretch y;
   bool is_transposed = false;  // stored rows become the sample's columns
 };
 
-Window whole_window(const ImageHeader& header);
+Crop whole_crop(const ImageHeader& header);
 // What is left of resizing the shorter side to `resized`, and cropping `size` around the centre.
-Window centre_window(const ImageHeader& header, int size, int resized);
+Crop centre_crop(const ImageHeader& header, int size, int resized);
 // From a share of the area to all of it, with sides from 3:4 to 4:3.
-Window random_window(const ImageHeader& header, double least_area, std::uint64_t seed);
+Crop random_crop(const ImageHeader& header, double least_area, std::uint64_t seed);
 // Swaps the sample's left and right.
-Window mirrored(Window window);
+Crop mirrored(Crop crop);
 
-// The largest that leaves the window at least `size` pixels each way.
-int shrink_for(const ImageHeader& header, const Window& window, int size);
+// The largest that leaves the crop at least `size` pixels each way.
+int shrink_for(const ImageHeader& header, const Crop& crop, int size);
 
 }  // namespace inspan

@@ -1,4 +1,4 @@
-#include "images/window.h"
+#include "images/crop.h"
 
 #include <algorithm>
 #include <cmath>
@@ -23,7 +23,7 @@ Sides upright_sides(const ImageHeader& header) {
 }
 
 // From stretches of the upright image.
-Window as_stored(const ImageHeader& header, Stretch x, Stretch y) {
+Crop as_stored(const ImageHeader& header, Stretch x, Stretch y) {
   const auto reverse = [](Stretch& stretch, int side) {
     stretch = {side - stretch.start - stretch.length, stretch.length, true};
   };
@@ -36,12 +36,12 @@ Window as_stored(const ImageHeader& header, Stretch x, Stretch y) {
 
 }  // namespace
 
-Window whole_window(const ImageHeader& header) {
+Crop whole_crop(const ImageHeader& header) {
   const Sides sides = upright_sides(header);
   return as_stored(header, {0, sides.width}, {0, sides.height});
 }
 
-Window centre_window(const ImageHeader& header, int size, int resized) {
+Crop centre_crop(const ImageHeader& header, int size, int resized) {
   const Sides sides = upright_sides(header);
   // Rounded as torchvision does: the longer side down, and the offset to the even neighbour.
   const auto centre = [&](double side) {
@@ -51,7 +51,7 @@ Window centre_window(const ImageHeader& header, int size, int resized) {
   return as_stored(header, centre(sides.width), centre(sides.height));
 }
 
-Window random_window(const ImageHeader& header, double least_area, std::uint64_t seed) {
+Crop random_crop(const ImageHeader& header, double least_area, std::uint64_t seed) {
   constexpr double widest = 4.0 / 3;
   constexpr int attempts = 10;
   const Sides sides = upright_sides(header);
@@ -77,15 +77,15 @@ Window random_window(const ImageHeader& header, double least_area, std::uint64_t
   return as_stored(header, centre(sides.width, sides.height), centre(sides.height, sides.width));
 }
 
-Window mirrored(Window window) {
-  Stretch& across = window.is_transposed ? window.y : window.x;
+Crop mirrored(Crop crop) {
+  Stretch& across = crop.is_transposed ? crop.y : crop.x;
   across.is_reversed = !across.is_reversed;
-  return window;
+  return crop;
 }
 
-int shrink_for(const ImageHeader& header, const Window& window, int size) {
+int shrink_for(const ImageHeader& header, const Crop& crop, int size) {
   int shrink = header.most_shrink;
-  while (shrink > 1 && std::min(window.x.length, window.y.length) < size * shrink) shrink /= 2;
+  while (shrink > 1 && std::min(crop.x.length, crop.y.length) < size * shrink) shrink /= 2;
   return shrink;
 }
 
