@@ -13,6 +13,9 @@ function(bundle target installed folder)
     INSTALL_RPATH_USE_LINK_PATH OFF BUILD_RPATH ${INSPAN_BUNDLE_FROM}/lib)
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
   string(CONFIGURE [=[
+    if(POLICY CMP0207)
+      cmake_policy(SET CMP0207 NEW)
+    endif()
     file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "$<TARGET_FILE:@target@>"
       RESOLVED_DEPENDENCIES_VAR libraries PRE_EXCLUDE_REGEXES [[@unbundled@]])
     foreach(library IN LISTS libraries)

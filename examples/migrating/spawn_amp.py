@@ -5,7 +5,6 @@ usage: spawn_amp.py FOLDER
 
 import os
 import sys
-import tempfile
 
 import torch
 import torch.distributed as dist
@@ -17,11 +16,11 @@ from torchvision import datasets, models, transforms
 ON_GPU = torch.cuda.is_available()
 
 
-def train(rank: int, ranks: int, meeting: str, folder: str) -> None:
+def train(rank: int, ranks: int, folder: str) -> None:
     device = torch.device(f"cuda:{rank}" if ON_GPU else "cpu")
     if ON_GPU:
         torch.cuda.set_device(device)
-    dist.init_process_group("nccl" if ON_GPU else "gloo", meeting, rank=rank, world_size=ranks)
+    dist.init_process_group("nccl" if ON_GPU else "gloo", rank=rank, world_size=ranks)
     crop = transforms.Compose([transforms.RandomResizedCrop(64), transforms.ToTensor()])
     images = datasets.ImageFolder(folder, crop)
     sampler: DistributedSampler[int] = DistributedSampler(images)
@@ -44,6 +43,6 @@ def train(rank: int, ranks: int, meeting: str, folder: str) -> None:
 
 if __name__ == "__main__":
     count = torch.cuda.device_count() if ON_GPU else 2
-    with tempfile.TemporaryDirectory() as scratch:
-        arguments = (count, f"file://{scratch}/meeting", sys.argv[1])
-        start_processes(train, arguments, count)  # type: ignore[no-untyped-call]
+    os.environ["MASTER_ADDR"] = "127.0.0.1"
+    os.environ["MASTER_PORT"] = os.environ.get("INSPAN_PORT", "12355")
+    start_processes(train, (count, sys.argv[1]), count)  # type: ignore[no-untyped-call]

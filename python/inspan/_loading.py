@@ -81,3 +81,14 @@ def load_function(file: str, name: str) -> Callable[..., Any]:
         return function
     own = [statement.name for statement in tree.body if isinstance(statement, ast.FunctionDef)]
     sys.exit(f'{file} has no function "{name}" at its top level; it has {", ".join(own) or "none"}')
+
+
+def names_under_main(file: Path) -> set[str]:
+    """Those that the file's `if __name__ == "__main__":` sets."""
+    blocks = [
+        statement
+        for statement in ast.parse(file.read_bytes()).body
+        if isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test)
+    ]
+    names = [node for block in blocks for node in ast.walk(block) if isinstance(node, ast.Name)]
+    return {node.id for node in names if isinstance(node.ctx, ast.Store)}

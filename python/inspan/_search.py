@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from inspan import _channel
+from inspan._arguments import SearchError, configuration, declaration, flags
 
 
 class TrialResult(NamedTuple):
@@ -32,10 +33,6 @@ class Search(NamedTuple):
     reproduce: str
 
 
-class SearchError(RuntimeError):
-    """The search was refused, or no trial has a result."""
-
-
 def _trial_from(entry: dict[str, Any]) -> TrialResult:
     read: dict[str, Any] = {
         "value": None if entry["value"] is None else float(entry["value"]),
@@ -55,38 +52,12 @@ def _target_words(target: Callable[..., Any] | str | os.PathLike[str] | Sequence
     if not file or not file.endswith(".py") or getattr(module, name, None) is not target:
         raise SearchError(
             "each trial is a process of its own, so the function must be defined at the top level "
-            "of a .py file, not in a notebook, a lambda or another function"
+            "of a .py file, not in a notebook, a lambda or another function; in place of a "
+            "partial, put its arguments in the space as constants"
         )
     # A script may read its arguments at its top level.
     arguments = sys.argv[1:] if module is sys.modules["__main__"] else []
     return [f"{os.path.relpath(file)}:{name}", *arguments]
-
-
-def _literal(value: Any) -> str:
-    value = _channel.plain(value)
-    if not isinstance(value, str):
-        return json.dumps(value) if isinstance(value, (list, dict)) else repr(value)
-    return f"'{value}'" if '"' in value else f'"{value}"'
-
-
-def _declaration(name: str, values: Any) -> str:
-    if isinstance(values, tuple):
-        raise SearchError(
-            f'"{name}" is a tuple; give a list of choices, or a range such as "uniform(0,1)"'
-        )
-    if isinstance(values, (list, range)):
-        return f"{name}=choice({','.join(map(_literal, values))})"
-    return f"{name}={values if isinstance(values, str) else _literal(values)}"
-
-
-def _flags(options: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
-        if value is True:
-            yield flag
-        elif value is not None and value is not False:
-            is_duration = name.endswith(("timeout", "_limit", "_wait", "_warning", "grace"))
-            yield f"{flag}={value}{'s' if is_duration and not isinstance(value, str) else ''}"
 
 
 def _run(arguments: list[str]) -> tuple[int, str, str]:
@@ -144,13 +115,12 @@ def tune(
     if options.get("detach"):
         raise SearchError("inspan.tune waits for the result, so it cannot detach")
     named = {"trials": trials, "minimize": minimize, "maximize": maximize, "python": sys.executable}
-    arguments = ["tune", *_flags({**named, **options, "json": True})]
+    arguments = ["tune", *flags({**named, **options, "json": True})]
     if isinstance(space, Mapping):
-        arguments += [f"--param={_declaration(*entry)}" for entry in space.items()]
+        arguments += [f"--param={declaration(*entry)}" for entry in space.items()]
     elif space is not None:
         arguments.append(f"--space={os.fspath(space)}")
-    for values in first:
-        arguments.append("--try=" + ",".join(f"{name}={_literal(v)}" for name, v in values.items()))
+    arguments += [f"--try={configuration(values)}" for values in first]
 
     status, output, message = _run([*arguments, "--", *_target_words(target)])
     if status != 0:

@@ -9,10 +9,11 @@ import json
 import sys
 import types
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from inspan import _channel
-from inspan._loading import load_function
+from inspan._loading import load_function, names_under_main
 from inspan._report import as_metrics, report
 from inspan._trial import Trial
 
@@ -35,12 +36,25 @@ def _as_result(returned: Any) -> Any:
         sys.exit(f"the function returned {returned!r:.60}, not a number or a dict of metrics")
 
 
+def _explain(error: Exception, file: Path, name: str) -> None:
+    """Adds the remedy to an error that comes from the way in which the function is called."""
+    text = str(error)
+    is_from_the_call = error.__traceback__ is not None and error.__traceback__.tb_next is None
+    if isinstance(error, TypeError) and "'Trial' object is not subscriptable" in text:
+        error.args = (f"{name} takes a config, so declare its space with --param",)
+    elif isinstance(error, TypeError) and is_from_the_call:
+        sys.exit(f"{text}; a search passes only the trial or the config")
+    elif isinstance(error, NameError) and any(f"'{n}'" in text for n in names_under_main(file)):
+        error.args = (f"{text}; a trial skips the __main__ block, so set it above that",)
+
+
 def main() -> None:
     if len(sys.argv) < 4 or sys.argv[1] not in ("--trial", "--config"):
         sys.exit(__doc__)
     _, kind, values, target, *arguments = sys.argv
     file, _, name = target.rpartition(":")
     sys.argv = [file, *arguments]
+    path = Path(file).absolute()
     function = load_function(file, name)
     try:
         result = _as_result(
@@ -48,10 +62,7 @@ def main() -> None:
         )
     except Exception as error:
         if all(base.__name__ != "TrialPruned" for base in type(error).__mro__):
-            if kind == "--trial" and "'Trial' object is not subscriptable" in str(error):
-                raise TypeError(
-                    f"{name} takes a config, so declare its space with --param"
-                ) from error
+            _explain(error, path, name)
             raise
         if _channel.is_in_search():
             _channel.ask("pruned")

@@ -116,6 +116,11 @@ std::string suggestion(std::string_view typed, std::span<const std::string> know
   return fmt::format("; did you mean {}?", *closest);
 }
 
+std::string suggestion(std::string_view typed, std::string_view known) {
+  const auto words = split(known, ' ');
+  return suggestion(typed, std::vector<std::string>(words.begin(), words.end()));
+}
+
 std::string stable_hash(std::string_view bytes) {
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const char c : bytes) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;

@@ -38,6 +38,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b);
 
 // "; did you mean WORD?" for the known word that is close or starts so, and else nothing.
 std::string suggestion(std::string_view typed, std::span<const std::string> known);
+// The same for words that are parted by spaces.
+std::string suggestion(std::string_view typed, std::string_view known);
 
 // FNV-1a in hexadecimal. Study names are made from it, so it can never change.
 std::string stable_hash(std::string_view bytes);

@@ -103,6 +103,11 @@ int run_command_line(std::span<std::string> arguments, int& failure_status) {
     print_result(complete(subcommands, arguments.subspan(1)));
     return 0;
   }
+  // "inspan help tune" is "inspan tune --help".
+  if (!arguments.empty() && is_one_of(arguments[0], "help version")) {
+    arguments[0].insert(0, "--");
+    std::ranges::rotate(arguments, arguments.begin() + 1);
+  }
   std::vector<std::string> names;
   for (const auto& subcommand : subcommands) names.push_back(subcommand.parser->get_name());
 

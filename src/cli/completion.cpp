@@ -10,15 +10,25 @@
 namespace inspan {
 namespace {
 
-// Bash breaks words at "=" and ":", so the line is split here. Candidates may be users' text, and
-// are quoted.
+// Bash breaks words at "=" and ":", so the line is split here, and what stands up to the last of
+// those is kept. Candidates may be users' text: they are quoted, or within an open quote offered
+// only if that is safe.
 constexpr std::string_view bash_script = R"bash(_inspan() {
-  local words word line=${COMP_LINE:0:COMP_POINT}
+  local words word quote='' kept='' line=${COMP_LINE:0:COMP_POINT}
+  if [[ $line =~ ^(.*[^\\]\ )(\")([^\"]*)$ || $line =~ ^(.*[^\\]\ )(\')([^\']*)$ ]]; then
+    quote=${BASH_REMATCH[2]} word=${BASH_REMATCH[3]} line=${BASH_REMATCH[1]}
+  fi
   read -a words <<<"$line"
-  [[ $line != *[^\\]' ' ]] || words+=('')
+  [[ $line != *[^\\]' ' ]] || words+=("${quote:+$word}")
+  word=${line##* }
+  [[ ${word#--*=} =~ ^(.*[^\\])?[=:] ]] && read kept <<<"${BASH_REMATCH[0]}"
   COMPREPLY=()
   while IFS=$'\t' read -r word _; do
-    COMPREPLY+=("$(printf %q "$word")")
+    if [[ ! $quote ]]; then
+      COMPREPLY+=("$(printf %q "${word#"$kept"}")")
+    elif [[ $word != *[\"\'\\\$\`!]* ]]; then
+      COMPREPLY+=("$word")
+    fi
   done < <("${words[0]/#~\//$HOME/}" __complete "${words[@]:1}" 2>/dev/null)
 }
 complete -o default -F _inspan inspan
@@ -27,7 +37,7 @@ complete -o default -F _inspan inspan
 constexpr std::string_view zsh_script = R"zsh(_inspan() {
   local line
   local -a found
-  for line in ${(f)"$(${~words[1]} __complete "${(@Q)words[2,CURRENT]}" 2>/dev/null)"}; do
+  for line in ${(f)"$(${~words[1]} __complete "${(@Q)words[2,CURRENT-1]}" "${(Q)PREFIX}" 2>/dev/null)"}; do
     line=${${line//\\/\\\\}//:/\\:}
     found+=("${${line%$'\t'}/$'\t'/:}")
   done
@@ -95,8 +105,8 @@ Candidates candidates_in(const Subcommand& subcommand, std::span<const std::stri
 }
 
 int print_script(const std::string& shell) {
-  const std::vector<std::string> shells{"bash", "zsh"};
-  if (std::ranges::count(shells, shell) == 0) {
+  constexpr std::string_view shells = "bash zsh";
+  if (!is_one_of(shell, shells)) {
     throw UsageError("inspan completion takes bash or zsh (got \"{}\"){}", shell,
                      suggestion(shell, shells));
   }

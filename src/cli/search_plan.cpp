@@ -181,8 +181,10 @@ SearchOptions plan_search(const TuneFlags& flags, std::vector<std::string> comma
   const auto typed = command;
   const Sweep sweep = gather_sweep(flags, std::move(command), note);
   SearchOptions options{.command = make_template(flags, sweep), .metric = metric_of(flags, sweep)};
-  if (!is_one_of(flags.result, "last best"))
-    throw UsageError("--result must be last or best (got \"{}\")", flags.result);
+  if (!is_one_of(flags.result, "last best")) {
+    throw UsageError("--result must be last or best (got \"{}\"){}", flags.result,
+                     suggestion(flags.result, "last best"));
+  }
   const bool maximizes = flags.maximize || (!flags.minimize && sweep.maximizes);
   options.definition = {.direction = maximizes ? Direction::maximize : Direction::minimize,
                         .metric = options.metric.name,

@@ -118,8 +118,10 @@ void check_flags(const StudyFlags& flags) {
   only_for(flags.format.has_value(), "--format", "export");
   only_for(flags.output.has_value(), "--output", "export report");
   only_for(flags.top.has_value(), "--top", "show");
-  if (!is_one_of(flags.format.value_or("csv"), "csv json"))
-    throw UsageError("--format must be csv or json (got \"{}\")", flags.format.value_or(""));
+  if (const std::string format = flags.format.value_or("csv"); !is_one_of(format, "csv json")) {
+    throw UsageError("--format must be csv or json (got \"{}\"){}", format,
+                     suggestion(format, "csv json"));
+  }
 }
 
 int study(const StudyFlags& flags) {

@@ -33,20 +33,23 @@ Job::Job(const JobOptions& options, SharedLease lease, Reaper& reaper, Notify wa
         .max_restarts = options.limits.restarts};
     if (rendezvous_.cluster.port == 0) rendezvous_.cluster.port = port_.emplace().port();
   }
-  const KeeperSpec spec{
-      .command = options.command,
-      .environment = job_environment(options.environment, lease->variables(), options.threads),
-      .single = options.single,
-      .rendezvous = rendezvous_,
-      .limits = options.limits,
-      .output = output_mode(options, rendezvous_.ranks),
-      .log_folder = options.log_folder,
-      .rotate_logs = options.rotate_logs,
-      .lease_fds = lease->fds(),
-      .shares_lease = options.shares_lease,
-      .on_gpus = !devices_.empty() && !is_core(devices_.front().uuid),
-      .held_fds = options.held_fds,
-      .launcher_group = getpgrp()};
+  Environment environment =
+      job_environment(options.environment, lease->variables(), options.threads);
+  // Not as MASTER_PORT, from which some frameworks conclude that they are a rank already.
+  if (options.single) environment["INSPAN_PORT"] = std::to_string(port_.emplace().port());
+  const KeeperSpec spec{.command = options.command,
+                        .environment = std::move(environment),
+                        .single = options.single,
+                        .rendezvous = rendezvous_,
+                        .limits = options.limits,
+                        .output = output_mode(options, rendezvous_.ranks),
+                        .log_folder = options.log_folder,
+                        .rotate_logs = options.rotate_logs,
+                        .lease_fds = lease->fds(),
+                        .shares_lease = options.shares_lease,
+                        .on_gpus = !devices_.empty() && !is_core(devices_.front().uuid),
+                        .held_fds = options.held_fds,
+                        .launcher_group = getpgrp()};
 
   auto [ours, keepers_end] = make_socket_pair();
   socket_ = std::move(ours);

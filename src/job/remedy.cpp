@@ -31,7 +31,11 @@ std::optional<std::string> remedy_for(const RankFailure& failure, const Command&
   }
   if (says({"address already in use", "eaddrinuse"})) {
     return "the port is in use: on one node, drop --master-port and any port fixed in the script "
-           "to get a free one; on several, choose another";
+           "(under --single, set it to INSPAN_PORT); on several, choose another";
+  }
+  if (says({"master_port expected, but not set", "master_addr expected, but not set"})) {
+    return "a script that starts its own ranks has to set MASTER_ADDR and MASTER_PORT; "
+           "INSPAN_PORT holds a free port";
   }
   if (says({"no module named"})) {
     const bool is_python = command.program.filename().string().starts_with("python");

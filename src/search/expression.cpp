@@ -89,7 +89,8 @@ class Builder {
     if (!call || !is_one_of(call->form, known_forms)) {
       fail(
           "use uniform(a,b[,step]), loguniform(a,b), int(a,b[,step]), logint(a,b) or "
-          "choice(x,y,...)");
+          "choice(x,y,...)" +
+          (call ? suggestion(call->form, known_forms) : ""));
     }
     if (!call->closed) fail("a bracket or quote is not closed; is it one quoted word?");
     if (call->form == "choice") {

@@ -89,9 +89,8 @@ Pruner::Kind parse_pruner(std::string_view name) {
   if (name == "asha") return Pruner::Kind::asha;
   if (name == "median") return Pruner::Kind::median;
   if (name == "none") return Pruner::Kind::none;
-  const std::vector<std::string> names{"asha", "median", "none"};
   throw UsageError("--prune must be asha, median or none (got \"{}\"){}", name,
-                   suggestion(name, names));
+                   suggestion(name, "asha median none"));
 }
 
 }  // namespace inspan

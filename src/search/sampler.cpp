@@ -38,9 +38,8 @@ Sampler choose_sampler(std::string_view name, const Space& space) {
   if (name == "tpe") return sample_tpe;
   if (name == "random") return sample_random;
   if (name != "grid") {
-    const std::vector<std::string> names{"auto", "gp", "tpe", "random", "grid"};
     throw UsageError("--sampler must be auto, gp, tpe, random or grid (got \"{}\"){}", name,
-                     suggestion(name, names));
+                     suggestion(name, "auto gp tpe random grid"));
   }
   require_grid(space);
   return sample_grid;

@@ -1,6 +1,7 @@
 #include "study/location.h"
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/secrets.h"
 #include "base/text.h"
 
@@ -26,8 +27,12 @@ Location parse_storage(std::string_view url) {
   std::string_view file = url;
   if (url.starts_with(sqlite)) {
     file.remove_prefix(sqlite.size());
+    // Optuna needs a timeout for busy databases, and we wait for those anyway.
+    if (const auto at = file.find("?timeout=");
+        at != std::string_view::npos && parse_real(file.substr(at + 9)))
+      file = file.substr(0, at);
     if (contains(file, "?"))
-      throw UsageError("--storage takes no options after \"?\" (got {})", url);
+      throw UsageError("--storage takes no options after \"?\" but timeout (got {})", url);
   } else if (url.starts_with("sqlite:")) {
     throw UsageError(
         "--storage needs three slashes before a relative path and four before an absolute one, as "

@@ -15,6 +15,11 @@ def test_the_version_is_the_projects(box):
     assert box.run("--version").out == f"inspan {version}\n"
 
 
+def test_help_and_version_are_also_words(box):
+    for words, flag in (("version", "--version"), ("help", "--help"), ("help ps", "ps --help")):
+        assert box.run(words).out == box.run(flag).out
+
+
 def test_the_help_of_every_command_has_an_example_of_it(box):
     listed = box.run("--help").out.partition("SUBCOMMANDS:")[2].partition("Example")[0]
     names = re.findall(r"^  ([a-z]+) ", listed, re.MULTILINE)
@@ -32,6 +37,8 @@ def test_the_help_of_every_command_has_an_example_of_it(box):
         ("study show --stroage x", "--storage"),
         ("train imgaes", "images"),
         ("completion bsh", "bash"),
+        ("study export --format cvs", "csv"),
+        ("tune -n 1 --minimize x echo 'x=logunifrom(1,2)'", "loguniform"),
         ("tune -n 1 --minimize x --sampler tep echo 'x=int(1,2)'", "tpe"),
         ("tune -n 1 --minimize x --prune ahsa echo 'x=int(1,2)'", "asha"),
     ],
@@ -93,3 +100,14 @@ def test_the_tab_key_completes_and_a_studys_name_stays_text(box, terminal, shell
     terminal.press(*"inspan run --sing\tmy_s\t", "Enter")
     terminal.shows("the script ran")
     assert not (box.folder / "ran").exists()
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.parametrize(("name", "typed"), [("my study", '"my s'), ("lr=1:a", "lr=1:")])
+def test_a_name_completes_after_a_quote_or_a_word_break(box, terminal, shell, name, typed):
+    box.run("tune -n 1 --minimize x --study", name, "echo", "x=int(7,8)")
+    terminal.type("exec zsh -f" if shell == "zsh" else ":")
+    terminal.type(f'HOME=$PWD; eval "$(inspan completion {shell})"; echo loaded$((1+1))')
+    terminal.shows("loaded2")
+    terminal.press(*f"inspan study best {typed}\t", "Enter")
+    terminal.shows("inspan run -g 1 -- echo x=")

@@ -55,9 +55,9 @@ def test_an_optuna_objective_keeps_to_its_gpus_and_its_files(box, gpus):
 def test_a_script_that_spawns_its_ranks_trains_and_so_does_the_recipe(box, gpus):
     write_colours(box.folder / "photos/train", 8)
     script, recipe = commands("A script that spawns")
-    job = shell(box, script)
-    assert sorted(re.findall(r"rank=(\d) epoch=1 loss=\d", job.out)) == ["0", "1"]
-    assert "warning" not in job.err
+    for job in [box.spawn(["sh", "-c", script]) for _ in range(2)]:
+        assert sorted(re.findall(r"rank=(\d) epoch=1 loss=\d", job.wait().out)) == ["0", "1"]
+        assert "warning" not in job.err
     # This build of LibTorch refuses leased GPUs.
     assert "epoch=2" in shell(box, recipe.replace("-g 2", "--cpu --nproc-per-node 2")).out
 

@@ -112,3 +112,54 @@ def test_a_script_starts_a_search_and_gets_its_trials(box):
     assert "ValueError: no (s.py:5)" in failures[1]
     assert "top level" in not_importable
     assert refused == "the command has no parameter to search"
+
+
+def test_the_constants_of_a_space_arrive_as_they_were_given(box):
+    box.write(
+        "s.py",
+        """
+        import inspan, json, pathlib
+
+        def train(config):
+            pathlib.Path("got").write_text(json.dumps(config))
+            return 0
+
+        space = json.loads(pathlib.Path("space").read_text()) | {"x": [1, 2]}
+        space["folder"] = pathlib.Path("my data")
+        search = inspan.tune(train, space, trials=1, minimize="loss", devices=[2], first=[{"x": 2}])
+        """,
+    )
+    texts = ["1.10", "007", "True", "", " a ", "[1]", "relu(x)", "'a'", 'it\'s "so"']
+    constants = {f"t{i}": text for i, text in enumerate(texts)} | {"n": 3, "d": {"a": [0.5, "1"]}}
+    box.write("space", json.dumps(constants))
+    box.spawn(["python", "s.py"], env=PACKAGE).wait()
+    assert json.loads(box.lines("got")[0]) == constants | {"x": 2, "folder": "my data"}
+    assert box.json("study best --json")["devices"] == [2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("{'a': type('Categorical', (), {})()}", '"a" has a Categorical object'),
+        ("{'a': [min, max]}", "only numbers, text, lists and dicts"),
+        ("{'a': {'grid_search': [1, 2]}}", 'sampler="grid"'),
+        ("{'a': {'momentum': 'uniform(0,1)'}}", "a name of its own"),
+        ("{'a': float('inf')}", "must be finite"),
+        ("gpus=0.25", "per_gpu=4"),
+    ],
+)
+def test_what_would_not_reach_a_trial_whole_is_refused(box, arguments, cause):
+    code = f"import inspan; inspan.tune(['true'], {arguments}, trials=1, minimize='loss')"
+    assert cause in box.spawn(["python", "-c", code], env=PACKAGE).wait(1).err.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("script", "remedy"),
+    [
+        ("def f(trial, data): return 0", "passes only the trial or the config"),
+        ("def f(trial): return args\nif __name__ == '__main__': args = 1", "skips the __main__"),
+    ],
+)
+def test_a_function_that_relies_on_its_script_gets_a_remedy(box, script, remedy):
+    box.write("s.py", script)
+    assert remedy in box.run("tune -n 1 --minimize loss s.py:f", status=1).err

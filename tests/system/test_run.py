@@ -51,6 +51,7 @@ def test_single_starts_one_process_without_rank_variables(box):
     (env,) = environments(box, "-g 2 --single", env=inherited)
     assert env["CUDA_VISIBLE_DEVICES"] == "0,1"
     assert not set(inherited) & set(env)
+    assert 20000 <= int(env["INSPAN_PORT"]) < 29000
 
 
 @pytest.mark.parametrize("name", ["torchrun", "mpirun", "horovodrun", "accelerate", "deepspeed"])

@@ -17,6 +17,7 @@ TEST(Distribution, AChoiceIsStoredAsANumberWhereItIsOne) {
 TEST(Storage, IsAUrlOrAPath) {
   EXPECT_EQ(parse_storage("sqlite:///a.db").file, "a.db");
   EXPECT_EQ(parse_storage("sqlite:////x/a.db").file, "/x/a.db");
+  EXPECT_EQ(parse_storage("sqlite:///a.db?timeout=30").file, "a.db");
   EXPECT_EQ(parse_storage("x/a.db").file, "x/a.db");
   EXPECT_THAT(error_from([] { parse_storage("sqlite://a.db"); }), HasSubstr("three slashes"));
   EXPECT_EQ(error_from([] { parse_storage("mysql://me:secret@host/db"); }),

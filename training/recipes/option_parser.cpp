@@ -66,8 +66,10 @@ void OptionParser::text(const std::string& name, const std::string& shape, std::
 void OptionParser::choice(const std::string& name, std::string_view words, std::string& target,
                           const std::string& help) {
   any(name, replace_all(words, " ", "|"), help, [=, &target](const std::string& value) {
-    if (!is_one_of(value, words))
-      throw UsageError("{} takes {} (got \"{}\")", name, replace_all(words, " ", ", "), value);
+    if (!is_one_of(value, words)) {
+      throw UsageError("{} takes {} (got \"{}\"){}", name, replace_all(words, " ", ", "), value,
+                       suggestion(value, words));
+    }
     target = value;
   });
 }
