@@ -50,8 +50,19 @@ def findings(answer):
     return {f["kind"]: f for f in answer["findings"] if f["kind"] != "oversubscribed"}
 
 
+def undisturbed(box, subject, seconds=2.5):
+    """Watches again if other tests have starved the watch, or crowded the cores in its course."""
+    disturbances = ("too briefly", "still starting", "passing phase (oversubscribed)")
+
+    def ask():
+        answer = box.json(f"why {subject} --seconds {seconds} --json")
+        return not any(sign in " ".join(answer["notes"]) for sign in disturbances) and answer
+
+    return wait_until(ask, "an undisturbed watch")
+
+
 def watched(box, subject, seconds=2.5):
-    return findings(box.json(f"why {subject} --seconds {seconds} --json"))
+    return findings(undisturbed(box, subject, seconds))
 
 
 def keepers_answer(box, kind):
@@ -68,9 +79,9 @@ def test_a_job_that_feeds_its_gpu_is_healthy(box, gpus):
     pid = plain(box, BUSY)
     gpus.add_process(1, pid, 9000)
     gpus.change(1, **FED, clock_reasons=POWER_CAP, clock=1300)
-    answer = box.json(f"why --pid {pid} --seconds 2 --json")
+    answer = undisturbed(box, f"--pid {pid}")
     assert findings(answer) == {}
-    assert answer["health"] in ("healthy", "oversubscribed")
+    assert answer["health"] in ("healthy", "oversubscribed"), answer["notes"]
     assert "GPU 1 is 97% busy" in answer["summary"]
 
 
@@ -169,7 +180,7 @@ def test_more_busy_processes_than_cores_are_oversubscribed(box):
     box.write("job.py", PRELUDE + BUSY)
     job = box.spawn(["taskset", "-c", str(core), "sh", "-c", "python job.py & " * 4 + "wait"])
     box.pids("pids", 4)
-    (finding,) = box.json(f"why --pid {job.pid} --seconds 3 --json")["findings"]
+    (finding,) = undisturbed(box, f"--pid {job.pid}", 3)["findings"]
     assert finding["kind"] == "oversubscribed"
     assert "4 threads want to run on 1 core" in finding["evidence"]
     assert "OMP_NUM_THREADS=1" in finding["advice"]
@@ -252,7 +263,7 @@ def test_a_gpu_that_cannot_be_judged_is_not_called_healthy(box, gpus, change, no
     _, (pid,) = leased(box, "ready()\nwhile True: print(); time.sleep(0.02)")
     gpus.add_process(0, pid, 9000)
     gpus.change(0, **change)
-    answer = box.json("why 1 --seconds 2.5 --json")
+    answer = undisturbed(box, "1")
     assert answer["health"] == "unknown"
     assert note in " ".join(answer["notes"])
 
@@ -270,7 +281,7 @@ def test_a_driver_that_hides_the_gpus_leaves_the_rest_of_the_answer(box, gpus, m
     pid = plain(box, ASLEEP)
     gpus.change(0, **gpu)
     gpus.configure(**machine)
-    answer = box.json(f"why --pid {pid} --seconds 2.5 --json")
+    answer = undisturbed(box, f"--pid {pid}")
     assert answer["health"] == "stalled"
     assert note in " ".join(answer["notes"])
 
