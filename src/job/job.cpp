@@ -13,9 +13,10 @@
 namespace inspan {
 namespace {
 
-OutputMode output_mode(const JobOptions& options, std::size_t ranks) {
+// The ranks of other nodes count too, since mpirun and srun join their output with ours.
+OutputMode output_mode(const JobOptions& options, std::size_t world_size) {
   if (options.capture) return OutputMode::capture;
-  if (ranks > 1) return OutputMode::relay;
+  if (world_size > 1) return OutputMode::relay;
   // A shell does its job control through standard error, which must be the real terminal.
   const bool is_session = is_interactive_shell(options.command) && isatty(STDIN_FILENO) != 0;
   return is_session ? OutputMode::inherit : OutputMode::attach;
@@ -42,7 +43,7 @@ Job::Job(const JobOptions& options, SharedLease lease, Reaper& reaper, Notify wa
                         .single = options.single,
                         .rendezvous = rendezvous_,
                         .limits = options.limits,
-                        .output = output_mode(options, rendezvous_.ranks),
+                        .output = output_mode(options, rendezvous_.world_size()),
                         .log_folder = options.log_folder,
                         .rotate_logs = options.rotate_logs,
                         .lease_fds = lease->fds(),

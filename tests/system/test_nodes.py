@@ -94,6 +94,19 @@ def test_under_mpirun_only_the_address_is_needed(box, nodes):
 
 
 @pytest.mark.peer
+def test_lines_do_not_mix_where_each_node_has_one_rank(box, nodes):
+    script = """
+        printf "rank $RANK"; touch "begun$RANK"
+        until [ -e begun0 ] && [ -e begun1 ]; do sleep 0.05; done
+        sleep 0.5; echo " ends"
+    """
+    box.write("halves.sh", script)
+    for job in [node.run(f"{flags(n)} sh halves.sh >> both") for n, node in enumerate(nodes)]:
+        job.wait()
+    assert sorted((box.folder / "both").read_text().splitlines()) == ["rank 0 ends", "rank 1 ends"]
+
+
+@pytest.mark.peer
 def test_in_an_srun_step_no_flag_is_needed(box, nodes):
     step = "SLURM_JOB_ID=5 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 SLURM_STEP_NODELIST=10.77.0.[1-2]"
     jobs = [n.start(f"{step} SLURM_PROCID={i} inspan run train.py") for i, n in enumerate(nodes)]
