@@ -23,7 +23,8 @@ SEARCH = """
     def objective(trial):
         return (trial.suggest_int("x", 0, 4) - 3) ** 2
     if __name__ == "__main__":
-        print(inspan.tune(objective, trials=5, minimize="loss", cpu=True).best.params)
+        # One at a time, since the first trials of an objective may repeat each other.
+        print(inspan.tune(objective, trials=5, minimize="loss", cpu=True, parallel=1).best.params)
 """
 
 
