@@ -11,6 +11,8 @@ add_executable(inspan-bench-training EXCLUDE_FROM_ALL training_driver.cpp)
 target_link_libraries(inspan-bench-training PRIVATE inspan::training)
 add_executable(inspan-bench-images EXCLUDE_FROM_ALL images_driver.cpp)
 target_link_libraries(inspan-bench-images PRIVATE inspan::training)
+add_library(operator_log MODULE EXCLUDE_FROM_ALL operator_log.cpp)
+target_link_libraries(operator_log PRIVATE inspan::training)
 # Without LibTorch, whose memory is no part of preparing features.
 add_executable(inspan-bench-squad EXCLUDE_FROM_ALL squad_driver.cpp ../training/state/files.cpp)
 target_link_libraries(inspan-bench-squad PRIVATE training_inside training_base training_text

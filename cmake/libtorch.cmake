@@ -19,7 +19,7 @@ cmake_path(GET library PARENT_PATH libtorch_folder)
 cmake_path(GET libtorch_folder PARENT_PATH home)
 set(libtorch_includes ${home}/include ${home}/include/torch/csrc/api/include)
 # Its C++ interface changes from one release to the next.
-set(oldest_libtorch 2.13)
+set(oldest_libtorch 2.9)
 file(GLOB headers ${home}/include/torch/headeronly/version.h
   ${home}/include/torch/csrc/api/include/torch/version.h)
 set(libtorch_version "of unknown version")

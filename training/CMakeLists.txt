@@ -89,10 +89,15 @@ set_target_properties(inspan-train PROPERTIES INSTALL_RPATH $ORIGIN/../lib
   INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS inspan-train)
 if(INSPAN_BUNDLE_FROM)
+  set(INSPAN_LIBTORCH_AT_RUN_TIME ${libtorch_folder} CACHE STRING
+    "Where the installed files look for LibTorch's libraries")
   set(folder inspan-training)
-  bundle(inspan_training lib/libinspan_training.so ${folder} $ORIGIN/${folder} ${libtorch_folder})
-  bundle(inspan-train bin/inspan-train ${folder} $ORIGIN/../lib/${folder} ${libtorch_folder}
-    $ORIGIN/../lib)
+  # Also for the tests that travel with the trainer.
+  set(training_rpath $ORIGIN/../lib/${folder} ${INSPAN_LIBTORCH_AT_RUN_TIME} $ORIGIN/../lib
+    CACHE INTERNAL "")
+  bundle(inspan_training lib/libinspan_training.so ${folder} $ORIGIN/${folder}
+    ${INSPAN_LIBTORCH_AT_RUN_TIME})
+  bundle(inspan-train bin/inspan-train ${folder} ${training_rpath})
   bundle_licences(${folder} cli11 fmt libjpeg-turbo libpng libutf8proc libwebp-base libzlib
     nlohmann_json)
   # The compiler of a project that uses the library may have an older one.

@@ -3,8 +3,6 @@
 //   inspan run -g 2 example_data_parallel [LEARNING_RATE [CHECKPOINT_FOLDER]]
 //   inspan tune -g 2 -n 8 --maximize val_accuracy -- example_data_parallel 'loguniform(1e-4,1e-1)'
 
-#include <torch/optim/adam.h>
-
 #include <iostream>
 
 #include "spirals.h"
@@ -12,7 +10,7 @@
 int main(int argc, char** argv) try {
   const auto world = inspan::World::from_environment();
   const inspan::DistributedDataParallel model(make_network(), world);
-  torch::optim::Adam optimizer(model.parameters(), argc > 1 ? std::stod(argv[1]) : 0.01);
+  inspan::FusedAdamW optimizer(model.parameters(), argc > 1 ? std::stod(argv[1]) : 0.01);
   inspan::Loader loader(spirals(4000, 1), world, {.batch_size = 64});
 
   const auto loss = [&](const inspan::Batch& batch) {

@@ -2,8 +2,6 @@
 //
 //   inspan run -g 2 example_mixed_precision
 
-#include <torch/optim/adam.h>
-
 #include <iostream>
 
 #include "spirals.h"
@@ -11,7 +9,7 @@
 int main() try {
   const auto world = inspan::World::from_environment();
   const inspan::DistributedDataParallel model(make_network(), world);
-  torch::optim::Adam optimizer(model.parameters(), 0.003);
+  inspan::FusedAdamW optimizer(model.parameters(), 0.003);
   inspan::Loader loader(spirals(4000, 1), world, {.batch_size = 64});
   inspan::GradScaler scaler(world);
   inspan::Accumulator accumulator(model, {.automatic = true});
@@ -26,7 +24,7 @@ int main() try {
       mean.add(accumulator.forward_backward(batch, loss, &scaler), batch.weight);
       scaler.unscale(optimizer);
       inspan::clip_grad_norm(model.parameters(), 1);
-      scaler.step(optimizer);
+      scaler.step_without_waiting(optimizer);
       scaler.update();
     }
     const double epoch_loss = mean.value(world);

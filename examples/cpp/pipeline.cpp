@@ -2,8 +2,6 @@
 //
 //   inspan run -g 2 example_pipeline
 
-#include <torch/optim/adam.h>
-
 #include <iostream>
 
 #include "spirals.h"
@@ -12,7 +10,7 @@ int main() try {
   const auto world = inspan::World::from_environment();
   inspan::Pipeline model(make_network(), world,
                          {.stages = std::min(world.size(), 2), .micro_batches = 4});
-  torch::optim::Adam optimizer(model.parameters(), 0.003);
+  inspan::FusedAdamW optimizer(model.parameters(), 0.003);
   inspan::Loader loader(spirals(4000, 1), model.replicas(), {.batch_size = 64});
 
   const auto criterion = [](const at::Tensor& output, const inspan::Batch& batch) {

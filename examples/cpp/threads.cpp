@@ -2,8 +2,6 @@
 //
 //   inspan run -g 2 --single example_threads
 
-#include <torch/optim/adam.h>
-
 #include <iostream>
 
 #include "spirals.h"
@@ -12,7 +10,7 @@ namespace {
 
 void train(const inspan::World& world) {
   const inspan::DistributedDataParallel model(make_network(), world);
-  torch::optim::Adam optimizer(model.parameters(), 0.003);
+  inspan::FusedSGD optimizer(model.parameters(), torch::optim::SGDOptions(0.05).momentum(0.9));
   inspan::Loader loader(spirals(4000, 1), world, {.batch_size = 64});
   while (loader.epoch() < 4) {
     for (const auto& batch : loader) {

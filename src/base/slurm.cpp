@@ -1,8 +1,33 @@
 #include "base/slurm.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <filesystem>
 
 namespace inspan {
+namespace {
+
+// Whether `task`, the process that srun has started, is a session in which somebody typed our
+// command. If it cannot be seen, we assume so.
+bool is_terminal_session(const std::string& task) {
+  if (task == std::to_string(getpid())) return false;
+  std::error_code unseen;
+  const auto input = std::filesystem::read_symlink("/proc/" + task + "/fd/0", unseen);
+  return unseen || input.parent_path() == "/dev/pts";
+}
+
+}  // namespace
+
+bool is_task_of_srun(const std::function<std::string(const char*)>& variable) {
+  // A batch script has SLURM_PROCID and SLURM_NTASKS too, but no step.
+  const std::string tasks = variable("SLURM_STEP_NUM_TASKS");
+  if (tasks.empty() || tasks == "1") return false;
+  // Under "srun --pty bash", only the first task runs what the user types. SLURM_PTY_PORT alone
+  // does not tell, since the tasks of an srun that is typed there inherit it.
+  return variable("SLURM_PTY_PORT").empty() || variable("SLURM_PROCID") != "0" ||
+         !is_terminal_session(variable("SLURM_TASK_PID"));
+}
 
 std::string first_host(std::string_view slurm_list) {
   std::string host;

@@ -1,11 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
 // Where the ranks of an srun step meet.
 namespace inspan {
+
+// Whether this process is one of several copies that srun has started to work together. `variable`
+// gives a variable's value, or an empty string.
+bool is_task_of_srun(const std::function<std::string(const char* name)>& variable);
 
 // "gpu03" of "gpu[03-06,09],cpu1".
 std::string first_host(std::string_view slurm_list);

@@ -129,6 +129,22 @@ def test_evaluation_tensors_are_torchvisions_for_any_shape_mode_and_orientation(
     assert assert_as_torchvision(box, root, 56, 64) == 8 + 21 + 7 + 24
 
 
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_images_that_travel_as_bytes_are_the_same_but_rounded(box, channels_last):
+    root = write_kinds(box.folder / "photos")
+    exif = Image.Exif()
+    exif[ORIENTATION] = 6
+    save(photo(131, 90), root / "a/turned.jpg", exif=exif)
+    save(Image.new("RGB", (90, 70), "white"), root / "a/white.png")
+    cut_short(save(photo(90, 70), root / "a/bad.png"))
+    options = {"augment": "crop", "channels_last": channels_last}
+    floats, rounded = (load(box, root, as_bytes=flag, **options) for flag in (False, True))
+    assert (rounded["loaded"], len(rounded["skipped"])) == (floats["loaded"], 1)
+    levels = in_levels(rounded["images"])
+    assert np.abs(levels - levels.round()).max() < 1e-3
+    assert np.abs(levels - in_levels(floats["images"])).max() < 0.501
+
+
 def test_random_crops_are_drawn_as_torchvision_draws_them(box):
     from torchvision.transforms import RandomResizedCrop
 

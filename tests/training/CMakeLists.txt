@@ -9,6 +9,12 @@ target_link_libraries(training_tests PRIVATE training_inside inspan::training GT
 target_compile_definitions(training_tests PRIVATE TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")
 target_compile_options(training_tests PRIVATE -O0)
 add_test(NAME training COMMAND training_tests)
+if(INSPAN_BUNDLE_FROM)
+  # The check that travels to a GPU machine runs them there.
+  install(TARGETS training_tests)
+  bundle(training_tests bin/training_tests inspan-training ${training_rpath})
+  bundle_licences(inspan-training gtest)
+endif()
 # clang-tidy looks for its settings above the joined file.
 configure_file(../.clang-tidy .clang-tidy COPYONLY)
 

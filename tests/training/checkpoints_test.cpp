@@ -99,6 +99,7 @@ TEST(Checkpoints, NoRankStartsOverInSilence) {
 }
 
 // Stops after `last_step` steps, as if it had been killed there.
+template <typename Optimizer = FusedAdamW>
 std::pair<State, EpochReport> fit(const World& world, int stages, const fs::path& folder,
                                   std::int64_t last_step = -1) {
   struct Killed {};
@@ -114,7 +115,7 @@ std::pair<State, EpochReport> fit(const World& world, int stages, const fs::path
                                if (step == last_step) throw Killed();
                              }};
   const auto run = [&](auto& model, const World& replicas, const auto& loss) {
-    torch::optim::AdamW optimizer(model.parameters(), 0.01);
+    Optimizer optimizer(model.parameters(), 0.01);
     Loader loader(regression_data(45), replicas, {.batch_size = 11});
     try {
       const EpochReport report = Trainer(model, optimizer, loss, options).fit(loader);
@@ -157,15 +158,17 @@ TEST(Training, ATrainerResumesBitForBitAndEndsAsOneProcess) {
 }
 
 TEST(Checkpoints, FormatOneResumesOnAnyNumberOfRanks) {
-  const Scratch scratch;
-  fs::copy(TESTS_FOLDER "/fixtures/checkpoint-v1", scratch.path, fs::copy_options::recursive);
-  const State alone = fit(World(), 1, "").first;
-  on_threads(3, [&](const World& world) {
-    // It was saved after step 8, so a run that started over would be stopped at step 1.
-    const auto [resumed, report] = fit(world, 1, scratch.path, 1);
-    EXPECT_EQ(report.epoch, 3);
-    expect_close(resumed, alone, 1e-4);
-  });
+  const State alone = fit<torch::optim::AdamW>(World(), 1, "").first;
+  for (const auto resume_with : {fit<torch::optim::AdamW>, fit<FusedAdamW>}) {
+    const Scratch scratch;
+    fs::copy(TESTS_FOLDER "/fixtures/checkpoint-v1", scratch.path, fs::copy_options::recursive);
+    on_threads(3, [&](const World& world) {
+      // It was saved after step 8, so a run that started over would be stopped at step 1.
+      const auto [resumed, report] = resume_with(world, 1, scratch.path, 1);
+      EXPECT_EQ(report.epoch, 3);
+      expect_close(resumed, alone, 1e-4);
+    });
+  }
 }
 
 TEST(Checkpoints, EachStageGetsItsOwnStateBackAndItsOwnKindOfOptimizer) {

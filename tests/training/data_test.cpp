@@ -163,5 +163,28 @@ TEST(Memory, CachedMemoryGoesBackToTheSystem) {
   EXPECT_GT(before - resident_pages(), (150 << 20) / getpagesize());
 }
 
+TEST(Loader, ItsThreadsStartNoTeamsAndLeaveOtherThreadsTheirs) {
+  struct ThreadCounter : Dataset {
+    std::int64_t size() const override { return 4; }
+    std::vector<at::Tensor> load(const Share& /*share*/) const override {
+      const auto count = [] {
+        return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+      };
+      const std::int64_t before = count();
+      at::ones({1 << 22}).clone();
+      return {at::full({1}, count() - before), at::full({1}, at::get_num_threads())};
+    }
+  };
+  const int usual = at::get_num_threads();
+  at::set_num_threads(3);
+  for (const Batch& batch :
+       Loader(std::make_shared<ThreadCounter>(), World(), {.batch_size = 1}, {.threads = 1})) {
+    EXPECT_LE(batch.input().item<int>(), 0);
+    EXPECT_EQ(batch.target().item<int>(), 1);
+  }
+  std::jthread([] { EXPECT_EQ(at::get_num_threads(), 3); }).join();
+  at::set_num_threads(usual);
+}
+
 }  // namespace
 }  // namespace inspan::test

@@ -6,6 +6,26 @@
 #include "support.h"
 
 namespace inspan::test {
+namespace {
+
+// Loads in the two steps that a GPU's loader takes, on any device.
+class AsBytes final : public Dataset {
+ public:
+  explicit AsBytes(std::shared_ptr<Dataset> images) : images_(std::move(images)) {}
+
+  std::int64_t size() const override { return images_->size(); }
+
+  std::vector<at::Tensor> load(const Share& share) const override {
+    auto compact = images_->load_compact(share, /*pinned=*/false);
+    if (compact.front().scalar_type() != at::kByte) throw std::runtime_error("expected bytes");
+    return images_->expand(std::move(compact));
+  }
+
+ private:
+  std::shared_ptr<Dataset> images_;
+};
+
+}  // namespace
 
 void read_images(const World& /*world*/, const std::vector<std::string>& arguments) {
   const auto folder = ImageFolder::unlabelled({arguments.at(1)});
@@ -42,8 +62,9 @@ void load_images(const World& world, const std::vector<std::string>& arguments) 
                            .cache_bytes = given.value("cache", 0),
                            .max_pixels = given.value("max_pixels", default_max_pixels),
                            .strict = given.value("strict", false)});
-  Loader loader(dataset, world,
-                {.batch_size = 5, .seed = given.value("seed", 0U), .shuffle = false},
+  Loader loader(given.value("as_bytes", false) ? std::make_shared<AsBytes>(dataset)
+                                               : std::shared_ptr<Dataset>(dataset),
+                world, {.batch_size = 5, .seed = given.value("seed", 0U), .shuffle = false},
                 {.threads = given.value("threads", 2)});
   std::vector<at::Tensor> images;
   Json loaded = Json::array();

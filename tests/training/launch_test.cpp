@@ -28,6 +28,27 @@ TEST(Launch, ABatchScriptIsOneRankAndAStepIsMany) {
   EXPECT_EQ(launch_from(slurm).size, 2) << "torchrun inside srun";
 }
 
+TEST(Launch, AShellFromSrunIsOneRank) {
+  EXPECT_EQ(
+      launch_from({{"SLURM_PROCID", "0"}, {"SLURM_STEP_NUM_TASKS", "4"}, {"SLURM_PTY_PORT", "1"}})
+          .size,
+      1);
+}
+
+TEST(Launch, ARanksCoresAreItsShareOfTheRealOnes) {
+  const auto cores = [](std::map<std::string, std::string> variables, int allowed) {
+    variables["OMP_NUM_THREADS"] = "1";
+    return cores_of_rank([&](const char* name) { return variables[name]; }, allowed, 128);
+  };
+  EXPECT_EQ(cores({{"INSPAN_DEVICE_CORES", "16"}}, 128), 16);
+  EXPECT_EQ(cores({{"INSPAN_DEVICE_CORES", "16"}}, 4), 4);
+  EXPECT_EQ(cores({{"RANK", "0"}, {"WORLD_SIZE", "4"}, {"LOCAL_WORLD_SIZE", "4"}}, 64), 16);
+  EXPECT_EQ(
+      cores({{"SLURM_PROCID", "0"}, {"SLURM_STEP_NUM_TASKS", "4"}, {"SLURM_STEP_NUM_NODES", "1"}},
+            12),
+      12);
+}
+
 TEST(Launch, ARankThatNeverReachesTheStoreIsNamed) {
   const auto store = c10::make_intrusive<c10d::HashStore>();
   const std::chrono::milliseconds soon(10);

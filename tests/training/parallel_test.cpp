@@ -1,5 +1,8 @@
 #include <ATen/autocast_mode.h>
 
+#include <fstream>
+
+#include "comm/group.h"
 #include "parallel/stages.h"
 #include "support.h"
 
@@ -247,6 +250,70 @@ TEST(Parallel, TheMicroBatchBacksOffOnAllRanksAndKeepsTheGlobalBatch) {
     expect_close(state_of(model.module()), one_process());
     fits = 0;
     EXPECT_ERROR(accumulator.forward_backward(*uneven_loader(world).begin(), loss), "memory");
+  });
+}
+
+TEST(Accumulator, GivesBackTheMemoryOfAPassThatRanOut) {
+  const auto resident_megabytes = [] {
+    std::int64_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages >> pages;
+    return pages * getpagesize() >> 20;
+  };
+  const DistributedDataParallel model(perceptron(), World::from_environment({.cpu = true}));
+  std::int64_t when_it_ran_out = 0;
+  Accumulator(model, {.automatic = true})
+      .forward_backward({{noise({2, 6}, 0)}}, [&](const Batch& part) {
+        if (part.size() == 1) return model(part.input()).mean();
+        const at::Tensor activations = at::ones({256 << 20}, at::kByte);
+        when_it_ran_out = resident_megabytes();
+        return at::empty({1LL << 50});
+      });
+  EXPECT_LT(resident_megabytes(), when_it_ran_out - 200);
+}
+
+TEST(Parallel, BatchesThatAreKnownToFitAreAveragedDuringTheirBackwardPass) {
+  on_each_world([](const World& world) {
+    auto layers = perceptron();
+    const DistributedDataParallel model(layers, world, {.bucket_bytes = 100});
+    const std::vector<std::optional<std::int64_t>> needs{9, 5, 5, 6, std::nullopt, 3, 9, 9, 8, 1};
+    std::size_t step = 0;
+    Accumulator accumulator(
+        model, {.automatic = true, .memory_need = [&](const Batch&) { return needs.at(step); }});
+    std::string modes;
+    train_two_epochs(model.parameters(), world, [&](const Batch& batch) {
+      const auto called = operators_in([&] {
+        accumulator.forward_backward(
+            batch, [&](const Batch& part) { return squared_error(model(part.input()), part); });
+      });
+      // Averaging afterwards starts from a root of its own.
+      modes += std::ranges::count(called, "aten::new_zeros") > 0 ? "after " : "during ";
+      ++step;
+    });
+    if (world.size() > 1) {
+      EXPECT_EQ(modes, "after after during after after during after during during during ");
+    }
+    expect_close(state_of(model.module()), one_process());
+  });
+}
+
+TEST(Pipeline, ShapesGoFromHostToHostAndMayDifferForEachMicroBatch) {
+  on_threads(2, [](const World& threads) {
+    // As on GPUs, tensors and shapes have a link each.
+    const World world = threads.split(0);
+    world.group().host = std::make_shared<Group>(threads.split(0).group());
+    world.group().host->waiting = std::make_shared<Stopwatch>(at::kCPU);
+    std::int64_t width = 0;
+    const auto make_stage = [&](int stage) {
+      return torch::nn::Sequential(torch::nn::PReLU(),
+                                   torch::nn::Functional([&, stage](at::Tensor x) {
+                                     return stage == 0 ? x.narrow(1, 0, ++width) : x.sum();
+                                   }));
+    };
+    Pipeline model(make_stage, world, {.micro_batches = 4});
+    const at::Tensor loss =
+        model.forward_backward({{at::ones({4, 6})}}, [](auto& output, auto&) { return output; });
+    EXPECT_FLOAT_EQ(loss.item<float>(), (1 + 2 + 3 + 4) / 4.0);
+    EXPECT_GT(on_hosts(world).communication_time().count(), 0);
   });
 }
 

@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/record_function.h>
 
 #include <cstdlib>
 
@@ -60,6 +61,21 @@ void expect_close(const State& actual, const State& expected, double tolerance) 
 void expect_same_on_all_ranks(const at::Tensor& tensor, const World& world) {
   const at::Tensor all = world.all_gather(tensor.reshape(-1).view(at::kByte));
   EXPECT_TRUE(all.equal(all[0].expand_as(all)));
+}
+
+std::vector<std::string> operators_in(const std::function<void()>& work) {
+  static thread_local std::vector<std::string> names;
+  static thread_local int depth = 0;
+  const auto enter = [](const at::RecordFunction& call) -> std::unique_ptr<at::ObserverContext> {
+    if (depth++ == 0) names.emplace_back(call.name());
+    return nullptr;
+  };
+  const auto leave = [](const at::RecordFunction&, at::ObserverContext*) { --depth; };
+  const auto handle = at::addThreadLocalCallback(
+      at::RecordFunctionCallback(enter, leave).scopes({at::RecordScope::FUNCTION}));
+  work();
+  at::removeCallback(handle);
+  return std::exchange(names, {});
 }
 
 Scratch::Scratch(const World& world) : is_owner_(world.rank() == 0) {

@@ -35,6 +35,9 @@ at::Tensor squared_error(const at::Tensor& output, const Batch& batch);
 void expect_close(const State& actual, const State& expected, double tolerance = 1e-5);
 void expect_same_on_all_ranks(const at::Tensor& tensor, const World& world);
 
+// The operators that `work` calls on this thread, without those that they call in turn.
+std::vector<std::string> operators_in(const std::function<void()>& work);
+
 // A new folder, which all ranks of a world agree on.
 class Scratch {
  public:

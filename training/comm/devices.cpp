@@ -2,7 +2,9 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <ATen/ops/empty.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
+#include <dlfcn.h>
 #include <malloc.h>
 #include <sched.h>
 #include <unistd.h>
@@ -10,8 +12,10 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "comm/group.h"
 #include "comm/launch.h"
 #include "comm/libtorch_version.h"
+#include "inspan/memory.h"
 
 namespace inspan {
 namespace {
@@ -44,6 +48,27 @@ int usable_gpus(const WorldOptions& options) {
 int usable_cores() {
   cpu_set_t cores{};
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+void compute_on_this_thread_alone() {
+  // LibTorch sets a thread's count at its first use, so that has to come first. Its own setter
+  // would also change the count of every thread that starts later.
+  at::get_num_threads();
+  at::internal::lazy_init_num_threads();
+  for (const char* name : {"omp_set_num_threads", "MKL_Set_Num_Threads_Local"}) {
+    if (void* setter = dlsym(RTLD_DEFAULT, name)) reinterpret_cast<void (*)(int)>(setter)(1);
+  }
+}
+
+void release_own_cache(const World& world) {
+  if (world.device().is_cpu() || !world.group().ranks_are_threads)
+    return release_cached_memory(world.device());
+  try {
+    // The allocator has no call for one GPU, but it empties a GPU's cache before it gives up.
+    at::empty({std::int64_t{1} << 50}, at::device(world.device()).dtype(at::kByte));
+  } catch (const c10::OutOfMemoryError&) {
+    return;
+  }
 }
 
 void settle_on(c10::Device device, int sharers, const WorldOptions& options) {

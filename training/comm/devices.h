@@ -13,6 +13,13 @@ int usable_gpus(const WorldOptions& options);
 // The cores that this process may run on.
 int usable_cores();
 
+// Keeps this thread's tensor operations, such as the copy into pinned memory, from starting a team
+// of OpenMP threads. Other threads keep theirs.
+void compute_on_this_thread_alone();
+
+// As release_cached_memory, but safe while ranks that are other threads communicate.
+void release_own_cache(const World& world);
+
 // Makes it this thread's current device. On the CPU, where `sharers` ranks use the same cores, it
 // takes only its part of them, unless OMP_NUM_THREADS is set.
 void settle_on(c10::Device device, int sharers, const WorldOptions& options);

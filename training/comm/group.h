@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "comm/stopwatch.h"
+#include "inspan/world.h"
 
 namespace inspan {
 
@@ -27,6 +28,15 @@ struct Group {
   c10::Device device = c10::kCPU;
   Link link;
   std::shared_ptr<Stopwatch> waiting = std::make_shared<Stopwatch>(device);
+  // On GPUs, the same ranks joined on their CPUs.
+  std::shared_ptr<Group> host;
+  bool ranks_are_threads = false;
 };
+
+// The same ranks, for numbers that the host has and needs, such as shapes. Sending those through a
+// GPU would make the host wait for all the work that is queued there.
+inline World on_hosts(const World& world) {
+  return world.group().host ? World(world.group().host) : world;
+}
 
 }  // namespace inspan

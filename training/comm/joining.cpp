@@ -124,15 +124,23 @@ World World::from_environment(const WorldOptions& options) {
   const bool is_bound = usable_cores() < sysconf(_SC_NPROCESSORS_ONLN) && launch.may_have_mpi;
   settle_on(device, is_bound ? 1 : launch.local_size, options);
 
-  Link link;
+  const auto group = std::make_shared<Group>(launch.rank, launch.size, device);
   if (launch.size > 1 && device.is_cpu()) {
-    link = link_over(join_on_cpu(launch, options), launch.rank, launch.size);
+    group->link = link_over(join_on_cpu(launch, options), launch.rank, launch.size);
   } else if (launch.size > 1) {
     if (launch.is_on_one_host()) keep_nccl_on_this_host();
-    link = link_over_nccl(own_part_of(open_store(launch, options)), launch.rank, launch.size,
-                          device, options.timeout);
+    const auto store = open_store(launch, options);
+    group->link =
+        link_over_nccl(own_part_of(store), launch.rank, launch.size, device, options.timeout);
+    launch.id += " hosts";
+    auto transport = launch.is_on_one_host() ? join_on_cpu(launch, options)
+                                             : join_through_store(own_part_of(store), launch.rank,
+                                                                  launch.size, options.timeout);
+    group->host =
+        std::make_shared<Group>(launch.rank, launch.size, c10::kCPU,
+                                link_over(std::move(transport), launch.rank, launch.size));
   }
-  return World(std::make_shared<Group>(launch.rank, launch.size, device, std::move(link)));
+  return World(group);
 }
 
 }  // namespace inspan

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <optional>
 
@@ -80,9 +81,7 @@ Launch from_launcher(const Reader& read) {
     launch.id = fmt::format("mpich {}", getppid());
     return launch;
   }
-  // A batch script has SLURM_PROCID and SLURM_NTASKS too, but no step.
-  if (read.has("SLURM_STEP_NUM_TASKS") && read.text("SLURM_STEP_NUM_TASKS") != "1")
-    return from_srun(read);
+  if (is_task_of_srun(read.text)) return from_srun(read);
   return read.has("WORLD_SIZE") || read.has("RANK") ? from_torchrun(read) : Launch();
 }
 
@@ -105,6 +104,16 @@ Launch read_launch(const Variables& variables) {
   launch.may_have_mpi = !has_own_launcher && (read.has("PMIX_RANK") || read.has("PMI_RANK") ||
                                               read.has("OMPI_COMM_WORLD_RANK"));
   return launch;
+}
+
+int cores_of_rank(const Variables& variables, int allowed, int all) {
+  const Reader read(variables);
+  if (read.has("INSPAN_DEVICE_CORES"))
+    return std::min(read.number("INSPAN_DEVICE_CORES", 1, 1'000'000), allowed);
+  // A rank that mpirun or srun has bound to some cores has those to itself.
+  const Launch launch = read_launch(variables);
+  const bool is_bound = allowed < all && (launch.may_have_mpi || launch.id.starts_with("srun"));
+  return is_bound ? allowed : std::max(allowed / launch.local_size, 1);
 }
 
 }  // namespace inspan

@@ -28,4 +28,8 @@ struct Launch {
 
 Launch read_launch(const Variables& variables);
 
+// This rank's share of the cores, where it may run on `allowed` of the machine's `all`. It is not
+// OMP_NUM_THREADS, which launchers keep low for the sake of small tensor operations.
+int cores_of_rank(const Variables& variables, int allowed, int all);
+
 }  // namespace inspan

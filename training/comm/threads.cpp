@@ -90,20 +90,25 @@ void run_on_threads(int ranks, const std::function<void(const World&)>& work,
   const auto rendezvous = thread_rendezvous();
   const auto store = c10::make_intrusive<c10d::HashStore>();
   store->setTimeout(options.timeout);
-  const auto connect = [&](int rank, c10::Device device) -> Link {
-    if (size == 1) return {};
-    if (gpus > 0) return link_over_nccl(store, rank, size, device, options.timeout);
-    return link_over(share_memory(rendezvous, "", rank, size, options.timeout), rank, size);
-  };
   Crew crew;
+  const auto join = [&](int rank, c10::Device device) {
+    auto group = std::make_shared<Group>(rank, size, device);
+    group->ranks_are_threads = size > 1;
+    if (size == 1) return group;
+    group->link = crew.enlist(
+        device.is_cpu()
+            ? link_over(share_memory(rendezvous, "", rank, size, options.timeout), rank, size)
+            : link_over_nccl(store, rank, size, device, options.timeout));
+    return group;
+  };
   const auto be_rank = [&](int rank) {
     std::optional<World> world;  // until a failure has been told
     try {
       const auto device = gpus > 0 ? c10::Device(c10::kCUDA, static_cast<c10::DeviceIndex>(rank))
                                    : c10::Device(c10::kCPU);
       settle_on(device, size, options);
-      world.emplace(
-          std::make_shared<Group>(rank, size, device, crew.enlist(connect(rank, device))));
+      world.emplace(join(rank, device));
+      if (gpus > 0 && size > 1) world->group().host = join(rank, c10::kCPU);
       work(*world);
     } catch (...) {
       crew.fail(rank);

@@ -181,9 +181,16 @@ World World::split(int color) const {
     if (peer == rank()) own = static_cast<int>(members.size());
     if (colors.const_data_ptr<int>()[peer] == color) members.push_back(peer);
   }
-  return World(std::make_shared<Group>(own, static_cast<int>(members.size()), device(),
-                                       size() == 1 ? Link() : group_->link.split(members),
-                                       group_->waiting));
+  const auto part_of = [&](const Group& whole) {
+    auto part =
+        std::make_shared<Group>(own, static_cast<int>(members.size()), whole.device,
+                                size() == 1 ? Link() : whole.link.split(members), whole.waiting);
+    part->ranks_are_threads = whole.ranks_are_threads;
+    return part;
+  };
+  const auto part = part_of(*group_);
+  if (group_->host) part->host = part_of(*group_->host);
+  return World(part);
 }
 
 std::chrono::duration<double> World::communication_time() const {

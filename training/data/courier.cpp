@@ -11,8 +11,8 @@
 namespace inspan {
 namespace {
 
-Batch load_batch(const Dataset& dataset, const Share& share) {
-  Batch batch{.tensors = dataset.load(share), .weight = share.weight};
+Batch batch_of(std::vector<at::Tensor> tensors, const Share& share) {
+  Batch batch{.tensors = std::move(tensors), .weight = share.weight};
   if (batch.tensors.empty()) throw Error("the dataset gave a batch with no tensors");
   if (batch.input().dim() == 0 || batch.size() >= std::ssize(share.indices)) return batch;
   // Each sample that is left keeps its weight, so no rank has to hear what the others have lost.
@@ -50,25 +50,26 @@ Courier::Courier(c10::Device device) : device_(device) {
 Delivery Courier::fetch(const Dataset& dataset, const Share& share) const {
   // A new thread would otherwise open GPU 0.
   const c10::DeviceGuard on_device(device_);
-  Delivery delivery{.batch = load_batch(dataset, share)};
-  auto& tensors = delivery.batch.tensors;
   if (!stream_) {
-    for (auto& tensor : tensors) tensor = tensor.cpu();
-    return delivery;
+    Batch batch = batch_of(dataset.load(share), share);
+    for (auto& tensor : batch.tensors) tensor = tensor.cpu();
+    return {.batch = std::move(batch)};
   }
-  if (!std::ranges::all_of(tensors, &at::Tensor::is_cpu)) {
-    // A dataset on the GPU has made them on this thread's own stream.
-    for (auto& tensor : tensors) tensor = tensor.to(device_);
-    delivery.arrived.emplace(device_.type());
-    delivery.arrived->record(c10::impl::VirtualGuardImpl(device_.type()).getStream(device_));
-    return delivery;
-  }
+  auto tensors = dataset.load_compact(share, /*pinned=*/true);
+  // A dataset on the GPU has made them on this thread's own stream.
+  const c10::Stream stream = std::ranges::all_of(tensors, &at::Tensor::is_cpu)
+                                 ? *stream_
+                                 : c10::impl::VirtualGuardImpl(device_.type()).getStream(device_);
+  const c10::StreamGuard on_stream(stream);
   // The allocator of pinned memory holds a block back until the copy from it has ended.
-  const c10::StreamGuard on_stream(*stream_);
-  for (auto& tensor : tensors)
-    tensor = tensor.pin_memory().to(tensor.options().device(device_), /*non_blocking=*/true);
+  for (auto& tensor : tensors) {
+    tensor = tensor.is_cpu() ? tensor.pin_memory().to(device_, tensor.scalar_type(),
+                                                      /*non_blocking=*/true)
+                             : tensor.to(device_);
+  }
+  Delivery delivery{.batch = batch_of(dataset.expand(std::move(tensors)), share)};
   delivery.arrived.emplace(device_.type());
-  delivery.arrived->record(*stream_);
+  delivery.arrived->record(stream);
   return delivery;
 }
 

@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "comm/devices.h"
 #include "data/courier.h"
 
 namespace inspan {
@@ -39,6 +40,7 @@ class Workers {
   void serve(const std::stop_token& stop) {
     // By this name, inspan why knows a loader's thread.
     pthread_setname_np(pthread_self(), "inspan-loader");
+    compute_on_this_thread_alone();
     std::unique_lock lock(mutex_);
     while (has_jobs_.wait(lock, stop, [&] { return !jobs_.empty(); })) {
       auto job = std::move(jobs_.front());

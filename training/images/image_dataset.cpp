@@ -28,6 +28,20 @@ void check_options(const ImageOptions& options) {
     throw Error("cache_bytes cannot be negative, and max_pixels must be at least 1");
 }
 
+at::MemoryFormat layout_of(const ImageOptions& options) {
+  return options.channels_last ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous;
+}
+
+// The map from 0 to 255 onto normalised values.
+Canvas normalising(const ImageOptions& options) {
+  Canvas canvas;
+  for (int channel = 0; channel < 3; ++channel) {
+    canvas.scale[channel] = 1 / (255 * options.stddev[channel]);
+    canvas.offset[channel] = -options.mean[channel] / options.stddev[channel];
+  }
+  return canvas;
+}
+
 Error unusable(const std::string& file, std::string_view reason) {
   return Error("cannot use {}: {}", printable(file), reason);
 }
@@ -61,6 +75,27 @@ class ImageDataset::Workings {
       skipped_.emplace(folder.file(index), fault.what());
       return false;
     }
+  }
+
+  // The images as `Value`, mapped by the scale and offset of `canvas`, then labels and indices.
+  template <typename Value>
+  std::vector<at::Tensor> draw_all(const Share& share, Canvas canvas, bool pinned) {
+    const at::Tensor images =
+        at::empty({std::ssize(share.indices), 3, options.size, options.size},
+                  at::dtype<Value>().pinned_memory(pinned), layout_of(options));
+    canvas.channel_stride = images.stride(1);
+    canvas.row_stride = images.stride(2);
+    canvas.pixel_stride = images.stride(3);
+    std::vector<std::int64_t> labels;
+    std::vector<std::int64_t> indices;
+    for (const std::int64_t index : share.indices) {
+      canvas.data = images.data_ptr<Value>() + (std::ssize(labels) * images.stride(0));
+      if (!draw(index, share.seed_for(index), canvas)) continue;
+      labels.push_back(folder.label(index));
+      indices.push_back(index);
+    }
+    return {images.narrow(0, 0, std::ssize(labels)), at::tensor(labels, at::kLong),
+            at::tensor(indices, at::kLong)};
   }
 
   SkippedFiles skipped() {
@@ -119,25 +154,25 @@ std::int64_t ImageDataset::size() const {
 }
 
 std::vector<at::Tensor> ImageDataset::load(const Share& share) const {
-  const ImageOptions& options = workings_->options;
-  const at::Tensor images = at::empty(
-      {std::ssize(share.indices), 3, options.size, options.size}, at::kFloat,
-      options.channels_last ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::Contiguous);
-  Canvas canvas{images.data_ptr<float>(), images.stride(1), images.stride(2), images.stride(3)};
-  for (int channel = 0; channel < 3; ++channel) {
-    canvas.scale[channel] = 1 / (255 * options.stddev[channel]);
-    canvas.offset[channel] = -options.mean[channel] / options.stddev[channel];
-  }
-  std::vector<std::int64_t> labels;
-  std::vector<std::int64_t> indices;
-  for (const std::int64_t index : share.indices) {
-    if (!workings_->draw(index, share.seed_for(index), canvas)) continue;
-    canvas.data += images.stride(0);
-    labels.push_back(workings_->folder.label(index));
-    indices.push_back(index);
-  }
-  return {images.narrow(0, 0, std::ssize(labels)), at::tensor(labels, at::kLong),
-          at::tensor(indices, at::kLong)};
+  return workings_->draw_all<float>(share, normalising(workings_->options), /*pinned=*/false);
+}
+
+std::vector<at::Tensor> ImageDataset::load_compact(const Share& share, bool pinned) const {
+  const Canvas rounding{.scale = {1, 1, 1}, .offset = {0.5F, 0.5F, 0.5F}};
+  auto tensors = workings_->draw_all<std::uint8_t>(share, rounding, pinned);
+  // These travel with the bytes, since a copy of their own would make the host wait.
+  const Canvas map = normalising(workings_->options);
+  for (const auto& values : {map.scale, map.offset})
+    tensors.push_back(at::tensor(at::ArrayRef<float>(values), at::kFloat).view({3, 1, 1}));
+  return tensors;
+}
+
+std::vector<at::Tensor> ImageDataset::expand(std::vector<at::Tensor> compact) const {
+  const at::Tensor& bytes = compact.at(0);
+  at::Tensor images =
+      at::empty(bytes.sizes(), bytes.options().dtype(at::kFloat), layout_of(workings_->options));
+  at::addcmul_out(images, /*offset*/ compact.at(4), bytes, /*scale*/ compact.at(3));
+  return {images, compact[1], compact[2]};
 }
 
 SkippedFiles ImageDataset::skipped() const {

@@ -101,20 +101,22 @@ void blend_across(Band& source, int left, const Taps& taps, const Canvas& canvas
   }
 }
 
-void scatter(std::span<const float> row, float* __restrict out, std::ptrdiff_t pixel_stride,
+template <typename Value>
+void scatter(std::span<const float> row, Value* __restrict out, std::ptrdiff_t pixel_stride,
              std::ptrdiff_t channel_stride) {
   const float* __restrict in = row.data();
   for (std::ptrdiff_t x = 0; x < std::ssize(row) / 3; ++x) {
     for (int channel = 0; channel < 3; ++channel)
-      out[(x * pixel_stride) + (channel * channel_stride)] = in[(3 * x) + channel];
+      out[(x * pixel_stride) + (channel * channel_stride)] =
+          static_cast<Value>(in[(3 * x) + channel]);
   }
 }
 
 // The usual layouts are spelled out for the vectoriser.
-void store_row(std::span<const float> row, const Canvas& canvas, int y) {
-  float* out = canvas.data + (y * canvas.row_stride);
+template <typename Value>
+void store_row(std::span<const float> row, const Canvas& canvas, Value* __restrict out) {
   if (canvas.pixel_stride == 3 && canvas.channel_stride == 1) {
-    std::ranges::copy(row, out);
+    for (std::size_t i = 0; i < row.size(); ++i) out[i] = static_cast<Value>(row[i]);
   } else if (canvas.pixel_stride == 1) {
     scatter(row, out, 1, canvas.channel_stride);
   } else {
@@ -133,7 +135,11 @@ FOR_EACH_CPU void resample(const Pixels& pixels, const Taps& across, const Taps&
                  narrowed.row(row));
     }
     blend_across(narrowed, area.left, across, canvas, finished);
-    for (int row = 0; row < rows; ++row) store_row(finished.row(row), canvas, top + row);
+    for (int row = 0; row < rows; ++row) {
+      const std::ptrdiff_t start = (top + row) * canvas.row_stride;
+      std::visit([&](auto* data) { store_row(finished.row(row), canvas, data + start); },
+                 canvas.data);
+    }
   }
 }
 

@@ -2,15 +2,18 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <variant>
 #include <vector>
 
 #include "images/crop.h"
 
 namespace inspan {
 
-// Where a sample goes, and the map from a channel's 0 to 255 onto its values. Strides count floats.
+// Where a sample goes, and the map from a channel's 0 to 255 onto its values. Strides count values.
+// Bytes drop their fraction.
 struct Canvas {
-  float* data = nullptr;
+  std::variant<float*, std::uint8_t*> data;
   std::ptrdiff_t channel_stride = 0;
   std::ptrdiff_t row_stride = 0;
   std::ptrdiff_t pixel_stride = 0;

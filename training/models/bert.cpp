@@ -2,6 +2,9 @@
 
 #include <ATen/Functions.h>
 #include <ATen/TensorOperators.h>
+#include <ATen/autocast_mode.h>
+
+#include <cmath>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -19,6 +22,22 @@ State in_present_names(const State& weights, const std::string& prefix) {
     renamed[is_bare ? prefix + name : name] = tensor;
   }
   return renamed;
+}
+
+// In the form that attention's kernels take: additive, of their dtype, and with aligned rows. Each
+// layer would otherwise convert and pad it again.
+at::Tensor attention_mask(const at::Tensor& is_token) {
+  constexpr std::int64_t alignment = 16;
+  const c10::DeviceType device = is_token.device().type();
+  const auto dtype = at::autocast::is_autocast_enabled(device)
+                         ? at::autocast::get_autocast_dtype(device)
+                         : at::kFloat;
+  const std::int64_t rows = is_token.size(0);
+  const std::int64_t tokens = is_token.size(1);
+  const std::int64_t room = (tokens + alignment - 1) / alignment * alignment;
+  return at::full({rows, 1, 1, room}, -INFINITY, is_token.options().dtype(dtype))
+      .narrow(3, 0, tokens)
+      .masked_fill_(is_token.reshape({rows, 1, 1, tokens}), 0);
 }
 
 }  // namespace
@@ -131,7 +150,7 @@ at::Tensor AnswerModel::forward(const at::Tensor& ids, const at::Tensor& is_cont
         at::embedding(token_types_, is_context.to(at::kLong).clamp_max(config_.token_types - 1));
   x = normalize(x + positions_.narrow(0, 0, ids.size(1)), embedding_norm_);
   x = at::dropout(x, config_.dropout, is_training());
-  const at::Tensor mask = is_token.unsqueeze(1).unsqueeze(1);
+  const at::Tensor mask = attention_mask(is_token);
   for (const Layer& layer : layers_) {
     x = normalize(x + attend(x, mask, layer), layer.attention_norm);
     x = normalize(x + feed_forward(x, layer), layer.norm);

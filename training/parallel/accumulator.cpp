@@ -1,6 +1,8 @@
 #include "inspan/accumulator.h"
 
 #include "base/error.h"
+#include "comm/devices.h"
+#include "comm/group.h"
 #include "data/micro_batches.h"
 #include "inspan/memory.h"
 #include "parallel/passes.h"
@@ -26,8 +28,15 @@ Accumulator::Accumulator(Replica model, const AccumulatorOptions& options)
 at::Tensor Accumulator::forward_backward(const Batch& batch, const LossFunction& loss,
                                          const GradScaler* scaler) {
   const LossTally tally(batch, scaler, options_.count_terms, model_.world());
-  return options_.automatic ? run_passes_that_fit(batch, loss, tally)
-                            : run_passes(batch, loss, tally);
+  // A lone rank has nothing to overlap.
+  const bool compares = options_.memory_need && model_.world().size() > 1;
+  const auto need = compares ? options_.memory_need(batch) : std::nullopt;
+  if (!options_.automatic || (need && need <= largest_fitted_))
+    return run_passes(batch, loss, tally);
+  at::Tensor mean = run_passes_that_fit(batch, loss, tally);
+  // The first batch proves nothing, since the optimizer takes its memory only afterwards.
+  if (std::exchange(has_stepped_, true) && need) largest_fitted_ = need;
+  return mean;
 }
 
 at::Tensor Accumulator::run_passes(const Batch& batch, const LossFunction& loss,
@@ -54,7 +63,7 @@ at::Tensor Accumulator::run_passes_that_fit(const Batch& batch, const LossFuncti
   std::int64_t& limit = options_.micro_batch_size;
   at::Tensor mean;
   std::exception_ptr hopeless;
-  while (!mean.defined() && !hopeless) {
+  for (bool has_run_out = false; !mean.defined() && !hopeless;) {
     try {
       const auto local = model_.no_sync();
       mean = run_passes(batch, loss, tally);
@@ -63,14 +72,18 @@ at::Tensor Accumulator::run_passes_that_fit(const Batch& batch, const LossFuncti
       const std::int64_t tried = parts_of(batch, limit).back().size();
       if (tried == 1) hopeless = std::current_exception();
       limit = (tried + 1) / 2;
+      has_run_out = true;
+      drop_gradients(model_.parameters());
     }
+    // The failed pass has left all memory in the cache, where NCCL and cuDNN cannot get at it.
+    if (has_run_out) release_own_cache(world);
   }
   // The least wins, and a rank that has given up says so with a negative number.
   const at::Tensor vote = integer_entry(hopeless            ? -1 - world.rank()
                                         : limit == no_limit ? INT64_MAX
                                                             : limit);
-  world.all_reduce(vote, Reduce::min);
-  const auto least = vote.item<std::int64_t>();
+  on_hosts(world).all_reduce(vote, Reduce::min);
+  const std::int64_t least = *vote.const_data_ptr<std::int64_t>();
   if (hopeless) std::rethrow_exception(hopeless);
   if (least < 0) throw Error("lost a peer: rank {} has no memory for even one sample", -1 - least);
   limit = least == INT64_MAX ? no_limit : least;

@@ -5,6 +5,7 @@
 #include <torch/optim/optimizer.h>
 
 #include "base/error.h"
+#include "inspan/optimizers.h"
 #include "parallel/tied_weights.h"
 #include "state/entries.h"
 
@@ -59,16 +60,24 @@ void GradScaler::unscale(torch::optim::Optimizer& optimizer) {
   checks_[&optimizer] = {.overflowed = overflowed};
 }
 
+const at::Tensor& GradScaler::begin_step(torch::optim::Optimizer& optimizer) {
+  if (!checks_.contains(&optimizer)) unscale(optimizer);
+  Check& check = checks_[&optimizer];
+  if (std::exchange(check.has_stepped, true))
+    throw Error("this optimizer has stepped already; call update() after each step");
+  return check.overflowed;
+}
+
 bool GradScaler::step(torch::optim::Optimizer& optimizer) {
-  if (options_.enabled) {
-    if (!checks_.contains(&optimizer)) unscale(optimizer);
-    Check& check = checks_[&optimizer];
-    if (std::exchange(check.has_stepped, true))
-      throw Error("this optimizer has stepped already; call update() after each step");
-    if (check.overflowed.item<float>() != 0) return false;
-  }
+  if (options_.enabled && begin_step(optimizer).item<float>() != 0) return false;
   optimizer.step();
   return true;
+}
+
+void GradScaler::step_without_waiting(torch::optim::Optimizer& optimizer) {
+  auto* fused = dynamic_cast<SkipsOnDevice*>(&optimizer);
+  if (options_.enabled && fused != nullptr) return fused->step_unless(begin_step(optimizer));
+  step(optimizer);
 }
 
 void GradScaler::update() {

@@ -4,6 +4,7 @@
 #include <ATen/TensorOperators.h>
 
 #include "base/error.h"
+#include "comm/group.h"
 #include "data/micro_batches.h"
 
 namespace inspan {
@@ -20,7 +21,7 @@ LossTally::LossTally(const Batch& whole, const GradScaler* scaler, TermCount cou
   if (!count_terms_) return;
   const double own = whole.weight > 0 ? terms_ : 0;
   const at::Tensor mean = at::scalar_tensor(own, at::kDouble);
-  replicas.all_reduce(mean, Reduce::mean);
+  on_hosts(replicas).all_reduce(mean, Reduce::mean);
   weight_ = own > 0 ? own / mean.item<double>() : 0;
 }
 

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "base/error.h"
+#include "comm/group.h"
 #include "data/micro_batches.h"
 #include "parallel/passes.h"
 #include "parallel/stages.h"
@@ -13,7 +14,8 @@
 namespace inspan {
 namespace {
 
-// Goes ahead of a tensor: its dtype, whether a gradient has to come back, and its shape.
+// Goes ahead of a tensor: its dtype, whether a gradient has to come back, and its shape. It goes
+// from host to host, so that neither stage has to wait for its GPU.
 class Label {
  public:
   Label() = default;
@@ -48,22 +50,23 @@ class Label {
 // the other's gradient cross in one call on each side. Apart, both would wait in a send.
 class Neighbours {
  public:
-  explicit Neighbours(const World& stages) : stages_(stages), stage_(stages.rank()) {}
+  explicit Neighbours(const World& stages)
+      : stages_(stages), hosts_(on_hosts(stages)), stage_(stages.rank()) {}
 
   bool is_first() const { return stage_ == 0; }
   bool is_last() const { return stage_ == stages_.size() - 1; }
 
   at::Tensor receive_input(const at::Tensor& gradient_to_send = {}) const {
     const Label label;
-    stages_.send_receive(gradient_to_send, stage_ - 1, label.wire(), stage_ - 1);
+    hosts_.receive(label.wire(), stage_ - 1);
     const at::Tensor input = label.allocate(stages_.device());
-    stages_.receive(input, stage_ - 1);
+    stages_.send_receive(gradient_to_send, stage_ - 1, input, stage_ - 1);
     return input.requires_grad_(label.wants_gradient());
   }
 
   void send_output(const at::Tensor& output, const at::Tensor& gradient_to_receive = {}) const {
-    stages_.send_receive(Label(output).wire(), stage_ + 1, gradient_to_receive, stage_ + 1);
-    stages_.send(output, stage_ + 1);
+    hosts_.send(Label(output).wire(), stage_ + 1);
+    stages_.send_receive(output, stage_ + 1, gradient_to_receive, stage_ + 1);
   }
 
   void swap_gradients(const at::Tensor& to_send, const at::Tensor& to_receive) const {
@@ -72,6 +75,7 @@ class Neighbours {
 
  private:
   const World& stages_;
+  World hosts_;
   int stage_;
 };
 
@@ -210,7 +214,7 @@ at::Tensor Pipeline::forward(const at::Tensor& input) {
   }
   at::Tensor whole = neighbours.is_last() ? at::cat(outputs) : at::Tensor();
   const Label label = neighbours.is_last() ? Label(whole) : Label();
-  stages_.broadcast(label.wire(), stages_.size() - 1);
+  on_hosts(stages_).broadcast(label.wire(), stages_.size() - 1);
   if (!neighbours.is_last()) whole = label.allocate(world_.device());
   stages_.broadcast(whole, stages_.size() - 1);
   return whole;

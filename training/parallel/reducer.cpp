@@ -102,6 +102,13 @@ class GradientReducer::Core : public c10d::Reducer {
     const std::scoped_lock lock(mutex_);
     expect_autograd_hooks_ = false;
   }
+
+  // The buckets are rebuilt once, in the order in which gradients came in the first pass.
+  void forget_order_of_gradients() {
+    const std::scoped_lock lock(mutex_);
+    rebuilt_params_.clear();
+    rebuilt_param_indices_.clear();
+  }
 };
 
 GradientReducer::GradientReducer(std::vector<at::Tensor> parameters, std::vector<std::string> names,
@@ -168,6 +175,8 @@ void GradientReducer::average_now() {
   const at::Tensor root = Touch::apply(at::TensorList(used.empty() ? parameters_ : used));
   prepare_backward({root});
   root.backward();
+  // Buckets in this pass's order would keep the real passes from overlapping.
+  reducer_->forget_order_of_gradients();
   check_averaged();
 }
 

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "comm/bytes.h"
+#include "comm/devices.h"
 #include "inspan/loader.h"
 #include "inspan/memory.h"
 #include "squad/predictions.h"
@@ -17,7 +18,7 @@ namespace {
 class WindowReader {
  public:
   WindowReader(const SquadPlan& plan, const World& world)
-      : plan_(plan), device_(world.device()), most_rows_(plan.settings.pass_size(world)) {}
+      : plan_(plan), world_(world), most_rows_(plan.settings.pass_size(world)) {}
 
   // In as many passes as memory needs.
   void read(const Batch& batch) {
@@ -25,11 +26,12 @@ class WindowReader {
       const Batch part = batch.slice(done, std::min(done + most_rows_, batch.size()));
       at::Tensor logits;
       try {
-        const Autocast autocast(device_, plan_.settings.precision());
+        const Autocast autocast(world_.device(), plan_.settings.precision());
         logits = plan_.model->forward(part.tensors[0], part.tensors[1], part.tensors[2]).cpu();
       } catch (const std::exception& error) {
         if (!is_out_of_memory(error) || part.size() == 1) throw;
         most_rows_ = part.size() / 2;
+        release_own_cache(world_);
         continue;
       }
       weigh(logits, part.tensors[4].cpu());
@@ -55,7 +57,7 @@ class WindowReader {
   }
 
   const SquadPlan& plan_;
-  at::Device device_;
+  World world_;
   std::int64_t most_rows_;
   std::vector<Candidate> candidates_;
 };

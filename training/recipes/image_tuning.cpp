@@ -1,7 +1,5 @@
 #include "recipes/image_tuning.h"
 
-#include <torch/optim/sgd.h>
-
 #include "recipes/optimizers.h"
 
 namespace inspan {
@@ -33,9 +31,9 @@ std::unique_ptr<torch::optim::Optimizer> ImageTuning::make_optimizer(
   namespace optim = torch::optim;
   const OwnRate head{"fc.", head_lr};
   if (!is_sgd)
-    return optimizer_for<optim::AdamW>(model, optim::AdamWOptions(lr).weight_decay(weight_decay),
-                                       head);
-  return optimizer_for<optim::SGD>(
+    return optimizer_for<FusedAdamW>(model, optim::AdamWOptions(lr).weight_decay(weight_decay),
+                                     head);
+  return optimizer_for<FusedSGD>(
       model, optim::SGDOptions(lr).momentum(0.9).weight_decay(weight_decay), head);
 }
 

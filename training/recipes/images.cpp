@@ -1,8 +1,12 @@
 #include "recipes/images.h"
 
 #include <ATen/Parallel.h>
+#include <unistd.h>
 
 #include <algorithm>
+
+#include "comm/devices.h"
+#include "comm/launch.h"
 
 namespace inspan {
 
@@ -14,9 +18,13 @@ ImageOptions reading(const ImageSettings& settings, ImageOptions view) {
 }
 
 LoaderOptions loading(const ImageSettings& settings, const World& world) {
-  // A CPU rank's cores are busy with the model, beside which loading is little.
-  const int cores = world.device().is_cpu() ? at::get_num_threads() / 8 : at::get_num_threads();
-  const int threads = settings.workers.value_or(std::clamp(cores, 1, 16));
+  const auto all = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  // A CPU rank's cores are busy with the model, beside which loading is little. A GPU rank needs
+  // one core to launch kernels.
+  const int cores = world.device().is_cpu()
+                        ? at::get_num_threads() / 8
+                        : cores_of_rank(process_variable, usable_cores(), all) - 1;
+  const int threads = settings.workers.value_or(std::clamp(cores, 1, 32));
   return {.threads = threads, .prefetch = threads + 1};
 }
 

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <torch/nn/module.h>
-#include <torch/optim/adamw.h>
 
 #include <map>
 #include <memory>
+
+#include "inspan/optimizers.h"
 
 namespace inspan {
 
@@ -33,13 +34,5 @@ std::unique_ptr<torch::optim::Optimizer> optimizer_for(const torch::nn::Module& 
   }
   return std::make_unique<Optimizer>(groups, defaults);
 }
-
-// One kernel for each group, where LibTorch's has ten for each parameter. Every parameter needs a
-// gradient at every step.
-class FusedAdamW final : public torch::optim::AdamW {
- public:
-  using AdamW::AdamW;
-  at::Tensor step(LossClosure closure = nullptr) override;
-};
 
 }  // namespace inspan

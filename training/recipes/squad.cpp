@@ -1,5 +1,7 @@
 #include "recipes/squad.h"
 
+#include <ATen/Context.h>
+
 #include "base/text.h"
 #include "recipes/answering.h"
 #include "recipes/messages.h"
@@ -40,6 +42,11 @@ void run_squad(SquadSettings settings) {
   if (plan.settings.only_check) return plan.training ? plan.out.check(plan.identity()) : void();
   const auto world = World::from_environment();
   if (world.size() > 1) plan.check_same(world);
+  // cuDNN's attention builds a plan for each new length, which takes about a second.
+  at::globalContext().setSDPUseCuDNN(false);
+  if (plan.settings.tf32) at::globalContext().setAllowTF32CuBLAS(true);
+  if (plan.settings.tf32 && world.device().is_cpu() && world.rank() == 0)
+    print_note("--tf32 has no effect on CPUs");
   (plan.training ? train_squad : predict_squad)(plan, world);
 }
 

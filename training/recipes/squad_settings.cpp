@@ -69,6 +69,7 @@ std::optional<SquadSettings> parse_squad_settings(int argc, const char* const* a
   parser.text("--predict-file", "F", settings.predict_file, "Answered after each epoch");
   parser.text("--score", "PREDICTIONS", settings.score, "Only score these, and print the JSON");
   add_fine_tuning_options(parser, settings, bad_offsets);
+  parser.app().add_flag("--tf32", settings.tf32, "Multiply float32 matrices in TF32 on GPUs");
   add_answering_options(parser, settings);
   parser.whole("--log-steps", 0, 1'000'000'000, settings.log_steps, "Print the loss this often");
   parser.add_running_options();

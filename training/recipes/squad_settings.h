@@ -24,6 +24,7 @@ struct SquadSettings : RecipeSettings {
   std::optional<double> dropout;  // absent for the model's own
   BadOffsets bad_offsets = BadOffsets::stop;
   std::int64_t log_steps = 0;
+  bool tf32 = false;
 
   std::optional<std::int64_t> max_seq_length;
   std::optional<std::int64_t> doc_stride;

@@ -57,12 +57,20 @@ class SquadRun {
     const auto warmup =
         static_cast<std::int64_t>(std::ceil(settings_.warmup * static_cast<double>(total)));
     return run_.trainer_options(
-        {.max_grad_norm = settings_.max_grad_norm,
+        {.accumulation = {.memory_need = [this](const Batch& batch) { return length_of(batch); }},
+         .max_grad_norm = settings_.max_grad_norm,
          .schedule = linear_decay(total, std::min(warmup, total - 1)),
          .add_to_checkpoints = [this](Checkpoints& /*checkpoints*/) { introduce(); },
          .after_epoch = [this](const EpochReport& report) { finish_epoch(report); },
          .after_step = [this](std::int64_t step,
                               const at::Tensor& loss) { finish_step(step, loss); }});
+  }
+
+  // All ranks pad to one length. An epoch's last batch may have fewer rows, and so need less.
+  std::optional<std::int64_t> length_of(const Batch& batch) const {
+    const DistributedSampler& sampler = loader_.sampler();
+    if (sampler.step() % sampler.steps_per_epoch() == 0) return std::nullopt;
+    return batch.input().size(1);
   }
 
   void introduce() {

@@ -24,8 +24,8 @@ TrainingRun::TrainingRun(const RecipeSettings& settings, const RunFolder& out, R
 TrainerOptions TrainingRun::trainer_options(TrainerOptions own) {
   own.epochs = settings_.epochs;
   own.precision = settings_.precision();
-  own.accumulation = {.micro_batch_size = settings_.pass_size(world_),
-                      .automatic = !settings_.accumulate};
+  own.accumulation.micro_batch_size = settings_.pass_size(world_);
+  own.accumulation.automatic = !settings_.accumulate;
   own.checkpoint_folder = out_.checkpoints();
   own.checkpoint_steps = settings_.checkpoint_steps;
   own.add_to_checkpoints = [this, add = own.add_to_checkpoints](Checkpoints& checkpoints) {

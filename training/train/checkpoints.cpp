@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "comm/bytes.h"
+#include "inspan/optimizers.h"
 #include "inspan/pipeline.h"
 #include "state/checkpoint_folder.h"
 #include "state/entries.h"
@@ -45,8 +46,16 @@ void load_random_state(const World& world, const State& state) {
 
 // Such as "AdamW". The user's own classes are not told apart, so that they can be renamed.
 std::string kind_of(const torch::optim::Optimizer& optimizer) {
+  if (typeid(optimizer) == typeid(FusedAdamW)) return "AdamW";
+  if (typeid(optimizer) == typeid(FusedSGD)) return "SGD";
   const std::string name = c10::demangle(typeid(optimizer).name());
   return name.starts_with("torch::") ? name.substr(name.rfind(':') + 1) : "custom";
+}
+
+bool can_resume(const torch::optim::Optimizer& optimizer, std::string_view saved_kind) {
+  // The SQuAD runs of release 0.1.0 stored FusedAdamW as a class of their own.
+  return saved_kind == kind_of(optimizer) ||
+         (saved_kind == "custom" && typeid(optimizer) == typeid(FusedAdamW));
 }
 
 // LibTorch's archive is the one form that all optimizers have, the user's own too.
@@ -151,7 +160,7 @@ void Checkpoints::add(const std::string& name, torch::optim::Optimizer& optimize
     if (std::ssize(state) != 2 * self.stages)
       throw Error("it has {}, and this run {}", count_of(state.size() / 2, "stage"), self.stages);
     if (const at::Tensor kind = entry_in(state, key + ".kind");
-        bytes_in(kind) != kind_of(optimizer))
+        !can_resume(optimizer, bytes_in(kind)))
       throw Error("the optimizer was {}, and is now {}", bytes_in(kind), kind_of(optimizer));
     load_archive(optimizer, bytes_in(entry_in(state, key)), self.world.device());
   };

@@ -44,7 +44,7 @@ class Trainer::Workings {
 
   void use(Pipeline& model, Criterion criterion) {
     if (options_.accumulation.automatic || options_.accumulation.micro_batch_size != 0 ||
-        options_.accumulation.count_terms)
+        options_.accumulation.count_terms || options_.accumulation.memory_need)
       throw Error("a pipeline takes no accumulation options; it has its own");
     pipeline_ = &model;
     parameters_ = model.parameters();
@@ -92,7 +92,7 @@ class Trainer::Workings {
       scaler_.unscale(optimizer_);
       clip_grad_norm(parameters_, options_.max_grad_norm, shards_);
     }
-    scaler_.step(optimizer_);
+    scaler_.step_without_waiting(optimizer_);
     scaler_.update();
     if (schedule_) schedule_->step();
     loss_.add(loss, batch.weight > 0 ? static_cast<double>(batch.size()) : 0);

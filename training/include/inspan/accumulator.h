@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 #include "inspan/batch.h"
 #include "inspan/data_parallel.h"
@@ -21,6 +22,11 @@ struct AccumulatorOptions {
   // averaged after the last backward pass, not during it.
   bool automatic = false;
   TermCount count_terms;
+  // With `automatic`: a number that grows with the memory that a batch needs, such as its padded
+  // length, and is the same on all ranks. Once a batch has fitted, those that need no more are
+  // averaged during their backward pass, and running out of memory in one of them is an error.
+  // Return nothing for a batch that cannot be compared, such as an epoch's smaller last one.
+  std::function<std::optional<std::int64_t>(const Batch&)> memory_need;
 };
 
 // Gets the gradients of a batch from several passes over parts of it.
@@ -46,6 +52,8 @@ class Accumulator {
 
   Replica model_;
   AccumulatorOptions options_;
+  bool has_stepped_ = false;
+  std::optional<std::int64_t> largest_fitted_;
 };
 
 }  // namespace inspan

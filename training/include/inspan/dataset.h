@@ -18,6 +18,14 @@ class Dataset {
   // The tensors of a Batch. Several threads call it at once. It may leave out samples that it
   // cannot read, even all of them, and they then count for nothing.
   virtual std::vector<at::Tensor> load(const Share& share) const = 0;
+
+  // For a GPU, the loader calls these two in place of load(), and copies the tensors between them.
+  // A dataset may override both to send less, such as bytes for floats. With `pinned`, large
+  // tensors should be made in pinned memory, which saves a copy.
+  virtual std::vector<at::Tensor> load_compact(const Share& share, bool /*pinned*/) const {
+    return load(share);
+  }
+  virtual std::vector<at::Tensor> expand(std::vector<at::Tensor> compact) const { return compact; }
 };
 
 // The rows of tensors that are in memory, such as inputs and targets.

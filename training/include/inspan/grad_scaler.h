@@ -35,6 +35,9 @@ class GradScaler {
   void unscale(torch::optim::Optimizer& optimizer);
   // Whether it stepped. On a GPU it waits for the gradients.
   bool step(torch::optim::Optimizer& optimizer);
+  // The same, but it does not tell whether it stepped. So with FusedAdamW or FusedSGD, it does not
+  // wait for a GPU.
+  void step_without_waiting(torch::optim::Optimizer& optimizer);
   // Once, after the steps of all optimizers.
   void update();
   double current_scale() const;
@@ -47,6 +50,9 @@ class GradScaler {
     at::Tensor overflowed;
     bool has_stepped = false;
   };
+
+  // Unscales if need be, and returns whether a gradient has overflowed.
+  const at::Tensor& begin_step(torch::optim::Optimizer& optimizer);
 
   World world_;
   GradScalerOptions options_;

@@ -46,6 +46,9 @@ class ImageDataset final : public Dataset {
 
   std::int64_t size() const override;
   std::vector<at::Tensor> load(const Share& share) const override;
+  // To a GPU, images travel as bytes and are normalised there, so they are rounded to 256 levels.
+  std::vector<at::Tensor> load_compact(const Share& share, bool pinned) const override;
+  std::vector<at::Tensor> expand(std::vector<at::Tensor> compact) const override;
 
   // The folder's, and those that this process has failed to read so far.
   SkippedFiles skipped() const;

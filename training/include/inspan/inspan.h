@@ -14,6 +14,7 @@
 #include "inspan/image_folder.h"
 #include "inspan/loader.h"
 #include "inspan/memory.h"
+#include "inspan/optimizers.h"
 #include "inspan/pipeline.h"
 #include "inspan/reduce.h"
 #include "inspan/running_mean.h"
