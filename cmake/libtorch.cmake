@@ -43,19 +43,19 @@ if(EXISTS ${libtorch_folder}/libtorch_cuda.so)
   list(APPEND libtorch_libraries ${libtorch_folder}/libc10_cuda.so
     "-Wl,--push-state,--no-as-needed,${libtorch_folder}/libtorch_cuda.so,--pop-state")
   list(APPEND libtorch_definitions INSPAN_WITH_CUDA USE_C10D_NCCL)
-  file(GLOB places ${root}/../nvidia/*/include ${home}/targets/*/include)
+  # PyTorch's own packages come first. The machine may have the headers of another CUDA too.
+  file(GLOB cuda_includes ${root}/../nvidia/*/include ${home}/targets/*/include)
   foreach(header nccl.h cuda_runtime.h crt/host_config.h nv/target)
     unset(found)
-    find_path(found ${header} HINTS ${places} ${home}/include NO_DEFAULT_PATH NO_CACHE)
-    find_path(found ${header} PATHS $ENV{CUDA_HOME}/include /usr/local/cuda/include NO_CACHE)
+    find_path(found ${header} HINTS ${cuda_includes} ${home}/include $ENV{CUDA_HOME}/include
+      NO_DEFAULT_PATH NO_CACHE)
+    find_path(found ${header} PATHS /usr/local/cuda/include NO_CACHE)
     if(NOT found)
       message(FATAL_ERROR "This LibTorch is a CUDA build, but ${header} is missing. Install the "
         "packages nvidia-cuda-crt and nvidia-cuda-cccl beside PyTorch, or set CUDA_HOME.")
     endif()
     list(APPEND cuda_includes ${found})
   endforeach()
-  # Their headers include those of cuBLAS and the like.
-  list(APPEND cuda_includes ${places})
   list(REMOVE_DUPLICATES cuda_includes)
 endif()
 message(STATUS "LibTorch: ${libtorch_folder}")

@@ -30,10 +30,11 @@ add_layer(watch inspan_job)
 add_layer(doctor inspan_job)
 add_layer(search inspan_base Eigen3::Eigen)
 add_layer(sweep inspan_search inspan_os yaml-cpp::yaml-cpp)
+add_layer(launchers inspan_job inspan_sweep)
 add_layer(study inspan_os inspan_search SQLite3::SQLite3)
 add_layer(tune inspan_job inspan_study inspan_sweep ${PCRE2_LIBRARY})
 add_layer(view inspan_tune inspan_watch inspan_doctor ftxui::dom)
-add_layer(cli inspan_view CLI11::CLI11)
+add_layer(cli inspan_view inspan_launchers CLI11::CLI11)
 target_compile_definitions(inspan_base PUBLIC INSPAN_VERSION="${PROJECT_VERSION}")
 
 # Unoptimised, Eigen's matrix products are too slow even for tests, and UBSan breaks their prefetches.

@@ -12,7 +12,7 @@ namespace inspan {
 namespace {
 
 [[noreturn]] void reject_option(const Subcommand& subcommand, const std::string& name) {
-  if (is_one_of(name, subcommand.refused_options)) {
+  if (is_one_of(name, subcommand.torchrun_options)) {
     throw UsageError("torchrun's {} is not supported; leave it out", name);
   }
   const CLI::App& parser = *subcommand.parser;
@@ -27,6 +27,15 @@ namespace {
 // "--a-b" for "--a_b=c", and "-g" for "-g2".
 std::string option_name(const std::string& word) {
   return replace_all(word.substr(0, word[1] == '-' ? word.find('=') : 2), "_", "-");
+}
+
+// torchrun takes any start of an option's name that fits only one, such as --nnode.
+std::string unabbreviated(const Subcommand& subcommand, const std::string& name) {
+  if (!name.starts_with("--") || subcommand.parser->get_option_no_throw(name) != nullptr)
+    return name;
+  auto fitting = split(subcommand.torchrun_options, ' ');
+  std::erase_if(fitting, [&](std::string_view known) { return !known.starts_with(name); });
+  return fitting.size() == 1 ? std::string(fitting.front()) : name;
 }
 
 // Moves our own options to the front, and respells all. A --help after the first word is the
@@ -56,8 +65,9 @@ std::size_t find_options_end(const Subcommand& subcommand, std::span<std::string
   std::size_t at = 0;
   while (at < words.size() && words[at] != "--" && words[at].size() > 1 && words[at][0] == '-') {
     std::string& word = words[at++];
-    const std::string name = option_name(word);
-    word.replace(0, name.size(), name);
+    const std::string typed = option_name(word);
+    const std::string name = unabbreviated(subcommand, typed);
+    word.replace(0, typed.size(), name);
     const CLI::Option* option = subcommand.parser->get_option_no_throw(name);
     if (option == nullptr) reject_option(subcommand, name);
     if (option->get_items_expected_max() == 0 || (name != word && word != name + "=")) continue;

@@ -6,6 +6,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "device/visibility.h"
+#include "launchers/fit.h"
 #include "view/console.h"
 
 namespace inspan {
@@ -52,10 +53,34 @@ void LaunchFlags::add_to(CLI::App& parser) {
   parser.add_flag("--detach", detach, "Print a job id, and go on in the background");
 }
 
-Pool LaunchFlags::pool() const {
+Pool LaunchFlags::pool(const std::optional<LauncherPlan>& launcher) const {
   PoolOptions options{.cpu = cpu, .min_memory = min_memory};
   if (devices) options.indices = parse_device_list(*devices);
+  if (launcher && launcher->gpus) {
+    const auto& [listed, source] = *launcher->gpus;
+    if (cpu) throw UsageError("--cpu hides the GPUs, but {} names some; leave one out", source);
+    if (options.indices && !std::ranges::includes(*options.indices, listed)) {
+      throw UsageError(
+          "{} names GPUs outside --devices {}\nleave the list out, and the launcher "
+          "takes the leased GPUs",
+          source, devices.value_or(""));
+    }
+    options.launcher_gpus = Restriction{.setting = source, .visible = listed};
+  }
   return waiting_for_driver([&] { return Pool(options, current_environment()); });
+}
+
+std::optional<std::size_t> LaunchFlags::device_count(const std::optional<LauncherPlan>& launcher,
+                                                     Pool& pool) const {
+  if (!launcher) return gpus;
+  const bool on_gpus = pool.machine().kind() == DeviceKind::gpu;
+  const auto count = devices_for(
+      *launcher, {.count = gpus, .on_gpus = on_gpus, .may_crowd = single}, print_warning);
+  if (!count || !launcher->ranks) return count;
+  if (launcher->ranks->value > *count) pool.need_sharing(launcher->ranks->source);
+  // People debug with more ranks than they have cores.
+  return on_gpus || gpus ? count
+                         : std::min(*count, std::max<std::size_t>(pool.devices().size(), 1));
 }
 
 LeaseRequest LaunchFlags::request(std::size_t count, std::span<const std::string> command) const {
@@ -65,18 +90,23 @@ LeaseRequest LaunchFlags::request(std::size_t count, std::span<const std::string
 }
 
 JobOptions LaunchFlags::job_options(std::span<const std::string> command, const Pool& pool,
-                                    Interpreter interpreter) const {
+                                    Interpreter interpreter, bool is_trial) const {
   const Environment environment = current_environment();
   const Command resolved = resolve_command(command, environment, interpreter);
   return {.command = resolved,
           .environment = environment,
           .single = single || is_launcher(resolved.arguments),
           .limits = limits,
-          .threads = thread_budget(pool.machine())};
+          .cores = cores_per_device(pool.machine()),
+          .adjust = [is_trial](Command& started, Environment& variables) {
+            // Read anew, since a config file may have changed during the wait.
+            if (const auto launcher = read_launcher(started.arguments, variables))
+              fit_to_lease(*launcher, is_trial, started, variables);
+          }};
 }
 
-std::vector<std::string> LaunchFlags::run_words() const {
-  std::vector<std::string> words{"inspan", "run", "-g", std::to_string(gpus.value_or(1))};
+std::vector<std::string> LaunchFlags::run_words(std::size_t count) const {
+  std::vector<std::string> words{"inspan", "run", "-g", std::to_string(count)};
   if (devices) words.insert(words.end(), {"--devices", *devices});
   if (min_memory > 0) words.insert(words.end(), {"--min-memory", format_bytes(min_memory)});
   if (cpu) words.emplace_back("--cpu");

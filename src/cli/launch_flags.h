@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "job/job.h"
+#include "launchers/launcher_plan.h"
 #include "lease/waiter.h"
 
 // Its header is slow to compile.
@@ -30,12 +31,17 @@ struct LaunchFlags {
   Limits limits;
 
   void add_to(CLI::App& parser);
-  Pool pool() const;
+  // `launcher` is the command's own, if it has one.
+  Pool pool(const std::optional<LauncherPlan>& launcher) const;
+  // From -g and the launcher, and absent if neither says. It narrows the pool if ranks share GPUs.
+  std::optional<std::size_t> device_count(const std::optional<LauncherPlan>& launcher,
+                                          Pool& pool) const;
   LeaseRequest request(std::size_t count, std::span<const std::string> command) const;
+  // A trial runs beside others of the same command, so it never keeps a launcher's fixed port.
   JobOptions job_options(std::span<const std::string> command, const Pool& pool,
-                         Interpreter interpreter) const;
+                         Interpreter interpreter, bool is_trial) const;
   // The start of an `inspan run` line that gets the same kind of devices.
-  std::vector<std::string> run_words() const;
+  std::vector<std::string> run_words(std::size_t count) const;
 };
 
 // Accepts a whole number from `least`.

@@ -6,6 +6,7 @@
 #include "job/run_job.h"
 #include "job/summary.h"
 #include "os/host.h"
+#include "view/console.h"
 #include "view/launcher.h"
 
 namespace inspan {
@@ -23,20 +24,34 @@ std::optional<std::size_t> rank_count(const RunFlags& flags, const Pool& pool) {
                    *flags.nproc);
 }
 
-std::size_t device_count(const RunFlags& flags, const Pool& pool,
-                         std::optional<std::size_t> ranks) {
+// Where neither -g nor another launcher says.
+std::size_t default_device_count(const Pool& pool, std::optional<std::size_t> ranks) {
   const std::size_t all = std::max<std::size_t>(pool.devices().size(), 1);
-  if (flags.launch.gpus) return *flags.launch.gpus;
   if (!ranks) return pool.is_nested() ? all : 1;
   // People debug with more ranks than they have cores.
   return pool.machine().kind() == DeviceKind::cpu ? std::min(*ranks, all) : *ranks;
 }
 
+// torchrun also takes each option from a variable, which is how Kubeflow passes them.
+void warn_of_option_variables(const Environment& environment) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : environment) {
+    if (name.starts_with("PET_")) names.push_back(name);
+  }
+  if (names.empty()) return;
+  print_warning(fmt::format("inspan does not read torchrun's {}; pass options such as --nnodes",
+                            join(names, ", ")));
+}
+
+Interpreter interpreter_of(const RunFlags& flags) {
+  if (flags.module) return Interpreter::python_module;
+  return flags.no_python ? Interpreter::none : Interpreter::by_name;
+}
+
 JobOptions describe_job(const RunFlags& flags, const std::vector<std::string>& command,
                         const Pool& pool, Fd& leadership) {
-  Interpreter interpreter = flags.no_python ? Interpreter::none : Interpreter::by_name;
-  if (flags.module) interpreter = Interpreter::python_module;
-  JobOptions options = flags.launch.job_options(command, pool, interpreter);
+  JobOptions options =
+      flags.launch.job_options(command, pool, interpreter_of(flags), /*is_trial=*/false);
   options.ranks = rank_count(flags, pool);
   options.run_id = flags.run_id;
   // The log of a detached job is the only copy of its output.
@@ -49,6 +64,7 @@ JobOptions describe_job(const RunFlags& flags, const std::vector<std::string>& c
     }
     return options;
   }
+  warn_of_option_variables(options.environment);
   options.cluster = plan_cluster(flags.cluster, options.environment, [&](const Cluster& cluster) {
     if (is_this_host(cluster.address)) leadership = try_lead_rendezvous(cluster.port);
     return static_cast<bool>(leadership);
@@ -83,11 +99,16 @@ int report(const JobEnd& end, const JobOptions& options, Launcher& launcher) {
 
 int launch(const RunFlags& flags, const std::vector<std::string>& command) {
   Launcher launcher(flags.launch.detach);
-  const Pool pool = flags.launch.pool();
+  const Environment environment = current_environment();
+  const auto own_launcher = read_launcher(
+      resolve_command(command, environment, interpreter_of(flags)).arguments, environment);
+  Pool pool = flags.launch.pool(own_launcher);
   Fd leadership;
   JobOptions options = describe_job(flags, command, pool, leadership);
-  const LeaseRequest request =
-      flags.launch.request(device_count(flags, pool, options.ranks), command);
+  const std::size_t count = flags.launch.device_count(own_launcher, pool)
+                                .value_or(default_device_count(pool, options.ranks));
+  if (options.ranks > count) pool.need_sharing("--nproc-per-node " + flags.nproc.value_or(""));
+  const LeaseRequest request = flags.launch.request(count, command);
   Waiter waiter(pool, request);
   const std::size_t ranks = options.single ? 1 : options.ranks.value_or(request.demand.count);
   launcher.enrol({.kind = "run",
@@ -127,7 +148,8 @@ void RunFlags::add_to(CLI::App& parser) {
   option("--master-port", cluster.master_port, "PORT",
          "Its port (default: a free one; 29500 on several nodes)");
   option("--rdzv-endpoint", cluster.rdzv_endpoint, "HOST:PORT", "Both in one");
-  option("--rdzv-backend", cluster.rdzv_backend, "NAME", "c10d or static, which are the same here");
+  option("--rdzv-backend", cluster.rdzv_backend, "NAME",
+         "static, or c10d, where Slurm's own node rank counts");
   option("--rdzv-id", run_id, "ID", "Becomes TORCHELASTIC_RUN_ID");
   add_duration(
       parser, "--join-timeout", [this](auto time) { launch.limits.join = time; },
@@ -136,6 +158,14 @@ void RunFlags::add_to(CLI::App& parser) {
   add_duration(
       parser, "--node-timeout", [this](auto time) { launch.limits.node = time; },
       "How long another node may be unreachable (default 2m)")
+      ->group(torchrun_group);
+  const auto read_shutdown = [this](std::size_t seconds) {
+    launch.limits.grace = std::chrono::seconds(seconds);
+  };
+  parser
+      .add_option_function<std::size_t>("--shutdown-timeout", read_shutdown, "The same as --grace")
+      ->transform(is_count(0))
+      ->option_text("SECONDS")
       ->group(torchrun_group);
   parser.add_flag("--standalone", cluster.standalone, "One node, even under srun or mpirun")
       ->group(torchrun_group);
@@ -159,10 +189,14 @@ Subcommand add_run(CLI::App& app) {
           .run = [flags](const auto& command) { return launch(*flags, command); },
           .takes_command = true,
           .failure_status = own_failure,
-          .refused_options =
-              "--rdzv-conf --monitor-interval --start-method --role --run-path --log-dir -r "
-              "--redirects -t --tee --local-ranks-filter --local-addr --logs-specs "
-              "--event-log-handler --numa-binding --signals-to-handle --virtual-local-rank"};
+          .torchrun_options =
+              "--nnodes --nproc-per-node --rdzv-backend --rdzv-endpoint --rdzv-id --standalone "
+              "--max-restarts --module --no-python --node-rank --master-addr --master-port "
+              "--shutdown-timeout --rdzv-conf --monitor-interval --start-method --role --run-path "
+              "--log-dir -r --redirects -t --tee --local-ranks-filter --local-addr --logs-specs "
+              "--event-log-handler --numa-binding --signals-to-handle --virtual-local-rank "
+              "--duplicate-stdout-filters --duplicate-stderr-filters --log-line-prefix-template "
+              "--exit-barrier-timeout --print-completion"};
 }
 
 }  // namespace inspan

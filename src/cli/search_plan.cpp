@@ -207,7 +207,6 @@ SearchOptions plan_search(const TuneFlags& flags, std::vector<std::string> comma
 
   options.storage = parse_storage(flags.storage);
   options.request = flags.launch.request(flags.launch.gpus.value_or(1), typed);
-  options.run_words = flags.launch.run_words();
   // Machines that share a server need not have the project in the same folder.
   const Path folder = options.storage.is_server() ? Path() : std::filesystem::current_path();
   options.study_name = flags.study

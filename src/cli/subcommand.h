@@ -26,7 +26,8 @@ struct Subcommand {
   // Whether a first word is a file that stands for the command, and so may be followed by options.
   bool (*is_command_file)(std::string_view word) = nullptr;
   int failure_status = 1;
-  std::string_view refused_options;  // other tools' that we lack, parted by spaces
+  // Parted by spaces. They may be abbreviated, and those that the parser lacks are refused by name.
+  std::string_view torchrun_options;
   // For an option's value by its name, for an operand by its place from "1", and with "--" for
   // options that the parser does not have.
   std::map<std::string, Offer> offers;

@@ -34,17 +34,37 @@ int search_and_report(const TuneFlags& flags, const SearchOptions& options, cons
   return 1;
 }
 
+// The command of a trial whose parameters are all at one end of their ranges.
+std::vector<std::string> command_at(const CommandTemplate& command, double Parameter::* end) {
+  Point point;
+  for (const auto& parameter : command.space()) point.push_back(parameter.*end);
+  return command.fill(settings_at(command.space(), point), ".");
+}
+
+std::optional<LauncherPlan> launcher_of(const CommandTemplate& command) {
+  // If the count of ranks is searched too, the lease has to fit the highest.
+  const auto ranks = [](const std::optional<LauncherPlan>& plan) {
+    return plan && plan->ranks ? plan->ranks->value : 0;
+  };
+  return std::ranges::max(
+      {read_launcher(command_at(command, &Parameter::low), current_environment()),
+       read_launcher(command_at(command, &Parameter::high), current_environment())},
+      {}, ranks);
+}
+
 // Returns how many trials fit at once.
-std::size_t fit_to_machine(const TuneFlags& flags, const Pool& pool, SearchOptions& options) {
+std::size_t fit_to_machine(const TuneFlags& flags, const std::optional<LauncherPlan>& launcher,
+                           Pool& pool, SearchOptions& options) {
   // So that a search on a login node does not swamp it.
   constexpr std::size_t usual_cpu_leases = 4;
+  // The study's name has the count from -g alone, and so stays as earlier releases made it.
+  options.request.demand.count = flags.launch.device_count(launcher, pool).value_or(1);
+  options.run_words = flags.launch.run_words(options.request.demand.count);
+  if (options.per_device > 1) pool.need_sharing(fmt::format("--per-gpu {}", options.per_device));
   pool.require(options.request.demand.count);
-  Point lowest;
-  for (const auto& parameter : options.command.space()) lowest.push_back(parameter.low);
-  options.job = flags.launch.job_options(
-      options.command.fill(settings_at(options.command.space(), lowest), "."), pool,
-      Interpreter::by_name);
-  options.job.threads = std::max<std::size_t>(options.job.threads / options.per_device, 1);
+  options.job = flags.launch.job_options(command_at(options.command, &Parameter::low), pool,
+                                         Interpreter::by_name, /*is_trial=*/true);
+  options.job.cores = std::max<std::size_t>(options.job.cores / options.per_device, 1);
   if (!options.definition.launch.empty()) leave_launch(options.job.environment);
   if (options.warm) find_python_entry(options.job.command);
   const bool on_cpus = pool.machine().kind() == DeviceKind::cpu;
@@ -58,12 +78,17 @@ std::size_t fit_to_machine(const TuneFlags& flags, const Pool& pool, SearchOptio
 int tune(const TuneFlags& flags, const std::vector<std::string>& command) {
   SearchOptions options = plan_search(flags, command, print_warning);
   Launcher launcher(flags.launch.detach);
-  const Pool pool = flags.launch.pool();
-  const std::size_t fitting = fit_to_machine(flags, pool, options);
+  const auto own_launcher = launcher_of(options.command);
+  Pool pool = flags.launch.pool(own_launcher);
+  const std::size_t fitting = fit_to_machine(flags, own_launcher, pool, options);
 
   SearchView view(options, flags.log_file, launcher);
   launcher.enrol({.kind = "tune", .command = options.request.command}, options.job);
   if (const auto notice = cpu_notice(pool, flags.launch.cpu)) view.note(*notice);
+  if (own_launcher && own_launcher->gpus && pool.machine().kind() == DeviceKind::gpu) {
+    view.note(fmt::format("{} ties every trial to the same GPUs; without it, trials spread out",
+                          own_launcher->gpus->source));
+  }
   if (flags.parallel > fitting) {
     view.note(
         fmt::format("only {} can run at once, since trials share a device only as --per-gpu allows",

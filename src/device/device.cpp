@@ -7,13 +7,22 @@
 
 namespace inspan {
 
+std::string why_unavailable(const std::string& problem, ComputeMode mode) {
+  if (!problem.empty() || mode != ComputeMode::prohibited) return problem;
+  return "its compute mode is Prohibited";
+}
+
 std::optional<std::string> why_busy(const Occupancy& occupancy) {
   // More than the driver reserves for itself, and than a desktop holds.
   constexpr Bytes much_memory = gibibyte;
-  Bytes unexplained = occupancy.memory_used.value_or(0);
+  Bytes unexplained = occupancy.includes_windows ? 0 : occupancy.memory_used.value_or(0);
   for (const auto& process : occupancy.processes.value_or(std::vector<GpuProcess>())) {
-    if (process.computes) return fmt::format("process {} computes on it", process.pid);
-    unexplained -= std::min(unexplained, process.memory.value_or(0));
+    if (process.computes) {
+      const bool is_exclusive = occupancy.mode == ComputeMode::exclusive_process;
+      return fmt::format("process {} computes on it{}", process.pid,
+                         is_exclusive ? ", and exclusive-process mode allows no other" : "");
+    }
+    unexplained -= std::min(unexplained, process.memory.value_or(unexplained));
   }
   if (unexplained > much_memory) return "a process that we cannot see holds its memory";
   return std::nullopt;

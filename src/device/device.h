@@ -16,7 +16,10 @@ namespace inspan {
 
 enum class DeviceKind : std::uint8_t { gpu, cpu };
 
-// The facts about a device that do not change.
+// How many processes may compute on a GPU at once. An administrator sets it with nvidia-smi -c.
+enum class ComputeMode : std::uint8_t { shared, exclusive_process, prohibited };
+
+// The facts about a device that hardly ever change.
 struct Device {
   int index = 0;     // as nvidia-smi counts; for a CPU device, the number of its core
   std::string uuid;  // empty for a GPU that the driver cannot open
@@ -24,12 +27,13 @@ struct Device {
   std::string problem;  // why it can never be leased; empty for a sound device
   std::optional<Bytes> memory;
   bool hidden = false;  // we may not open it, so CUDA leaves it out when it counts
+  ComputeMode mode = ComputeMode::shared;
 };
 
 struct GpuProcess {
   pid_t pid = 0;
   std::optional<Bytes> memory;
-  bool computes = false;  // as opposed to only drawing, like Xorg
+  bool computes = false;  // false for a part of the desktop, and for the MPS server
 };
 
 // Who is on a device now. Any reading may be absent.
@@ -38,6 +42,15 @@ struct Occupancy {
   std::optional<Bytes> memory_used;
   std::optional<Bytes> memory_total;
   std::optional<std::vector<GpuProcess>> processes;
+  ComputeMode mode = ComputeMode::shared;
+  bool includes_windows = false;  // under WSL2, Windows' own share is in `memory_used`
+};
+
+// How much of an Occupancy to read. Each question to a driver may be slow.
+enum class Detail : std::uint8_t {
+  problem,       // only whether the device is lost
+  availability,  // what tells whether it is free
+  all,
 };
 
 // Why a GPU runs below its clock.
@@ -55,6 +68,7 @@ struct Sensors {
   std::optional<unsigned> power_limit_watts;
   std::optional<Throttle> throttle;
   std::optional<unsigned> clock_percent;  // of its highest; read only while something holds it down
+  std::optional<unsigned> memory_traffic_percent;  // of the time in which memory is read or written
 };
 
 // Fans and video engines are slow to read, and only `status` shows them.
@@ -67,6 +81,9 @@ struct Version {
 
   auto operator<=>(const Version&) const = default;
 };
+
+// Why a device cannot be leased at all. Empty if it can.
+std::string why_unavailable(const std::string& problem, ComputeMode mode);
 
 // Why a device that nobody leases is still not free, or nothing if it is.
 std::optional<std::string> why_busy(const Occupancy& occupancy);

@@ -1,15 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "device/device.h"
+#include "device/driver.h"
 
 namespace inspan {
-
-class Nvml;
 
 struct DeviceReading {
   Device device;
@@ -24,34 +23,42 @@ struct Readings {
   std::vector<DeviceReading> devices;
 };
 
-// The devices of this machine: its GPUs, or its cores where it has no NVIDIA driver.
+// The devices of this machine: its GPUs, or its cores where it has no NVIDIA driver. It asks the
+// driver about all devices at once, so that a slow driver costs no more with many than with one.
 class Machine {
  public:
-  // Throws if a driver is installed but broken, unless `cpu` asks for cores anyway.
+  // Opens no device yet. Throws if a driver is installed but broken, unless `cpu` asks for cores.
+  explicit Machine(bool cpu);
+  // The same, with every device open.
   static Machine detect(bool cpu);
 
-  DeviceKind kind() const { return nvml_ ? DeviceKind::gpu : DeviceKind::cpu; }
-  const std::vector<Device>& devices() const { return devices_; }
-  // Notices GPUs that were lost, or came back, since `detect`.
+  // Those that are open already stay as they are.
+  void open(std::span<const int> indices);
+  // Opens every device anew, to notice GPUs that were lost or came back.
   void rescan();
+
+  const Driver& driver() const { return *driver_; }
+  DeviceKind kind() const { return driver_->kind(); }
+  // Of all devices, open or not.
+  const std::vector<int>& indices() const { return indices_; }
+  // The open ones, by index.
+  const std::vector<Device>& devices() const { return devices_; }
   std::size_t core_count() const { return core_count_; }
-  std::optional<std::string> driver_version() const;
 
-  // The newest CUDA that the driver runs.
-  std::optional<Version> cuda_version() const;
-  std::optional<Version> capability(const Device& device) const;
-
-  // These ask the driver anew. For a core they have no readings.
-  Occupancy occupancy(const Device& device) const;
-  Sensors sensors(const Device& device, SensorSet set) const;
+  // Calls `work` for each number below `count`. With GPUs, each call has a thread of its own.
+  void ask_at_once(std::size_t count, const std::function<void(std::size_t)>& work) const;
   Readings read(SensorSet set) const;
-  // 0 over NVLink, and more with each PCIe switch, bridge or socket in between.
+  // As the driver gives it, for two open devices. The first call asks about every pair.
   int distance(const Device& a, const Device& b) const;
 
  private:
-  std::shared_ptr<const Nvml> nvml_;
+  struct Distances;
+
+  std::shared_ptr<const Driver> driver_;
+  std::vector<int> indices_;
   std::vector<Device> devices_;
   std::size_t core_count_ = 0;
+  std::shared_ptr<Distances> distances_;  // shared by the copies of this machine
 };
 
 }  // namespace inspan

@@ -1,10 +1,8 @@
 #include "device/nvml.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "base/error.h"
@@ -13,37 +11,16 @@
 namespace inspan {
 namespace {
 
-constexpr nvml::Status missing_function = -1;
 constexpr std::string_view use_cpu = "or pass --cpu to work without GPUs";
 
-bool means_lost(nvml::Status status) {
-  return status == nvml::gpu_is_lost || status == nvml::reset_required ||
-         status == nvml::unknown_error;
-}
-
-void add_process(std::vector<GpuProcess>& processes, const nvml::ProcessV1& entry, bool computes) {
-  const auto pid = static_cast<pid_t>(entry.pid);
-  if (std::ranges::count(processes, pid, &GpuProcess::pid) > 0) return;
-  processes.push_back({.pid = pid, .computes = computes});
-  if (entry.memory != nvml::value_not_available) processes.back().memory = entry.memory;
+// In percent of the top clock. Any GPU under full load touches its power cap. At the default limit,
+// a healthy consumer card runs at about three quarters of its top clock, and a T4 at under half.
+unsigned lowest_healthy_clock(std::optional<bool> limit_is_lowered) {
+  if (!limit_is_lowered) return 60;
+  return *limit_is_lowered ? 80 : 30;
 }
 
 }  // namespace
-
-template <typename... Args>
-nvml::Status Nvml::call(const std::string& name, Args... args) const {
-  void* function = dlsym(library_, name.c_str());
-  if (function == nullptr) return missing_function;
-  return reinterpret_cast<nvml::Status (*)(Args...)>(function)(args...);
-}
-
-template <typename... Before>
-std::optional<std::string> Nvml::read_text(const char* name, Before... before) const {
-  constexpr unsigned capacity = 96;
-  std::array<char, capacity + 1> text{};
-  if (call(name, before..., text.data(), capacity) != nvml::success) return std::nullopt;
-  return text.data();
-}
 
 std::unique_ptr<Nvml> Nvml::load() {
   void* library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
@@ -95,45 +72,24 @@ std::string Nvml::describe(nvml::Status status) const {
   }
 }
 
-std::optional<std::string> Nvml::driver_version() const {
-  return read_text("nvmlSystemGetDriverVersion");
-}
-
-nvml::Status Nvml::open(int index, nvml::Handle& handle) const {
-  return call("nvmlDeviceGetHandleByIndex_v2", static_cast<unsigned>(index), &handle);
-}
-
-std::vector<Device> Nvml::devices() const {
+int Nvml::count() const {
   unsigned count = 0;
   if (const auto status = call("nvmlDeviceGetCount_v2", &count); status != nvml::success) {
     throw Error("the NVIDIA driver cannot count its GPUs: {}\ncheck it with nvidia-smi, {}",
                 describe(status), use_cpu);
   }
-  std::vector<Device> devices(count);
-  for (int index = 0; auto& device : devices) {
-    device.index = index++;
-    nvml::Handle handle = nullptr;
-    if (const auto status = open(device.index, handle); status != nvml::success) {
-      device.problem = describe(status);
-      device.hidden = status == nvml::no_permission || status == nvml::blocked_by_os;
-      continue;
-    }
-    device.uuid = read_text("nvmlDeviceGetUUID", handle).value_or("");
-    device.name = read_text("nvmlDeviceGetName", handle).value_or("");
-    Occupancy memory;
-    unsigned mig = 0;
-    unsigned pending = 0;
-    if (const auto status = read_memory(handle, memory); means_lost(status)) {
-      device.problem = describe(status);
-    } else if (device.uuid.empty()) {
-      device.problem = "the GPU is lost: it has no UUID";
-    } else if (call("nvmlDeviceGetMigMode", handle, &mig, &pending) == nvml::success &&
-               mig == nvml::mig_enabled) {
-      device.problem = "MIG is enabled, which is not supported";
-    }
-    device.memory = memory.memory_total;
+  return static_cast<int>(count);
+}
+
+nvml::Status Nvml::open(int index, nvml::Handle& handle) const {
+  if (const std::scoped_lock lock(mutex_); handles_.contains(index)) {
+    handle = handles_.at(index);
+    return nvml::success;
   }
-  return devices;
+  const auto status = call("nvmlDeviceGetHandleByIndex_v2", static_cast<unsigned>(index), &handle);
+  const std::scoped_lock lock(mutex_);
+  if (status == nvml::success) handles_[index] = handle;
+  return status;
 }
 
 nvml::Status Nvml::read_memory(nvml::Handle handle, Occupancy& occupancy) const {
@@ -150,10 +106,10 @@ nvml::Status Nvml::read_memory(nvml::Handle handle, Occupancy& occupancy) const 
   return read("nvmlDeviceGetMemoryInfo", nvml::MemoryV1{});
 }
 
-nvml::Status Nvml::read_processes(nvml::Handle handle, bool computing, Occupancy& occupancy) const {
+nvml::Status Nvml::read_processes(nvml::Handle handle, std::string_view list,
+                                  std::vector<GpuProcess>& found) const {
   constexpr unsigned char untouched = 0xa5;
-  const auto name =
-      fmt::format("nvmlDeviceGet{}RunningProcesses", computing ? "Compute" : "Graphics");
+  const auto name = fmt::format("nvmlDeviceGet{}RunningProcesses", list);
   nvml::Status status = missing_function;
   for (const std::string_view version : {"_v3", "_v2", ""}) {
     std::vector<unsigned char> entries;
@@ -174,66 +130,15 @@ nvml::Status Nvml::read_processes(nvml::Handle handle, bool computing, Occupancy
     if (version == "_v3" && std::ranges::any_of(beyond, [](auto b) { return b != untouched; })) {
       stride = nvml::process_535_size;
     }
-    auto processes = occupancy.processes.value_or(std::vector<GpuProcess>());
     for (std::size_t i = 0; i < count; ++i) {
       nvml::ProcessV1 entry{};
       std::memcpy(&entry, &entries[i * stride], sizeof entry);
-      add_process(processes, entry, computing);
+      GpuProcess& process = found.emplace_back(static_cast<pid_t>(entry.pid));
+      if (entry.memory != nvml::value_not_available) process.memory = entry.memory;
     }
-    occupancy.processes = std::move(processes);
     break;
   }
   return status;
-}
-
-Occupancy Nvml::occupancy(int index) const {
-  Occupancy occupancy;
-  nvml::Handle handle = nullptr;
-  if (const auto status = open(index, handle); status != nvml::success) {
-    return {.problem = describe(status)};
-  }
-  for (const auto status :
-       {read_memory(handle, occupancy), read_processes(handle, true, occupancy)}) {
-    if (means_lost(status)) occupancy.problem = describe(status);
-  }
-  read_processes(handle, false, occupancy);
-  return occupancy;
-}
-
-int Nvml::distance(int a, int b) const {
-  nvml::Handle first = nullptr;
-  nvml::Handle second = nullptr;
-  int answer = 0;
-  if (open(a, first) == nvml::success && open(b, second) == nvml::success) {
-    if (call("nvmlDeviceGetP2PStatus", first, second, nvml::nvlink_capability, &answer) ==
-            nvml::success &&
-        answer == nvml::peer_access_ok) {
-      return 0;
-    }
-    if (call("nvmlDeviceGetTopologyCommonAncestor", first, second, &answer) == nvml::success)
-      return 1 + answer;
-  }
-  return 1 + nvml::across_sockets;
-}
-
-std::optional<Version> Nvml::cuda_version() const {
-  int version = 0;
-  if (call("nvmlSystemGetCudaDriverVersion_v2", &version) != nvml::success &&
-      call("nvmlSystemGetCudaDriverVersion", &version) != nvml::success) {
-    return std::nullopt;
-  }
-  return Version{.major = version / 1000, .minor = version % 1000 / 10};
-}
-
-std::optional<Version> Nvml::capability(int index) const {
-  nvml::Handle handle = nullptr;
-  Version version;
-  if (open(index, handle) != nvml::success ||
-      call("nvmlDeviceGetCudaComputeCapability", handle, &version.major, &version.minor) !=
-          nvml::success) {
-    return std::nullopt;
-  }
-  return version;
 }
 
 void Nvml::read_throttle(nvml::Handle handle, Sensors& sensors) const {
@@ -255,15 +160,18 @@ void Nvml::read_throttle(nvml::Handle handle, Sensors& sensors) const {
     sensors.throttle = Throttle::heat;
   } else if ((reasons & nvml::hardware_slowdown) != 0) {
     sensors.throttle = Throttle::hardware;
-  } else if (sensors.clock_percent.value_or(0) < 80) {
-    // Any GPU under full load touches its power cap, and gives up a little of its boost.
-    sensors.throttle = Throttle::power;
+  } else {
+    unsigned milliwatts = 0;
+    std::optional<bool> is_lowered;
+    if (sensors.power_limit_watts &&
+        call("nvmlDeviceGetPowerManagementDefaultLimit", handle, &milliwatts) == nvml::success)
+      is_lowered = *sensors.power_limit_watts < milliwatts / 1000;
+    if (sensors.clock_percent.value_or(0) < lowest_healthy_clock(is_lowered))
+      sensors.throttle = Throttle::power;
   }
 }
 
-Sensors Nvml::sensors(int index, SensorSet set) const {
-  nvml::Handle handle = nullptr;
-  if (open(index, handle) != nvml::success) return {};
+Sensors Nvml::read_sensors(nvml::Handle handle, SensorSet set) const {
   const auto read = [&](const char* name, auto... after) -> std::optional<unsigned> {
     unsigned value = 0;
     if (call(name, handle, &value, after...) != nvml::success) return std::nullopt;
@@ -286,6 +194,7 @@ Sensors Nvml::sensors(int index, SensorSet set) const {
   nvml::Utilization utilization{};
   if (call("nvmlDeviceGetUtilizationRates", handle, &utilization) == nvml::success) {
     sensors.utilization_percent = utilization.gpu;
+    sensors.memory_traffic_percent = utilization.memory;
   }
   nvml::Temperature temperature;
   unsigned celsius = 0;

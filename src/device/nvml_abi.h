@@ -24,6 +24,8 @@ inline constexpr int nvlink_capability = 2;
 inline constexpr int peer_access_ok = 0;
 inline constexpr int across_sockets = 50;
 inline constexpr unsigned mig_enabled = 1;
+inline constexpr int mode_prohibited = 2;
+inline constexpr int mode_exclusive_process = 3;
 inline constexpr std::uint64_t value_not_available = UINT64_MAX;
 
 inline constexpr int sm_clock = 1;

@@ -62,4 +62,8 @@ std::string visibility_of(std::span<const Device> all, std::span<const Device> c
   return join(uuids, ",");
 }
 
+Environment cuda_variables(const std::string& value) {
+  return {{cuda_visible_devices, value}, {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}};
+}
+
 }  // namespace inspan

@@ -7,8 +7,11 @@
 #include <vector>
 
 #include "device/device.h"
+#include "os/environment.h"
 
 namespace inspan {
+
+inline constexpr const char* cuda_visible_devices = "CUDA_VISIBLE_DEVICES";
 
 // Reads a list such as "0,2,4-7".
 std::set<int> parse_device_list(std::string_view text);
@@ -19,5 +22,8 @@ std::vector<Device> visible_gpus(std::span<const Device> all, std::string_view v
 // The CUDA_VISIBLE_DEVICES that shows exactly `chosen` under CUDA_DEVICE_ORDER=PCI_BUS_ID. It holds
 // indices, since UUIDs break some libraries, unless an index could name the wrong GPU.
 std::string visibility_of(std::span<const Device> all, std::span<const Device> chosen);
+
+// Sets CUDA_VISIBLE_DEVICES to `value`, and has CUDA count as nvidia-smi does.
+Environment cuda_variables(const std::string& value);
 
 }  // namespace inspan

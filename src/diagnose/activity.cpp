@@ -94,11 +94,21 @@ GpuActivity summarise_gpu(std::span<const Sample> samples, const GpuReading& las
 
 }  // namespace
 
+double most_watts_while_spinning(const Sensors& sensors) {
+  const unsigned limit = sensors.power_limit_watts.value_or(0);
+  // An idle T4 draws 30 W of its 70, so a share of the limit alone would miss small cards.
+  return sensors.memory_traffic_percent ? 30 + (0.35 * limit) : 0.4 * limit;
+}
+
 bool is_spinning(const Sensors& sensors) {
   // A throttled GPU also draws little, although it works.
-  return sensors.utilization_percent >= 95U && sensors.power_watts &&
-         *sensors.power_watts <= 0.4 * sensors.power_limit_watts.value_or(0) &&
-         sensors.throttle.value_or(Throttle::none) == Throttle::none;
+  if (sensors.utilization_percent < 95U ||
+      sensors.throttle.value_or(Throttle::none) != Throttle::none)
+    return false;
+  // So does a small model on a large GPU, but that moves memory.
+  if (sensors.memory_traffic_percent > 2U) return false;
+  return sensors.power_watts && sensors.power_limit_watts &&
+         *sensors.power_watts <= most_watts_while_spinning(sensors);
 }
 
 std::optional<Bytes> memory_held(const GpuReading& gpu) {

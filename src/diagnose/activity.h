@@ -105,8 +105,10 @@ struct Activity {
   bool keeps_gpus_fed(const TrainerActivity& trainer) const;
 };
 
-// A kernel that waits for a peer shows as full utilisation, but draws little power.
+// A kernel that waits for a peer shows as full utilisation, but moves no memory and draws little
+// power.
 bool is_spinning(const Sensors& sensors);
+double most_watts_while_spinning(const Sensors& sensors);
 // What the job holds on a GPU.
 std::optional<Bytes> memory_held(const GpuReading& gpu);
 

@@ -220,8 +220,14 @@ Diagnosis diagnose(std::span<const Sample> samples, std::size_t recent) {
   const Activity activity = summarise(now, roles);
   diagnosis.summary = summary_of(activity, now.back().gpu_problem.empty());
   apply_rules(now, roles, activity, diagnosis);
-  const MemoryTrend memory = memory_growth(settled);
+  MemoryTrend memory = memory_growth(settled);
   auto& findings = diagnosis.findings;
+  // What may be an allocator's warm-up must not distract from a cause within the job.
+  const auto is_cause = [](const Finding& finding) { return finding.kind != "oversubscribed"; };
+  if (memory.finding && memory.may_be_warm_up && std::ranges::any_of(findings, is_cause)) {
+    memory.suspicion = memory.finding->evidence.substr(0, memory.finding->evidence.find(';'));
+    memory.finding.reset();
+  }
   if (memory.finding)
     findings.insert(memory.is_urgent ? findings.begin() : findings.end(), *memory.finding);
   // What is only suspected is not worth waiting for, beside a finding.
@@ -230,6 +236,8 @@ Diagnosis diagnose(std::span<const Sample> samples, std::size_t recent) {
       memory.finding && seen < longest_loading && is_young(now.back(), roles)) {
     diagnosis.doubt("it has only just started, so it may be reading its data into memory",
                     longest_loading - seen);
+  } else if (memory.finding && memory.may_be_warm_up) {
+    diagnosis.doubt("the rise is still short, so an allocator may be warming up", 5s);
   }
   look_for_stall(now, roles, activity, diagnosis);
   if (findings.empty() && diagnosis.is_sure) look_for_unexplained(activity, diagnosis);

@@ -24,11 +24,18 @@ struct Growth {
   double now = 0;
   int heaps = 0;
 
-  // Each process fills its pools for some seconds, so a short rise has to be steep.
+  double rise() const { return rate * span.count(); }
+
+  // Each process fills its pools for some seconds, by up to a few hundred megabytes.
+  bool fits_warm_up() const {
+    return span < slow_growth_shows_in && rise() < 400 * megabyte * std::max(heaps, 1);
+  }
+
   bool is_proven() const {
-    const double warming = span < 12s ? 100 : 150 * std::max(heaps, 1) / span.count();
-    const double least = std::max(5.0, warming) * megabyte;
-    return span >= 2.5s && rate * span.count() >= least && rate >= megabyte / 20;
+    if (span < 2.5s) return false;
+    if (fits_warm_up()) return rise() >= 100 * megabyte && rate >= 24 * megabyte;
+    const double least = std::max(5.0, 150 * std::max(heaps, 1) / span.count()) * megabyte;
+    return rise() >= least && rate >= megabyte / 20;
   }
 };
 
@@ -86,8 +93,7 @@ std::optional<Growth> even_rise(std::span<const Level> levels) {
 // eighths of a long watch, and has not stopped.
 std::optional<Growth> fitful_rise(std::span<const Level> levels) {
   const auto profile = Profile<8>::of(levels);
-  if (!profile || levels.back().time - levels.front().time < 0.7 * slow_growth_shows_in)
-    return std::nullopt;
+  if (!profile || levels.back().time - levels.front().time < 14s) return std::nullopt;
   const auto steps = profile->sorted_steps();
   const double step = std::accumulate(steps.begin(), steps.end() - 1, 0.0) / 6;
   const bool is_broad = steps[0] > -0.25 * step && steps[3] > 0.25 * step;
@@ -105,11 +111,23 @@ std::optional<Growth> steady_rise(std::span<const Level> levels) {
 
 // A heap that has settled, but for a step now and then, still looks steep over its whole life.
 bool has_died_down(std::span<const Level> levels, const Growth& growth) {
-  if (growth.span < 2 * slow_growth_shows_in) return false;
+  if (growth.span < 40s) return false;
   const auto middle =
       std::ranges::lower_bound(levels, levels.back().time - (growth.span / 2), {}, &Level::time);
   const auto later = Profile<4>::of({middle, levels.end()});
   return later && later->sorted_steps()[1] < 0.25 * growth.rate * growth.span.count() / 8;
+}
+
+// A warm-up ends at once. A leak may rest too, but hardly for twice as long as it has before.
+bool has_stopped(std::span<const Level> levels, const Growth& growth) {
+  const Level* highest = &levels.front();
+  Seconds longest_rest = 1s;
+  for (const Level& level : levels) {
+    if (level.bytes < highest->bytes + (growth.rise() / 200)) continue;
+    longest_rest = std::max(longest_rest, level.time - highest->time);
+    highest = &level;
+  }
+  return levels.back().time - highest->time > 2 * longest_rest;
 }
 
 // Over all the samples, or else their later half, and so on. `measure` gives a span's levels.
@@ -123,10 +141,11 @@ std::optional<Growth> find_growth(std::span<const Sample> samples, Measure measu
     const auto was_there = [&](const Level& level) {
       return level.time < part.front().time && level.bytes >= all.back().bytes;
     };
-    if (growth && std::ranges::none_of(all, was_there) && !has_died_down(levels, *growth))
+    if (growth && std::ranges::none_of(all, was_there) && !has_died_down(levels, *growth) &&
+        !has_stopped(levels, *growth))
       return growth;
     const Seconds half = (part.back().time - part.front().time) / 2;
-    if (half < slow_growth_shows_in / 2) break;
+    if (half < 10s) break;
     while (part.back().time - part.front().time > half) part = part.subspan(1);
   }
   return std::nullopt;
@@ -196,7 +215,8 @@ MemoryTrend memory_growth(std::span<const Sample> samples) {
     const Seconds left = room ? Seconds(static_cast<double>(*room) / growth->rate) : Seconds::max();
     if (soonest && *soonest <= left) return;
     soonest = left;
-    trend.is_urgent = left < 1h;
+    trend.may_be_warm_up = growth->fits_warm_up();
+    trend.is_urgent = left < (growth->span < 1min ? 10min : 1h);
     trend.finding =
         Finding{.kind = "memory-growth",
                 .evidence = describe(what, *growth) +
@@ -212,7 +232,8 @@ MemoryTrend memory_growth(std::span<const Sample> samples) {
   if (trend.suspicion.empty()) trend.suspicion = describe_jump(samples, 50 * megabyte);
   trend.hint = describe_jump(samples, 1.5 * megabyte);
   for (const auto& gpu : samples.back().gpus) {
-    const auto& [problem, used, total, processes] = gpu.occupancy;
+    const auto& used = gpu.occupancy.memory_used;
+    const auto& total = gpu.occupancy.memory_total;
     consider(fmt::format("the memory of GPU {}", gpu.index),
              find_growth(samples, [&](auto part) { return gpu_levels(part, gpu.index); }),
              used && total ? std::optional(*total - std::min(*used, *total)) : std::nullopt);

@@ -112,7 +112,7 @@ bool is_quiet(const Sample& sample, const Roles& roles) {
       // With no peer in sight, small kernels are the likelier cause, unless it draws very little.
       const bool is_alone = !process.has_peers && sample.gpus.size() == 1;
       if (is_alone &&
-          gpu.sensors.power_watts.value_or(0) > 0.34 * gpu.sensors.power_limit_watts.value_or(0))
+          gpu.sensors.power_watts.value_or(0) > 0.85 * most_watts_while_spinning(gpu.sensors))
         return false;
       return is_spinning(gpu.sensors) &&
              (users.empty() || std::ranges::count(users, process.pid, &GpuProcess::pid) > 0);

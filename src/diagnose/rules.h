@@ -42,11 +42,13 @@ Finding stalled(const Activity& quiet);
 // memory_rule.cpp
 struct MemoryTrend {
   std::optional<Finding> finding;
-  bool is_urgent = false;  // it runs out within the hour
-  std::string suspicion;   // set if it rises, but has not for long enough
-  std::string hint;        // set if it has risen a little, as in most young jobs
+  bool is_urgent = false;       // it runs out soon enough to come before any other finding
+  bool may_be_warm_up = false;  // it is steep, but still short and small
+  std::string suspicion;        // set if it rises, but has not for long enough
+  std::string hint;             // set if it has risen a little, as in most young jobs
 };
-inline constexpr Seconds slow_growth_shows_in = 20s;
+// An allocator may take 20 s to fill its pools.
+inline constexpr Seconds slow_growth_shows_in = 25s;
 // The samples may be far apart.
 MemoryTrend memory_growth(std::span<const Sample> samples);
 

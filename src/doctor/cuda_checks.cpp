@@ -115,8 +115,8 @@ Check check_driver(const DriverFacts& driver) {
       static_cast<std::size_t>(std::ranges::count(driver.gpus, true, &Device::hidden));
   if (sound > 0 && sound + hidden == driver.gpus.size()) return {name, ok, detail};
   return {name, sound == 0 ? fail : warn, detail,
-          "have an administrator look at nvidia-smi and dmesg; a lost GPU needs a reset, and MIG "
-          "has to be off"};
+          "have an administrator look at nvidia-smi and dmesg; a lost GPU needs a reset, MIG "
+          "has to be off, and nvidia-smi -c sets the compute mode"};
 }
 
 Check check_torch(const TorchFacts& torch, const DriverFacts& driver) {

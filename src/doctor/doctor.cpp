@@ -56,12 +56,15 @@ DriverFacts ask_driver() {
   try {
     const Machine machine = Machine::detect(false);
     if (machine.kind() == DeviceKind::cpu) return {.has_hardware = has_nvidia_hardware()};
-    facts.library_version = machine.driver_version();
-    facts.cuda = machine.cuda_version();
+    const DriverVersions versions = machine.driver().versions();
+    facts.library_version = versions.driver;
+    facts.cuda = versions.cuda;
     facts.gpus = machine.devices();
     for (auto& gpu : facts.gpus) {
-      facts.capabilities.push_back(machine.capability(gpu));
-      if (gpu.problem.empty()) gpu.problem = machine.occupancy(gpu).problem;
+      facts.capabilities.push_back(machine.driver().capability(gpu.index));
+      if (gpu.problem.empty())
+        gpu.problem = machine.driver().occupancy(gpu.index, Detail::all).problem;
+      gpu.problem = why_unavailable(gpu.problem, gpu.mode);
     }
   } catch (const Error& error) {
     facts.error = error.what();

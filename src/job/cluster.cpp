@@ -23,6 +23,10 @@ std::size_t node_count(std::string_view text) {
   return whole_number("--nnodes", ends.front(), 1, 100'000);
 }
 
+bool is_srun_task(const Environment& environment) {
+  return is_task_of_srun([&](const char* name) { return lookup(environment, name).value_or(""); });
+}
+
 // What the program that placed us says. Its address is empty if it does not give one.
 std::optional<Cluster> from_placer(const Environment& environment) {
   const auto number = [&](const char* name) {
@@ -38,8 +42,8 @@ std::optional<Cluster> from_placer(const Environment& environment) {
   // daemons with srun.
   if (!lookup(environment, "INSPAN_LEASE").value_or("").empty()) return std::nullopt;
   if (auto mpi = cluster("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK")) return mpi;
-  // A batch script has SLURM_PROCID and SLURM_NTASKS too, but no step.
   if (auto slurm = cluster("SLURM_STEP_NUM_TASKS", "SLURM_PROCID")) {
+    if (!is_srun_task(environment)) return std::nullopt;
     slurm->address = first_host(lookup(environment, "SLURM_STEP_NODELIST").value_or(""));
     slurm->port = port_of_step(number("SLURM_JOB_ID"), number("SLURM_STEP_ID"));
     return slurm;
@@ -73,7 +77,10 @@ Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
   if (flags.master_port)
     cluster.port = static_cast<int>(whole_number("--master-port", *flags.master_port, 0, 65'535));
   if (flags.rdzv_endpoint) read_endpoint(*flags.rdzv_endpoint, cluster);
-  if (flags.node_rank) {
+  // Under c10d, torchrun ignores --node-rank, so batch scripts often give every node a 0.
+  const bool is_c10d = flags.rdzv_backend == "c10d";
+  const bool is_placed = placed && placed->nodes == cluster.nodes;
+  if (flags.node_rank && !(is_c10d && (is_placed || cluster.nodes == 1))) {
     cluster.node = whole_number("--node-rank", *flags.node_rank, 0,
                                 static_cast<std::int64_t>(cluster.nodes) - 1);
   }
@@ -93,8 +100,15 @@ Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
                      placed ? "\nto run a separate job on each, pass --standalone" : "");
   }
   if (cluster.port == 0) cluster.port = 29'500;
-  if (flags.node_rank || (placed && placed->nodes == cluster.nodes)) return cluster;
+  if (is_placed || (flags.node_rank && (!is_c10d || cluster.node > 0))) return cluster;
   const bool is_master = may_lead(cluster);
+  if (flags.node_rank && is_master) return cluster;
+  if (flags.node_rank && cluster.nodes > 2) {
+    throw UsageError(
+        "--node-rank is 0, but node 0 is at {}\ntorchrun ignores the option under c10d, and inspan "
+        "needs it: give each node its own, or start the nodes with srun",
+        cluster.address);
+  }
   if ((!is_master || flags.rdzv_endpoint) && cluster.nodes > 2) {
     throw UsageError(
         "pass --node-rank: handing out node ranks at the rendezvous is supported only for two "
@@ -106,7 +120,7 @@ Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
 
 std::string launch_id(const Environment& environment) {
   if (const auto mpi = lookup(environment, "PMIX_NAMESPACE")) return *mpi;
-  if (lookup(environment, "SLURM_STEP_NUM_TASKS").value_or("1") == "1") return "";
+  if (!is_srun_task(environment)) return "";
   return lookup(environment, "SLURM_JOB_ID").value_or("") + "." +
          lookup(environment, "SLURM_STEP_ID").value_or("");
 }

@@ -47,6 +47,33 @@ std::span<const std::string> unwrap(std::span<const std::string> words) {
   return words;
 }
 
+struct KnownLauncher {
+  LauncherKind kind;
+  std::string_view programs;
+  std::string_view modules;
+};
+
+constexpr std::array launchers{
+    KnownLauncher{LauncherKind::inspan, "inspan", ""},
+    KnownLauncher{LauncherKind::torchrun, "torchrun",
+                  "torch.distributed.run torch.distributed.launch"},
+    KnownLauncher{LauncherKind::accelerate, "accelerate accelerate-launch",
+                  "accelerate.commands.launch accelerate.commands.accelerate_cli"},
+    KnownLauncher{LauncherKind::deepspeed, "deepspeed deepspeed.pt", "deepspeed.launcher.runner"},
+    KnownLauncher{LauncherKind::mpirun, "mpirun mpiexec mpiexec.hydra", ""},
+    KnownLauncher{LauncherKind::horovodrun, "horovodrun", "horovod.runner.launch"}};
+
+// PYTHON_EXEC is torchrun's way to name another one.
+Path python_for(const std::string& script, const Environment& environment) {
+  const std::string named = lookup(environment, "PYTHON_EXEC").value_or("");
+  if (named.empty()) return find_python(script, environment);
+  try {
+    return find_program(named, environment);
+  } catch (const NotFoundError&) {
+    throw NotFoundError("cannot run {}: PYTHON_EXEC names {}, which is not found", script, named);
+  }
+}
+
 }  // namespace
 
 Path find_python(std::string_view script, const Environment& environment) {
@@ -65,7 +92,7 @@ Command resolve_command(std::span<const std::string> words, const Environment& e
   Command command{.arguments = {words.begin(), words.end()}};
   const std::string& first = words.front();
   if (interpreter == Interpreter::python_module) {
-    command.program = find_python(first, environment);
+    command.program = python_for(first, environment);
     command.arguments.insert(command.arguments.begin(), {command.program, "-m"});
     return command;
   }
@@ -77,7 +104,7 @@ Command resolve_command(std::span<const std::string> words, const Environment& e
     if (contains(first, "/")) throw NotFoundError("cannot run {}: no such file", first);
     command.arguments.front() = find_program(first, environment);
   }
-  command.program = find_python(first, environment);
+  command.program = python_for(first, environment);
   command.arguments.insert(command.arguments.begin(), command.program);
   return command;
 }
@@ -89,17 +116,21 @@ std::size_t skip_python_options(std::span<const std::string> words) {
   return at;
 }
 
-bool is_launcher(std::span<const std::string> words) {
-  words = unwrap(words);
-  if (words.empty()) return false;
-  const std::string name = base_name(words[0]);
-  if (!name.starts_with("python")) {
-    return is_one_of(name, "inspan torchrun mpirun mpiexec horovodrun accelerate deepspeed");
+std::optional<LauncherCall> find_launcher(std::span<const std::string> words) {
+  std::size_t at = words.size() - unwrap(words).size();
+  bool is_module = false;
+  if (at < words.size() && base_name(words[at]).starts_with("python")) {
+    at += skip_python_options(words.subspan(at));
+    is_module = at < words.size() && words[at] == "-m";
+    if (is_module) ++at;
   }
-  const std::size_t at = skip_python_options(words);
-  return at + 1 < words.size() && words[at] == "-m" &&
-         is_one_of(words[at + 1],
-                   "torch.distributed.run torch.distributed.launch accelerate.commands.launch");
+  if (at >= words.size() || words[at].empty()) return std::nullopt;
+  const auto* known = std::ranges::find_if(launchers, [&](const KnownLauncher& launcher) {
+    return is_module ? is_one_of(words[at], launcher.modules)
+                     : is_one_of(base_name(words[at]), launcher.programs);
+  });
+  if (known == launchers.end()) return std::nullopt;
+  return LauncherCall{.kind = known->kind, .arguments_at = at + 1};
 }
 
 bool is_shell(const Path& program) {

@@ -8,9 +8,10 @@
 
 #include <fmt/format.h>
 
+#include "base/numbers.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
-#include "diagnose/stack.h"
+#include "job/tracebacks.h"
 
 namespace inspan {
 namespace {
@@ -18,81 +19,11 @@ namespace {
 constexpr std::size_t longest_cause = 300;
 constexpr std::size_t longest_message = 30;  // in lines
 
-std::vector<std::string> plain_lines(std::string_view output) {
-  const std::string text = replace_all(strip_escapes(output), "\r", "\n");
-  std::vector<std::string> lines;
-  for (auto line : split(text, '\n')) {
-    // PyTorch puts "[rank1]: " before each line of a traceback.
-    if (const auto end = line.find("]:"); line.starts_with("[rank") && end < 12) {
-      line.remove_prefix(std::min(end + 3, line.size()));
-    }
-    // And Python puts a bar before those of an exception group.
-    if (line.starts_with("  ") && trim(line).starts_with("| "))
-      line.remove_prefix(line.find('|') + 2);
-    if (!trim(line).empty()) lines.push_back(printable(replace_all(line, "\t", " ")));
-  }
-  return lines;
-}
-
-std::string location_of(const Frame& frame) {
-  return Path(frame.file).filename().string() + ":" + frame.line;
-}
-
-// What native stack traces and libraries print while a process exits.
-bool is_farewell(std::string_view line) {
-  return std::ranges::any_of(std::array{" ", "frame #", "wandb", "[W", "[E", "[I", "COMET",
-                                        "Exception ignored", "Traceback"},
-                             [&](const char* start) { return line.starts_with(start); });
-}
-
-void find_exception(const std::vector<std::string>& lines, RankFailure& failure) {
-  std::optional<Frame> place;
-  bool ignored = false;
-  std::size_t lines_since = 0;
-  for (const auto& line : lines) {
-    if (!is_farewell(line)) ++lines_since;
-    if (line.starts_with("Exception ignored")) {
-      // What Python prints from destructors at exit is not why it exits.
-      ignored = true;
-    } else if (const auto frame = parse_frame(line)) {
-      if (!place || is_library(*place) || !is_library(*frame)) place = frame;
-    } else if (trim(line).starts_with("what():")) {
-      failure.exception = trim(trim(line).substr(7));
-      failure.location.clear();
-      lines_since = 0;
-    } else if (place && !line.starts_with(' ')) {
-      if (!std::exchange(ignored, false)) {
-        failure.exception = line;
-        failure.location = location_of(*place);
-        lines_since = 0;
-      }
-      place.reset();
-    }
-  }
-  // The script went on, so it had caught the exception.
-  if (lines_since <= longest_message) return;
-  failure.exception.clear();
-  failure.location.clear();
-}
-
-// Removes what faulthandler printed as the process died, and returns where that was.
-std::string take_crash_location(std::vector<std::string>& lines) {
-  const auto report = std::ranges::find_if(
-      lines, [](const std::string& line) { return contains(line, "Fatal Python error: "); });
-  std::optional<Frame> place;
-  for (auto line = report; line != lines.end(); ++line) {
-    const auto frame = parse_frame(*line);
-    if (frame && (!place || (is_library(*place) && !is_library(*frame)))) place = frame;
-  }
-  if (!place) return "";
-  lines.erase(report, lines.end());
-  return location_of(*place);
-}
-
 bool means_lost_peer(std::string_view exception) {
   constexpr std::array signs{"connection closed by peer",    "connection reset by peer",
                              "remote process exited",        "ncclremoteerror",
-                             "connection was likely closed", "failed to recv, got 0 bytes"};
+                             "connection was likely closed", "failed to recv, got 0 bytes",
+                             "horovod has been shut down",   "horovodinternalerror"};
   const std::string text = lowercase(exception);
   // The training library's words.
   if (contains(text, "lost a peer: rank ")) return true;
@@ -103,28 +34,94 @@ bool means_lost_peer(std::string_view exception) {
   return std::ranges::any_of(signs, is_in_text) && std::ranges::any_of(sources, is_in_text);
 }
 
+// A launcher's exception that only says that a rank has failed.
+bool is_launchers_report(const PrintedError& error) {
+  constexpr std::array signs{"ChildFailedError", "CalledProcessError", "ProcessExitedException",
+                             "Horovod detected that", "mpirun failed with"};
+  return error.is_in_library &&
+         std::ranges::any_of(signs, [&](const char* sign) { return contains(error.text, sign); });
+}
+
+// The last error, or among several ranks' the last that is one's own. Absent if the script went on
+// after it, and so had caught it.
+std::optional<PrintedError> cause_among(const std::vector<PrintedError>& errors, Writers writers) {
+  std::optional<PrintedError> consequence;
+  for (const PrintedError& error : std::views::reverse(errors)) {
+    // A launcher's other ranks go on printing until it has stopped them.
+    if (error.lines_after > (consequence ? 10 * longest_message : longest_message)) break;
+    const bool is_victim = means_lost_peer(error.text);
+    if (writers == Writers::one_rank || (!is_victim && !is_launchers_report(error))) return error;
+    if (!consequence || is_victim) consequence = error;
+  }
+  return consequence;
+}
+
+// How a launcher says that a rank ended, where that is not by an exception or its own SIGTERM.
+std::optional<ExitStatus> reported_ending(const std::vector<OutputLine>& lines) {
+  struct Report {
+    std::string_view before_number;
+    bool is_signal;  // otherwise a status, which is negative for a signal
+  };
+  constexpr std::array reports{Report{"failed (exitcode: ", false},  // torchrun
+                               Report{"  exitcode  : ", false},
+                               Report{"exits with return code = ", false},  // DeepSpeed
+                               Report{"exited on signal ", true},           // Open MPI
+                               Report{" (signal ", true}};                  // MPICH
+  for (const auto& [line, tag] : lines) {
+    for (const auto& [marker, is_signal] : reports) {
+      const auto at = line.find(marker);
+      if (at == std::string::npos) continue;
+      const auto rest = std::string_view(line).substr(at + marker.size());
+      const auto number =
+          parse_integer(rest.substr(0, rest.find_first_not_of("-0123456789"))).value_or(0);
+      if (number == 0 || number < -NSIG || number > 255) continue;
+      const int signal = static_cast<int>(is_signal ? number : std::max<std::int64_t>(-number, 0));
+      if (signal == SIGTERM || (signal == 0 && number == 1)) continue;
+      return signal != 0 ? ExitStatus{.signal = signal}
+                         : ExitStatus{.code = static_cast<int>(number)};
+    }
+  }
+  return std::nullopt;
+}
+
 // Our own errors give the cause first, and advice on indented lines after it.
-const std::string& last_words(const std::vector<std::string>& lines) {
+const std::string& last_words(const std::vector<OutputLine>& lines) {
   const auto backwards = std::views::reverse(lines);
   const auto start = std::ranges::find_if(
-      backwards, [](const std::string& line) { return !line.starts_with("       "); });
-  return start != backwards.end() && start->starts_with("error: ") ? *start : lines.back();
+      backwards, [](const OutputLine& line) { return !line.text.starts_with("       "); });
+  return (start != backwards.end() && start->text.starts_with("error: ") ? *start : lines.back())
+      .text;
 }
 
 }  // namespace
 
-RankFailure analyse_failure(int rank, ExitStatus status, std::string_view output_tail) {
+RankFailure analyse_failure(int rank, ExitStatus status, std::string_view output_tail,
+                            Writers writers) {
   RankFailure failure{.rank = rank, .status = status};
   auto lines = plain_lines(output_tail);
-  const std::string crash = status.shell_code() > 128 ? take_crash_location(lines) : "";
+  auto ending = writers != Writers::one_rank ? reported_ending(lines) : std::nullopt;
+  // mpirun exits as a shell would, and may wrap its report anywhere.
+  if (!ending && writers == Writers::launcher && status.code > 128 && status.code < 128 + SIGTERM)
+    ending = ExitStatus{.signal = status.code - 128};
+  const auto [crash, crash_at] = find_crash(lines);
+  const bool has_crashed = status.shell_code() > 128 || (ending && ending->signal != 0);
+  if (has_crashed && !ending) lines.resize(crash_at);
   // With any other ending, a traceback in the output is one that the script survived.
-  if (status.code == 1 || status.signal == SIGABRT || status.signal == SIGINT) {
-    find_exception(lines, failure);
+  const bool may_have_raised = status.code == 1 || status.signal == SIGABRT ||
+                               status.signal == SIGINT || writers == Writers::launcher;
+  const auto cause = may_have_raised ? cause_among(find_errors(lines), writers) : std::nullopt;
+  const bool is_own = cause && !means_lost_peer(cause->text) && !is_launchers_report(*cause);
+  // After one rank's exception, the others may end in any way.
+  if (ending && !is_own) {
+    failure.exception = "one of its ranks " + ending->describe();
+  } else if (cause) {
+    failure.exception = cause->text;
+    failure.location = cause->location;
   }
-  if (!crash.empty()) failure.location = crash;
+  if (has_crashed && !crash.empty() && !(ending && is_own)) failure.location = crash;
   // A C++ program may catch the error and print it.
   failure.lost_peer = means_lost_peer(
-      failure.exception.empty() && !lines.empty() ? lines.back() : failure.exception);
+      failure.exception.empty() && !lines.empty() ? lines.back().text : failure.exception);
   failure.exception = shorten(failure.exception, longest_cause);
   if (!lines.empty()) failure.last_line = shorten(trim(last_words(lines)), longest_cause);
   return failure;

@@ -3,46 +3,41 @@
 #include <algorithm>
 
 #include "diagnose/timeline.h"
+#include "os/proc.h"
 
 namespace inspan {
 
-GpuFeed::GpuFeed(const Job& job, const Machine& machine)
-    : job_(job),
-      machine_(machine),
-      next_look_(machine.kind() == DeviceKind::gpu ? start_ + 200ms : never) {}
+GpuFeed::GpuFeed(const Job& job, GpuReader& reader)
+    : job_(job), reader_(reader), next_look_(reader.has_gpus() ? start_ + 200ms : never) {}
 
 void GpuFeed::watch(PollSet& events) const {
-  reader_.watch(events);
-  if (!reader_.is_busy() && job_.holds_devices()) events.wake_at(next_look_);
+  if (job_.holds_devices()) events.wake_at(next_look_);
 }
 
 std::optional<std::vector<GpuReading>> GpuFeed::poll() {
   const Instant now = Clock::now();
-  if (auto look = reader_.take()) {
-    const auto pause = pause_after_look(now - start_, look->cost);
-    next_look_ = now + pause;
-    job_.send(GpuNews{.gpus = look->gpus, .lasts = (2 * pause) + 2s});
-    return std::move(look->gpus);
+  const auto leased = indices_of(job_.devices());
+  if (now >= next_look_ && job_.holds_devices()) {
+    next_look_ = never;
+    asked_at_ = now;
+    // No job has opened a GPU in its first second.
+    reader_.ask(leased, now > start_ + 1s ? descendants_of(job_.keeper()) : std::vector<pid_t>());
   }
-  if (reader_.is_busy() || now < next_look_ || !job_.holds_devices()) return std::nullopt;
-  const auto read = [machine = machine_, leased = indices_of(job_.devices())] {
-    Look look;
-    for (const auto& device : machine.devices()) {
-      GpuReading& gpu =
-          look.gpus.emplace_back(device.index, Claim::none, machine.occupancy(device));
-      if (std::ranges::count(leased, device.index) > 0) gpu.claim = Claim::own;
-      if (gpu.claim == Claim::own) gpu.sensors = machine.sensors(device, SensorSet::for_training);
+  const GpuReader::Look& look = reader_.last();
+  if (look.started < asked_at_) return std::nullopt;
+  const auto pause = pause_after_look(now - start_, look.cost);
+  next_look_ = now + pause;
+  auto gpus = look.gpus;
+  for (auto& gpu : gpus) {
+    if (std::ranges::count(leased, gpu.index) > 0) {
+      gpu.claim = Claim::own;
+    } else {
+      gpu.sensors = {};
     }
-    look.cost = thread_cpu_time();
-    return look;
-  };
-  try {
-    reader_.start(read);
-  } catch (const std::exception&) {
-    // Such as for lack of threads or descriptors. Watching a job must never end it.
-    next_look_ = now + 10s;
   }
-  return std::nullopt;
+  const auto waited = now - std::exchange(asked_at_, never);
+  job_.send(GpuNews{.gpus = gpus, .lasts = (2 * (pause + waited)) + 2s});
+  return gpus;
 }
 
 }  // namespace inspan

@@ -3,33 +3,26 @@
 #include <optional>
 #include <vector>
 
-#include "device/machine.h"
+#include "job/gpu_reader.h"
 #include "job/job.h"
-#include "os/background.h"
 
 namespace inspan {
 
-// Reads the GPUs for a job's keeper, on another thread, so that a hung driver leaves the launcher
-// free to take signals. Does nothing on CPU devices.
+// Passes readings of the GPUs on to one job's keeper. Does nothing on CPU devices.
 class GpuFeed {
  public:
-  GpuFeed(const Job& job, const Machine& machine);
+  GpuFeed(const Job& job, GpuReader& reader);
 
   void watch(PollSet& events) const;
   // Has a value when it has just passed readings on.
   std::optional<std::vector<GpuReading>> poll();
 
  private:
-  struct Look {
-    std::vector<GpuReading> gpus;
-    Clock::duration cost{};
-  };
-
   const Job& job_;
-  const Machine& machine_;
+  GpuReader& reader_;
   Instant start_ = Clock::now();
   Instant next_look_;
-  Background<Look> reader_;
+  Instant asked_at_ = never;
 };
 
 }  // namespace inspan

@@ -34,11 +34,12 @@ Job::Job(const JobOptions& options, SharedLease lease, Reaper& reaper, Notify wa
         .max_restarts = options.limits.restarts};
     if (rendezvous_.cluster.port == 0) rendezvous_.cluster.port = port_.emplace().port();
   }
-  Environment environment =
-      job_environment(options.environment, lease->variables(), options.threads);
+  Environment environment = job_environment(options.environment, lease->variables(), options.cores);
   // Not as MASTER_PORT, from which some frameworks conclude that they are a rank already.
   if (options.single) environment["INSPAN_PORT"] = std::to_string(port_.emplace().port());
-  const KeeperSpec spec{.command = options.command,
+  Command command = options.command;
+  if (options.adjust) options.adjust(command, environment);
+  const KeeperSpec spec{.command = std::move(command),
                         .environment = std::move(environment),
                         .single = options.single,
                         .rendezvous = rendezvous_,

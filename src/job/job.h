@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,13 +23,15 @@ struct JobOptions {
   Cluster cluster;
   std::optional<std::string> run_id;
   Limits limits;
-  std::size_t threads = 1;  // a rank
-  Path log_folder;          // empty for no logs
+  std::size_t cores = 1;  // a device's share
+  Path log_folder;        // empty for no logs
   bool rotate_logs = false;
   bool capture = false;       // rank 0's output goes to `take_output`, and none to our own streams
   std::vector<int> held_fds;  // locks for the keeper to hold for as long as it lives
   bool shares_lease = false;  // with other jobs of this launcher
   WarmStart* warm = nullptr;  // only with `capture`
+  // The last word on what starts, once the lease and the port are in the environment. It may throw.
+  std::function<void(Command&, Environment&)> adjust;
 };
 
 // The launcher's side of a job. The launcher and the keeper both hold the lease and both adopt

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "diagnose/misuse.h"
 #include "os/proc.h"
 #include "os/tcp.h"
@@ -12,12 +13,23 @@ namespace {
 constexpr auto shortest_pause = 250ms;
 constexpr const char* meeting = "meeting";
 
+bool has_loaded_horovod(pid_t process) {
+  return contains(read_file(fmt::format("/proc/{}/maps", process)).value_or(""), "/horovod/");
+}
+
+// The processes of each rank.
+std::vector<std::vector<pid_t>> ranks_of(pid_t keeper) {
+  std::vector<std::vector<pid_t>> ranks;
+  for (const pid_t rank : children_of(keeper))
+    ranks.emplace_back(descendants_of(rank)).push_back(rank);
+  return ranks;
+}
+
 }  // namespace
 
-MisuseWatch::MisuseWatch(const Job& job, const Machine& machine, std::set<std::string>& given,
-                         Notify warn)
+MisuseWatch::MisuseWatch(const Job& job, GpuReader& gpus, std::set<std::string>& given, Notify warn)
     : job_(job),
-      feed_(job, machine),
+      feed_(job, gpus),
       given_(given),
       warn_(std::move(warn)),
       start_(Clock::now()),
@@ -45,25 +57,41 @@ void MisuseWatch::look_if_due() {
   }
   if (now < next_look_) return;
   next_look_ = job_.holds_devices() && is_meeting_in_doubt() ? next : never;
-  if (next_look_ != never) look_for_meeting(descendants_of(job_.keeper()), age > 5min);
+  if (next_look_ != never) look_for_meeting(age > 5min);
 }
 
 void MisuseWatch::job_succeeded() {
-  look_for_meeting({}, true);
+  look_for_meeting(true);
 }
 
-void MisuseWatch::look_for_meeting(std::span<const pid_t> processes, bool last_chance) {
+void MisuseWatch::look_for_meeting(bool last_chance) {
   if (!is_meeting_in_doubt()) return;
-  // Gloo and NCCL both listen on TCP, however the script has them find each other.
-  if ((notice_ && notice_->has_come()) ||
-      shows_tcp_activity(job_.rendezvous().cluster.port, processes).value_or(true)) {
+  // Gloo and NCCL both connect over TCP, however the script has them find each other.
+  const auto ranks = job_.holds_devices() ? ranks_of(job_.keeper()) : decltype(ranks_of(0))();
+  const auto contact = tcp_contact(job_.rendezvous().cluster.port, ranks);
+  if ((notice_ && notice_->has_come()) || contact.value_or(Contact::made) == Contact::made) {
     given_.insert(meeting);
-  } else if (last_chance) {
-    warn_once(meeting,
-              fmt::format("the {0} ranks never met, so the command seems to run {0} times over\n"
-                          "for one process that sees all the devices, pass --single",
-                          job_.rendezvous().ranks));
+    return;
   }
+  has_horovod_ =
+      has_horovod_ || (!ranks.empty() && std::ranges::any_of(ranks[0], has_loaded_horovod));
+  // hvd.init() starts MPI, which listens even in a world of one.
+  if (has_horovod_ && contact == Contact::listening)
+    horovod_started_ = std::min(horovod_started_, Clock::now());
+  if (!last_chance && Clock::now() - 5s < horovod_started_) return;
+  const std::size_t count = job_.rendezvous().ranks;
+  const std::string remedy =
+      has_horovod_ ? fmt::format(
+                         "Horovod does not read torchrun's variables, so each rank is a world of "
+                         "one; put \"horovodrun -np {} python\" before the script",
+                         count)
+                   : fmt::format(
+                         "for one process that sees all the devices, pass --single; a script for "
+                         "MPI or Horovod needs mpirun -np {} before it",
+                         count);
+  warn_once(meeting,
+            fmt::format("the {0} ranks never met, so the command seems to run {0} times over\n{1}",
+                        count, remedy));
 }
 
 void MisuseWatch::look_at_gpus(std::span<const GpuReading> gpus) {

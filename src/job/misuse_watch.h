@@ -14,7 +14,7 @@ class MisuseWatch {
  public:
   // `given` holds the kinds of warning that were given or settled already. The trials of a search
   // share one, so that each is said once.
-  MisuseWatch(const Job& job, const Machine& machine, std::set<std::string>& given, Notify warn);
+  MisuseWatch(const Job& job, GpuReader& gpus, std::set<std::string>& given, Notify warn);
 
   void watch(PollSet& events) const;
   void look_if_due();
@@ -22,7 +22,7 @@ class MisuseWatch {
 
  private:
   bool is_meeting_in_doubt() const;
-  void look_for_meeting(std::span<const pid_t> processes, bool last_chance);
+  void look_for_meeting(bool last_chance);
   void look_at_gpus(std::span<const GpuReading> gpus);
   void warn_once(const std::string& kind, const std::optional<std::string>& warning);
 
@@ -34,6 +34,8 @@ class MisuseWatch {
   Instant start_;
   Instant next_look_;
   Instant next_gpu_look_;
+  Instant horovod_started_ = never;
+  bool has_horovod_ = false;
 };
 
 }  // namespace inspan

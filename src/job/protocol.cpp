@@ -26,7 +26,8 @@ namespace inspan {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuProcess, pid, memory, computes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Occupancy, problem, memory_used, memory_total, processes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sensors, celsius, utilization_percent, power_watts,
-                                   power_limit_watts, throttle, clock_percent)
+                                   power_limit_watts, throttle, clock_percent,
+                                   memory_traffic_percent)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuReading, index, claim, occupancy, sensors)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuNews, gpus, lasts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Usage, time, cpu_time, gpu_time, gpu_busy_time, peak_gpu_memory,

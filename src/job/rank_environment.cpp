@@ -23,23 +23,25 @@ void remove_rank_variables(Environment& environment) {
 
 }  // namespace
 
-std::size_t thread_budget(const Machine& machine) {
-  // Beyond this, the small CPU operations of a GPU job lose more to waking threads than they gain.
-  constexpr std::size_t most = 8;
-  const std::size_t devices = std::ranges::count(machine.devices(), false, &Device::hidden);
-  return std::clamp<std::size_t>(machine.core_count() / std::max<std::size_t>(devices, 1), 1, most);
+std::size_t cores_per_device(const Machine& machine) {
+  const std::size_t devices =
+      machine.indices().size() - std::ranges::count(machine.devices(), true, &Device::hidden);
+  return std::max<std::size_t>(machine.core_count() / std::max<std::size_t>(devices, 1), 1);
 }
 
 Environment job_environment(Environment inherited, const Environment& lease_variables,
-                            std::size_t threads) {
+                            std::size_t cores) {
+  // Beyond this, the small CPU operations of a GPU job lose more to waking threads than they gain.
+  constexpr std::size_t most_threads = 8;
   remove_rank_variables(inherited);
   for (const auto& [name, value] : lease_variables) inherited[name] = value;
   // MKL's variable overrides OpenMP's in PyTorch, so the others follow a user's OMP_NUM_THREADS.
   std::string count(split(inherited["OMP_NUM_THREADS"], ',').front());
-  if (count.empty()) count = std::to_string(threads);
+  if (count.empty()) count = std::to_string(std::min(cores, most_threads));
   for (const char* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}) {
     if (inherited[name].empty()) inherited[name] = count;
   }
+  inherited["INSPAN_DEVICE_CORES"] = std::to_string(cores);
   inherited.try_emplace("PYTHONUNBUFFERED", "1");
   // Each mpirun would otherwise pin its ranks to the same first cores as every other job's.
   inherited.try_emplace("OMPI_MCA_hwloc_base_binding_policy", "none");     // Open MPI 4

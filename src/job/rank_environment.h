@@ -11,12 +11,12 @@
 namespace inspan {
 
 // One device's share of the usable cores.
-std::size_t thread_budget(const Machine& machine);
+std::size_t cores_per_device(const Machine& machine);
 
 // What every process of a job gets: the caller's variables without those of an enclosing launcher,
-// the lease's, and the thread budget wherever the caller has not set one.
+// the lease's, and a thread budget for `cores` wherever the caller has not set one.
 Environment job_environment(Environment inherited, const Environment& lease_variables,
-                            std::size_t threads);
+                            std::size_t cores);
 
 struct Rendezvous {
   std::size_t ranks = 1;  // on each node

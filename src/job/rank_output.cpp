@@ -14,8 +14,6 @@
 namespace inspan {
 namespace {
 
-constexpr std::size_t tail_size = 32 * kibibyte;
-
 bool is_same_file(int a, int b) {
   struct stat first{};
   struct stat second{};
@@ -35,6 +33,8 @@ RankOutput::RankOutput(const KeeperSpec& spec)
     : mode_(spec.output),
       one_destination_(is_same_file(STDOUT_FILENO, STDERR_FILENO)),
       in_dialogue_(mode_ == OutputMode::attach && can_reply(STDIN_FILENO)),
+      // Under another launcher, the cause comes before the tracebacks of all its victims.
+      tail_size_((spec.single ? 256 : 32) * kibibyte),
       rank_logs_(spec.rendezvous.ranks),
       tails_(spec.rendezvous.ranks) {
   if (spec.log_folder.empty() || mode_ == OutputMode::inherit) return;
@@ -114,7 +114,7 @@ std::size_t RankOutput::read_from(Stream& stream) {
 
   auto& tail = tails_[stream.rank];
   tail += *bytes;
-  if (tail.size() > 2 * tail_size) tail.erase(0, tail.size() - tail_size);
+  if (tail.size() > 2 * tail_size_) tail.erase(0, tail.size() - tail_size_);
   rank_logs_[stream.rank].append(queue_, *bytes);
 
   if (mode_ != OutputMode::relay) {

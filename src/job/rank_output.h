@@ -53,6 +53,7 @@ class RankOutput {
   OutputMode mode_;
   bool one_destination_;  // standard output and error are the same file or terminal
   bool in_dialogue_;      // someone may wait for each line before they give more input
+  std::size_t tail_size_;
   bool reading_ = true;
   Instant rest_until_;
   std::vector<Stream> streams_;

@@ -30,6 +30,12 @@ void signal_wrapped(pid_t process, int signal) {
   }
 }
 
+Writers writers_of(const KeeperSpec& spec) {
+  if (is_launcher(spec.command.arguments)) return Writers::launcher;
+  // A shell script may start torchrun.
+  return spec.single || is_shell(spec.command.program) ? Writers::maybe_ranks : Writers::one_rank;
+}
+
 }  // namespace
 
 Ranks::Ranks(const KeeperSpec& spec, RankOutput& output, JobResult& result)
@@ -114,10 +120,11 @@ void Ranks::reap() {
     const auto status = ExitStatus::from_wait(raw);
     if (ended.empty() || status.succeeded() || stopping_ || result_.stop_signal != 0) continue;
     const int rank = ended.mapped();
-    auto failure =
-        analyse_failure(rank, status, output_.tail(rank - spec_.rendezvous.first_rank()));
-    const bool killed =
-        status.shell_code() == 128 + SIGKILL || contains(failure.exception, "Killed");
+    auto failure = analyse_failure(rank, status, output_.tail(rank - spec_.rendezvous.first_rank()),
+                                   writers_of(spec_));
+    const bool killed = status.shell_code() == 128 + SIGKILL ||
+                        contains(failure.exception, "Killed") ||
+                        contains(failure.exception, "SIGKILL");
     failure.oom_killed = killed && oom_kill_count() > oom_kills_at_start_;
     const auto patience = failure.lost_peer ? wait_for_culprit : 0s;
     stop_others_at_ = std::min(stop_others_at_, Clock::now() + patience);

@@ -19,6 +19,11 @@ std::optional<std::string> remedy_for(const RankFailure& failure, const Command&
     return "the GPU is out of memory: lower the batch size, use mixed precision, or ask for a "
            "larger GPU with --min-memory";
   }
+  if (says({"busy or unavailable"})) {
+    return "a GPU in exclusive-process mode takes one process: have each rank use only its own "
+           "GPU, "
+           "and keep loader workers off it";
+  }
   if (failure.oom_killed) {
     return "the kernel's OOM killer ended it, for lack of host memory: use fewer loader workers, "
            "or keep less data in memory";

@@ -35,13 +35,16 @@ std::optional<Lease> wait_for_lease(const Pool& pool, Waiter& waiter, JobControl
 JobResult see_through(Job& job, const Machine& machine, JobControl& control,
                       const JobObserver& observer) {
   std::set<std::string> warnings_given;
-  MisuseWatch misuse(job, machine, warnings_given, observer.warn);
+  GpuReader gpus(machine);
+  MisuseWatch misuse(job, gpus, warnings_given, observer.warn);
   for (;;) {
     PollSet events;
     control.watch(events);
     job.watch(events);
+    gpus.watch(events);
     misuse.watch(events);
     events.wait();
+    gpus.poll();
     auto result = job.poll();
     if (job.take_forgiveness()) {
       control.forget_stop();

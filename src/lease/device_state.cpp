@@ -11,19 +11,23 @@ namespace inspan {
 
 namespace {
 
-// `occupancy_if` is told whether the device is held.
-template <typename Read>
-DeviceState state_of(const Device& device, const LeaseFolder& folder,
-                     std::span<const LeaseRecord> leases, Read occupancy_if) {
-  DeviceState state{.device = device, .reason = device.problem};
-  bool held = false;
-  try {
-    held = !device.uuid.empty() && folder.is_held(device.uuid);
-  } catch (const Error& error) {
-    state.reason = error.what();
-  }
-  state.occupancy = occupancy_if(held);
-  if (state.reason.empty()) state.reason = state.occupancy.problem;
+struct Lock {
+  bool is_held = false;
+  std::string fault;  // why it cannot be used
+};
+
+Lock lock_of(const Device& device, const LeaseFolder& folder) try {
+  return {.is_held = !device.uuid.empty() && folder.is_held(device.uuid)};
+} catch (const Error& error) {
+  return {.fault = error.what()};
+}
+
+DeviceState state_of(const Device& device, const Lock& lock, const Occupancy& occupancy,
+                     std::span<const LeaseRecord> leases) {
+  DeviceState state{.device = device, .reason = lock.fault, .occupancy = occupancy};
+  if (state.device.problem.empty()) state.device.problem = occupancy.problem;
+  if (state.reason.empty()) state.reason = why_unavailable(state.device.problem, occupancy.mode);
+  const bool held = lock.is_held;
   for (const auto& lease : leases) {
     if (held && std::ranges::count(lease.uuids, device.uuid) > 0) state.lease = lease;
   }
@@ -47,22 +51,31 @@ std::string_view to_string(Availability availability) {
 
 std::vector<DeviceState> survey(const Machine& machine, const LeaseFolder& folder) {
   const auto leases = live_leases(folder);
-  std::vector<DeviceState> states;
-  for (const auto& device : machine.devices()) {
-    states.push_back(state_of(device, folder, leases, [&](bool held) {
-      return held ? Occupancy() : machine.occupancy(device);
-    }));
+  const auto& devices = machine.devices();
+  std::vector<Lock> locks;
+  for (const auto& device : devices) locks.push_back(lock_of(device, folder));
+  std::vector<Occupancy> occupancies(devices.size());
+  if (!std::ranges::all_of(locks, &Lock::is_held)) {
+    machine.ask_at_once(devices.size(), [&](std::size_t i) {
+      const int index = devices[i].index;
+      // A leased GPU matters only if it is lost, which changes the numbers of the others.
+      occupancies[i] =
+          locks[i].is_held
+              ? Occupancy{.problem = machine.driver().occupancy(index, Detail::problem).problem}
+              : machine.driver().occupancy(index, Detail::availability);
+    });
   }
+  std::vector<DeviceState> states;
+  for (std::size_t i = 0; i < devices.size(); ++i)
+    states.push_back(state_of(devices[i], locks[i], occupancies[i], leases));
   return states;
 }
 
 std::vector<DeviceState> survey(const Readings& readings, const LeaseFolder& folder) {
   const auto leases = live_leases(folder);
   std::vector<DeviceState> states;
-  for (const auto& reading : readings.devices) {
-    states.push_back(
-        state_of(reading.device, folder, leases, [&](bool) { return reading.occupancy; }));
-  }
+  for (const auto& [device, occupancy, sensors] : readings.devices)
+    states.push_back(state_of(device, lock_of(device, folder), occupancy, leases));
   return states;
 }
 

@@ -26,7 +26,7 @@ struct DeviceState {
   Occupancy occupancy;
 };
 
-// Asking the driver is slow, so it is not asked about leased devices.
+// Of the open devices. Asking the driver is slow, so a leased device gets no `occupancy`.
 std::vector<DeviceState> survey(const Machine& machine, const LeaseFolder& folder);
 
 // The same from readings that have been taken, in their order.

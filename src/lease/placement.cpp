@@ -88,7 +88,8 @@ bool has_memory_for(const DeviceState& state, const Demand& demand) {
 
 bool can_take(const DeviceState& state, const Ticket& ticket) {
   const bool open = state.availability == Availability::free ||
-                    (state.availability == Availability::busy && ticket.demand.allow_busy);
+                    (state.availability == Availability::busy && ticket.demand.allow_busy &&
+                     state.occupancy.mode != ComputeMode::exclusive_process);
   return open && is_in_pool(state, ticket) && has_memory_for(state, ticket.demand);
 }
 

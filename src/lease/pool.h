@@ -14,10 +14,12 @@ struct PoolOptions {
   bool cpu = false;
   std::optional<std::set<int>> indices;
   Bytes min_memory = 0;
+  std::optional<Restriction> launcher_gpus;  // a list on the command's own launcher
 };
 
 // The devices that this process may lease: the machine's, narrowed by the options, by an inherited
-// CUDA_VISIBLE_DEVICES, and by the lease of the job that it runs in.
+// CUDA_VISIBLE_DEVICES, and by the lease of the job that it runs in. Where it can, it opens no
+// other device.
 class Pool {
  public:
   Pool(const PoolOptions& options, const Environment& environment);
@@ -28,16 +30,19 @@ class Pool {
   // Where its leases are kept.
   const Path& folder() const { return enclosing_ ? enclosing_->folder : shared_folder_; }
 
+  // Leaves out the GPUs that take only one process. `cause` would put several on each.
+  void need_sharing(const std::string& cause);
   // Throws if so many devices could never be had at once.
   void require(std::size_t count) const;
 
-  // What shows a job its devices, and tells an `inspan` inside it that it is nested. `all` are the
-  // machine's devices as they are now.
+  // What shows a job its devices, and tells an `inspan` inside it that it is nested. `open` are the
+  // machine's open devices as they are now.
   Environment variables_for(const std::string& lease_id, std::span<const Device> devices,
-                            std::span<const Device> all) const;
+                            std::span<const Device> open) const;
 
  private:
-  void narrow(const std::vector<Device>& allowed, const std::string& by);
+  void narrow_by_index(const PoolOptions& options, const Environment& environment);
+  void narrow(const std::function<bool(const Device&)>& keeps, const std::string& by);
 
   std::optional<EnclosingLease> enclosing_;
   Machine machine_;

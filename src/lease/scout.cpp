@@ -6,27 +6,23 @@
 #include "lease/placement.h"
 
 namespace inspan {
-namespace {
 
-Prospect find_prospect(Machine machine, const Path& lease_folder, const Ticket& ticket) {
-  const LeaseFolder folder(lease_folder);
-  Prospect prospect{.ahead = read_queue(folder), .states = survey(machine, folder)};
+Prospect choose_among(std::vector<DeviceState> states, const Machine& machine,
+                      const LeaseFolder& folder, const Ticket& ticket) {
+  Prospect prospect{.ahead = read_queue(folder), .states = std::move(states)};
   auto& ahead = prospect.ahead;
   ahead.erase(std::ranges::find(ahead, ticket.id, &Ticket::id), ahead.end());
   const auto distance = [&](const Device& a, const Device& b) { return machine.distance(a, b); };
   prospect.chosen = place(prospect.states, ahead, ticket, distance);
-  if (!prospect.chosen.empty()) machine.rescan();
-  prospect.all = machine.devices();
   prospect.seen_at = Clock::now();
   return prospect;
 }
 
-}  // namespace
-
 std::optional<Prospect> Scout::look(const Pool& pool, const Ticket& ticket,
                                     std::chrono::milliseconds patience) {
-  const auto find = [machine = pool.machine(), folder = pool.folder(), ticket] {
-    return find_prospect(machine, folder, ticket);
+  const auto find = [machine = pool.machine(), path = pool.folder(), ticket] {
+    const LeaseFolder folder(path);
+    return choose_among(survey(machine, folder), machine, folder, ticket);
   };
   if (pool.machine().kind() == DeviceKind::cpu) return find();
   if (is_out()) {

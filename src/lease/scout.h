@@ -15,10 +15,12 @@ struct Prospect {
   std::vector<Ticket> ahead;
   std::vector<DeviceState> states;
   std::vector<Device> chosen;  // empty unless it may take all that it asks for
-  // If some are chosen, all devices anew: a GPU that has been lost changes how CUDA counts.
-  std::vector<Device> all;
   Instant seen_at;
 };
+
+// Chooses among `states` for `ticket`, behind those who are in the queue now.
+Prospect choose_among(std::vector<DeviceState> states, const Machine& machine,
+                      const LeaseFolder& folder, const Ticket& ticket);
 
 // Looks at the queue, the locks and the driver. With GPUs it does so on another thread, so that a
 // driver that hangs leaves the caller free to take signals and to carry its jobs' output.

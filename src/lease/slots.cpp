@@ -43,7 +43,7 @@ std::vector<SharedLease> Slots::gather(std::size_t wanted, bool job_has_ended, b
   std::vector<SharedLease> offers;
   const bool is_worth_trying = waiter_.is_worth_retrying() || job_has_ended;
   while (is_worth_trying && offers.size() < wanted && can_hold_more()) {
-    auto lease = waiter_.try_acquire();
+    auto lease = offers.empty() ? waiter_.try_acquire() : waiter_.try_acquire_another();
     if (!lease) {
       if (is_idle && offers.empty()) waiter_.keep_waiting(note);
       break;

@@ -35,13 +35,29 @@ Waiter::Waiter(const Pool& pool, LeaseRequest request)
 std::optional<Lease> Waiter::try_acquire(std::chrono::milliseconds patience) {
   // Opened anew each time, so that we follow others to a new folder if this one is deleted.
   const LeaseFolder folder(pool_.folder());
-  if (!posting_) {
-    ticket_.id = random_id();
-    ticket_.since = WallClock::now();
-  }
-  const auto prospect = scout_.look(pool_, ticket_, patience);
-  if (prospect) last_ = *prospect;
-  if (auto lease = prospect ? take(folder, *prospect) : std::nullopt) {
+  renew_ticket();
+  auto prospect = scout_.look(pool_, ticket_, patience);
+  if (prospect) last_ = std::move(*prospect);
+  auto lease = take_or_queue(folder);
+  if (prospect && !lease) release_watch_.attempt_failed();
+  return lease;
+}
+
+std::optional<Lease> Waiter::try_acquire_another() {
+  const LeaseFolder folder(pool_.folder());
+  renew_ticket();
+  last_ = choose_among(std::move(last_.states), pool_.machine(), folder, ticket_);
+  return take_or_queue(folder);
+}
+
+void Waiter::renew_ticket() {
+  if (posting_) return;
+  ticket_.id = random_id();
+  ticket_.since = WallClock::now();
+}
+
+std::optional<Lease> Waiter::take_or_queue(const LeaseFolder& folder) {
+  if (auto lease = take(folder)) {
     leave();
     idle_since_.reset();
     release_watch_.reset();
@@ -49,12 +65,12 @@ std::optional<Lease> Waiter::try_acquire(std::chrono::milliseconds patience) {
   }
   if (!posting_) posting_.emplace(post_ticket(folder, ticket_));
   posting_->touch();
-  if (prospect) release_watch_.attempt_failed();
   return std::nullopt;
 }
 
-std::optional<Lease> Waiter::take(const LeaseFolder& folder, const Prospect& prospect) const {
-  const auto& devices = prospect.chosen;
+// A choice is good for one try.
+std::optional<Lease> Waiter::take(const LeaseFolder& folder) {
+  const auto devices = std::exchange(last_.chosen, {});
   if (devices.empty()) return std::nullopt;
   LeaseRecord record{
       .id = random_id(), .pid = ticket_.pid, .since = WallClock::now(), .command = ticket_.command};
@@ -64,7 +80,13 @@ std::optional<Lease> Waiter::take(const LeaseFolder& folder, const Prospect& pro
     record.uuids.push_back(device.uuid);
   }
   Posting posting = folder.post(lease_file_name(record.id), to_text(record));
-  Environment variables = pool_.variables_for(record.id, devices, prospect.all);
+  std::vector<Device> open;
+  for (auto& state : last_.states) {
+    open.push_back(state.device);
+    if (std::ranges::count(record.uuids, state.device.uuid) > 0)
+      state = {.device = state.device, .availability = Availability::leased, .lease = record};
+  }
+  Environment variables = pool_.variables_for(record.id, devices, open);
   return Lease(devices, std::move(variables), std::move(posting), std::move(locks));
 }
 
@@ -121,7 +143,10 @@ void Waiter::keep_waiting(const Notify& notify) {
     throw Error("gave up after --max-wait {} of {}", format_duration(*max_wait_), explain());
   }
   const std::size_t sound = std::ranges::count_if(last_.states, [&](const DeviceState& state) {
-    return state.availability != Availability::unavailable &&
+    // A nested job never waits for its own parent to leave a GPU that takes only one process.
+    const bool is_parents = pool_.is_nested() && state.availability == Availability::busy &&
+                            state.occupancy.mode == ComputeMode::exclusive_process;
+    return state.availability != Availability::unavailable && !is_parents &&
            std::ranges::count(ticket_.pool, state.device.uuid) > 0;
   });
   if (sound >= ticket_.demand.count) {

@@ -28,6 +28,9 @@ class Waiter {
   // Takes all the devices or none, and waits only for the driver, for at most `patience`. After a
   // failure we are in the queue, and have to try again whenever `is_worth_retrying`, or `leave`.
   std::optional<Lease> try_acquire(std::chrono::milliseconds patience = 250ms);
+  // Straight after a success: the same among the devices that were free then, which saves asking
+  // the driver again.
+  std::optional<Lease> try_acquire_another();
   void leave() { posting_.reset(); }
 
   void watch(PollSet& events) const;
@@ -39,7 +42,9 @@ class Waiter {
   bool has_said_why() const { return !last_explanation_.empty(); }
 
  private:
-  std::optional<Lease> take(const LeaseFolder& folder, const Prospect& prospect) const;
+  void renew_ticket();
+  std::optional<Lease> take_or_queue(const LeaseFolder& folder);
+  std::optional<Lease> take(const LeaseFolder& folder);
   std::string explain() const;
   void wait_for_driver(Clock::duration waited, const Notify& notify);
 

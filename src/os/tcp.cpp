@@ -12,7 +12,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <set>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -69,18 +69,29 @@ std::string far_host(const TcpSocket& socket) {
 
 }  // namespace
 
-std::optional<bool> shows_tcp_activity(int port, std::span<const pid_t> processes) {
+std::optional<Contact> tcp_contact(int port, std::span<const std::vector<pid_t>> groups) {
   const auto table = read_tcp_table();
   if (!table) return std::nullopt;
-  std::set<std::string> files;
-  for (const pid_t pid : processes) {
-    for (const auto& [link, target] : open_files(pid)) files.insert(target);
+  std::map<std::string, std::size_t> owners;
+  for (std::size_t group = 0; group < groups.size(); ++group) {
+    for (const pid_t pid : groups[group]) {
+      for (const auto& [link, target] : open_files(pid)) owners[target] = group;
+    }
   }
-  return std::ranges::any_of(*table, [&](const TcpSocket& socket) {
-    return ntohs(socket.id.idiag_sport) == port || ntohs(socket.id.idiag_dport) == port ||
-           (socket.idiag_state == TCP_LISTEN &&
-            files.contains(fmt::format("socket:[{}]", socket.idiag_inode)));
-  });
+  Contact contact = Contact::none;
+  std::map<std::pair<int, int>, std::size_t> ends;  // their owners, by near and far port
+  for (const TcpSocket& socket : *table) {
+    const int near = ntohs(socket.id.idiag_sport);
+    const int far = ntohs(socket.id.idiag_dport);
+    if (near == port || far == port) return Contact::made;
+    const auto owner = owners.find(fmt::format("socket:[{}]", socket.idiag_inode));
+    if (owner == owners.end()) continue;
+    if (socket.idiag_state == TCP_LISTEN) contact = Contact::listening;
+    const auto other_end = ends.find({far, near});
+    if (other_end != ends.end() && other_end->second != owner->second) return Contact::made;
+    ends[{near, far}] = owner->second;
+  }
+  return contact;
 }
 
 std::optional<std::vector<std::string>> connected_hosts(int port, bool as_server) {

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,9 +12,15 @@
 
 namespace inspan {
 
-// Whether `port` has a connection or had one in the last minute, or one of `processes` listens on
-// any TCP port. Absent where the kernel does not tell.
-std::optional<bool> shows_tcp_activity(int port, std::span<const pid_t> processes);
+enum class Contact : std::uint8_t {
+  none,
+  listening,  // a group listens on some port, as many libraries do for themselves
+  made,       // two groups are connected, or `port` is in use or was in the last minute
+};
+
+// What TCP shows about whether groups of processes talk to each other. Absent where the kernel does
+// not tell.
+std::optional<Contact> tcp_contact(int port, std::span<const std::vector<pid_t>> groups);
 
 // The far address of each connection to `port`, here or on another host. Absent if the kernel does
 // not show them.

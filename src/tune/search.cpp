@@ -48,7 +48,7 @@ class Search {
  public:
   Search(const SearchOptions& options, const Pool& pool, SearchObserver& observer)
       : options_(options),
-        pool_(pool),
+        gpus_(pool.machine()),
         slots_(pool, options.request, options.per_device),
         observer_(observer),
         books_(options, [this](auto waited) { return keep_waiting(waited); }) {}
@@ -58,7 +58,7 @@ class Search {
     observer_.study_opened(books_.study());
     if (options_.warm && books_.room() > 0) {
       const JobOptions& job = options_.job;
-      warm_.emplace(job.command, job_environment(job.environment, {}, job.threads),
+      warm_.emplace(job.command, job_environment(job.environment, {}, job.cores),
                     job.single ? 1 : options_.request.demand.count, options_.warm_modules, reaper_,
                     warn_);
     }
@@ -155,6 +155,7 @@ class Search {
     events.wake_at(observer_.show(progress()));
     events.wake_at(next_settlement());
     for (const auto& run : runs_) run.watch(events);
+    gpus_.watch(events);
     if (warm_) warm_->watch(events);
     if (!stopping()) events.wake_at(deadline_);
     if (Clock::now() < start_after_) events.wake_at(start_after_);
@@ -163,6 +164,7 @@ class Search {
   }
 
   void take_turn() {
+    gpus_.poll();
     if (warm_) warm_->poll();
     for (auto& run : runs_) run.poll();
 
@@ -241,7 +243,7 @@ class Search {
       const auto warn = [this, number = trial.number](const std::string& text) {
         warn_(fmt::format("trial {}: {}", number, text));
       };
-      run.start(std::move(job), std::move(lease), reaper_, pool_.machine(), warnings_given_, warn);
+      run.start(std::move(job), std::move(lease), reaper_, gpus_, warnings_given_, warn);
       // A signal may have come while we waited for the database.
       if (stopping()) run.send({.signal = SIGTERM});
     } catch (const Error& error) {
@@ -296,7 +298,7 @@ class Search {
   }
 
   const SearchOptions& options_;
-  const Pool& pool_;
+  GpuReader gpus_;
   Slots slots_;
   SearchObserver& observer_;
   Notify note_ = [this](const std::string& text) { observer_.note(text); };

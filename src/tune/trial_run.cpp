@@ -8,13 +8,13 @@
 
 namespace inspan {
 
-void TrialRun::start(JobOptions options, SharedLease lease, Reaper& reaper, const Machine& machine,
+void TrialRun::start(JobOptions options, SharedLease lease, Reaper& reaper, GpuReader& gpus,
                      std::set<std::string>& warnings_given, const Notify& warn) {
   options.environment["INSPAN_TRIAL_SOCKET"] = channel_.emplace(notes_).address();
   const Job& job = job_.emplace(options, std::move(lease), reaper, warn);
   rendezvous_ = job.rendezvous();
   command_ = options.command;
-  misuse_.emplace(job, machine, warnings_given, warn);
+  misuse_.emplace(job, gpus, warnings_given, warn);
 }
 
 void TrialRun::fail_to_start(const std::string& reason) {

@@ -18,7 +18,7 @@ class TrialRun {
       : notes_(options, advisor, habit, std::move(trial)) {}
 
   // A trial that cannot start ends at once, as a failure.
-  void start(JobOptions options, SharedLease lease, Reaper& reaper, const Machine& machine,
+  void start(JobOptions options, SharedLease lease, Reaper& reaper, GpuReader& gpus,
              std::set<std::string>& warnings_given, const Notify& warn);
   void fail_to_start(const std::string& reason);
 

@@ -110,6 +110,7 @@ Json device_json(const DeviceStatus& device) {
           {"temperature.gpu", or_null(sensors.celsius)},
           {"fan.speed", or_null(sensors.fan_percent)},
           {"utilization.gpu", or_null(sensors.utilization_percent)},
+          {"utilization.memory", or_null(sensors.memory_traffic_percent)},
           {"utilization.enc", or_null(sensors.encoder_percent)},
           {"utilization.dec", or_null(sensors.decoder_percent)},
           {"power.draw", or_null(sensors.power_watts)},

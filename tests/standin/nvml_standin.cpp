@@ -51,6 +51,17 @@ const Json& machine() {
   return *held;
 }
 
+// Once for each query.
+void take_time() {
+  std::this_thread::sleep_for(std::chrono::milliseconds(machine().value("query_ms", 0)));
+}
+
+// Appends a line to the file that "log" names.
+void log_call(const char* what, unsigned index) {
+  if (const auto file = machine().value("log", ""); !file.empty())
+    std::ofstream(file, std::ios::app) << std::string(what) + " " + std::to_string(index) + "\n";
+}
+
 unsigned index_of(nvmlDevice_t device) {
   return reinterpret_cast<char*>(device) - slots.data();
 }
@@ -58,6 +69,8 @@ unsigned index_of(nvmlDevice_t device) {
 // Passes one of a GPU's values to `use`. A null value is one that the GPU does not support.
 template <typename Use>
 nvmlReturn_t with(nvmlDevice_t device, const char* key, Use use) {
+  take_time();
+  log_call(key, index_of(device));
   const Json& gpu = machine()["gpus"][index_of(device)];
   if (const auto error = gpu.value("error", NVML_SUCCESS)) return error;
   if (!gpu.contains(key) || gpu[key].is_null()) return NVML_ERROR_NOT_SUPPORTED;
@@ -79,9 +92,10 @@ nvmlReturn_t copy_text(const std::string& text, char* buffer, unsigned capacity)
   return NVML_SUCCESS;
 }
 
+// A process is in the list "graphics" or "mps" if it has that key, and else in "compute".
 template <typename Entry>
-nvmlReturn_t list_processes(nvmlDevice_t device, bool graphics, unsigned* count, Entry* entries,
-                            std::size_t stride = sizeof(Entry)) {
+nvmlReturn_t list_processes(nvmlDevice_t device, std::string_view list, unsigned* count,
+                            Entry* entries, std::size_t stride = sizeof(Entry)) {
   return with(device, "processes", [&](const Json& processes) {
     const unsigned capacity = std::exchange(*count, 0);
     // As if processes started after each answer that says how much room they need.
@@ -95,7 +109,10 @@ nvmlReturn_t list_processes(nvmlDevice_t device, bool graphics, unsigned* count,
       const int pid = process["pid"];
       // Like the driver, forget a process that has ended. A foreign one is in another namespace.
       const bool gone = !process.value("foreign", false) && kill(pid, 0) != 0 && errno == ESRCH;
-      if (gone || process.value("graphics", false) != graphics) continue;
+      const char* own = process.value("graphics", false) ? "graphics"
+                        : process.value("mps", false)    ? "mps"
+                                                         : "compute";
+      if (gone || own != list) continue;
       if (*count < capacity) {
         Entry entry{.pid = static_cast<unsigned>(pid), .usedGpuMemory = UINT64_MAX};
         if (!process["mib"].is_null()) entry.usedGpuMemory = process["mib"].get<int>() * mebibyte;
@@ -159,11 +176,14 @@ nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type
 }
 
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* count) {
+  take_time();
   *count = machine()["gpus"].size();
   return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t* device) {
+  take_time();
+  log_call("open", index);
   const Json& gpus = machine()["gpus"];
   if (index >= gpus.size()) return NVML_ERROR_INVALID_ARGUMENT;
   *device = reinterpret_cast<nvmlDevice_t>(&slots[index]);
@@ -194,7 +214,7 @@ nvmlReturn_t nvmlDeviceGetFanSpeed(nvmlDevice_t device, unsigned* percent) {
 }
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t* utilization) {
-  utilization->memory = 1;
+  utilization->memory = machine()["gpus"][index_of(device)].value("memory_utilization", 1U);
   return read(device, "utilization", &utilization->gpu);
 }
 
@@ -216,6 +236,14 @@ nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned* milliwatts) 
 
 nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned* milliwatts) {
   return read(device, "limit_milliwatts", milliwatts);
+}
+
+nvmlReturn_t nvmlDeviceGetPowerManagementDefaultLimit(nvmlDevice_t device, unsigned* milliwatts) {
+  return read(device, "default_limit_milliwatts", milliwatts);
+}
+
+nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t device, nvmlComputeMode_t* mode) {
+  return read(device, "compute_mode", mode);
 }
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) {
@@ -254,25 +282,31 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned* count,
                                                   nvmlProcessInfo_v1_t* entries) {
-  return list_processes(device, false, count, entries);
+  return list_processes(device, "compute", count, entries);
 }
 
 nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses(nvmlDevice_t device, unsigned* count,
                                                    nvmlProcessInfo_v1_t* entries) {
-  return list_processes(device, true, count, entries);
+  return list_processes(device, "graphics", count, entries);
 }
 
 #else
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
                                                      nvmlProcessInfo_t* entries) {
-  return list_processes(device, false, count, entries,
+  return list_processes(device, "compute", count, entries,
                         machine().value("entry_size", sizeof *entries));
 }
 
 nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
                                                       nvmlProcessInfo_t* entries) {
-  return list_processes(device, true, count, entries,
+  return list_processes(device, "graphics", count, entries,
+                        machine().value("entry_size", sizeof *entries));
+}
+
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* count,
+                                                        nvmlProcessInfo_t* entries) {
+  return list_processes(device, "mps", count, entries,
                         machine().value("entry_size", sizeof *entries));
 }
 

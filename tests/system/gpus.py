@@ -4,6 +4,7 @@ import json
 
 LOST = 15
 POWER_CAP, HEAT = 0x4, 0x20
+PROHIBITED, EXCLUSIVE_PROCESS = 2, 3
 
 
 def gpu(index):
@@ -19,6 +20,7 @@ def gpu(index):
         "limit_milliwatts": 400_000,
         "memory": {"total": 40960, "reserved": 600, "used": 4},
         "mig": 0,
+        "compute_mode": 0,
         "capability": [8, 0],
         "clock_reasons": 0,
         "clock": 1410,

@@ -81,7 +81,7 @@ class Started:
     def wait(self, status=0):
         actual = self.process.wait(DEADLINE)
         assert "Sanitizer" not in self.err
-        assert "runtime error" not in self.err
+        assert ": runtime error: " not in self.err
         assert status is None or actual == status, self.err
         return self
 

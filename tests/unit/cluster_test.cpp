@@ -1,5 +1,7 @@
 #include "job/cluster.h"
 
+#include <unistd.h>
+
 #include <fmt/format.h>
 
 #include "base/slurm.h"
@@ -27,6 +29,35 @@ TEST(Cluster, ABatchScriptIsOneNodeAndOnlyAStepIsSeveral) {
                 {"SLURM_STEP_NODELIST", "gpu[03-06]"}});
   EXPECT_EQ(plan({}, slurm), "3/4 gpu03:12311");
   EXPECT_EQ(plan({.standalone = true}, slurm), "0/1 127.0.0.1:0");
+}
+
+TEST(Cluster, AShellFromSrunIsOneNodeButAnSrunTypedInItIsSeveral) {
+  Environment shell{{"SLURM_PROCID", "0"},         {"SLURM_JOB_ID", "10"},
+                    {"SLURM_STEP_ID", "1"},        {"SLURM_PTY_PORT", "4"},
+                    {"SLURM_STEP_NUM_TASKS", "4"}, {"SLURM_STEP_NODELIST", "a"}};
+  EXPECT_EQ(plan({}, shell), "0/1 127.0.0.1:0");
+  EXPECT_EQ(launch_id(shell), "");
+  shell["SLURM_TASK_PID"] = std::to_string(getpid());
+  EXPECT_EQ(plan({}, shell), "0/4 a:12311");
+  shell.erase("SLURM_TASK_PID");
+  shell["SLURM_PROCID"] = "2";
+  EXPECT_EQ(plan({}, shell), "2/4 a:12311");
+}
+
+TEST(Cluster, UnderC10dANodeRankOfZeroIsNotBelieved) {
+  const auto zero_at = [](const char* nodes, const char* endpoint, const Environment& placer = {}) {
+    return plan(
+        {.nnodes = nodes, .node_rank = "0", .rdzv_endpoint = endpoint, .rdzv_backend = "c10d"},
+        placer);
+  };
+  EXPECT_EQ(zero_at("3", "me:1", {{"SLURM_STEP_NUM_TASKS", "3"}, {"SLURM_PROCID", "2"}}),
+            "2/3 me:1");
+  EXPECT_EQ(zero_at("2", "other:1"), "1/2 other:1");
+  EXPECT_EQ(zero_at("3", "me:1"), "0/3 me:1");
+  EXPECT_THAT(zero_at("3", "other:1"), HasSubstr("give each node its own"));
+  EXPECT_EQ(plan({.nnodes = "3", .node_rank = "2", .rdzv_endpoint = "a:1", .rdzv_backend = "c10d"}),
+            "2/3 a:1");
+  EXPECT_EQ(plan({.nnodes = "2", .node_rank = "0", .master_addr = "a"}), "0/2 a:29500");
 }
 
 TEST(Cluster, MpirunGivesAllButTheAddress) {

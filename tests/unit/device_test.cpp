@@ -2,6 +2,7 @@
 
 #include <nvml.h>
 
+#include "device/kernel_gpus.h"
 #include "device/nvml_abi.h"
 #include "device/visibility.h"
 #include "support.h"
@@ -46,6 +47,8 @@ TEST(NvmlAbi, ConstantsMatchNvidiasHeader) {
   EXPECT_EQ(nvml::peer_access_ok, NVML_P2P_STATUS_OK);
   EXPECT_EQ(nvml::across_sockets, NVML_TOPOLOGY_SYSTEM);
   EXPECT_EQ(nvml::mig_enabled, NVML_DEVICE_MIG_ENABLE);
+  EXPECT_EQ(nvml::mode_prohibited, NVML_COMPUTEMODE_PROHIBITED);
+  EXPECT_EQ(nvml::mode_exclusive_process, NVML_COMPUTEMODE_EXCLUSIVE_PROCESS);
   EXPECT_EQ(nvml::sm_clock, NVML_CLOCK_SM);
   EXPECT_EQ(nvml::power_cap, nvmlClocksEventReasonSwPowerCap);
   EXPECT_EQ(nvml::hardware_slowdown,
@@ -74,6 +77,24 @@ TEST(Visibility, UuidsReplaceIndicesOnceAnyGpuIsUnsound) {
   EXPECT_EQ(visibility_of(all, chosen), "1,3");
   all[0].problem = "lost";
   EXPECT_EQ(visibility_of(all, chosen), "GPU-aa22,GPU-cc44");
+}
+
+TEST(KernelGpus, OneThatIsLostForbiddenOrSplitIsLeftOut) {
+  const TemporaryFolder root;
+  EXPECT_FALSE(usable_gpu_files(root.path()));
+  // Minor numbers need not follow the bus.
+  for (int minor = 4; const std::string bus : {"07", "0f", "47", "4e", "b7"}) {
+    root.write("proc/driver/nvidia/gpus/0000:" + bus + ":00.0/information",
+               fmt::format("Model: \t\t NVIDIA A100\nDevice Minor: \t {}\n", minor));
+    root.write("sys/bus/pci/devices/0000:" + bus + ":00.0/config",
+               bus == "0f" ? "\xff\xff" : "\xde\x10");
+    if (bus != "47") root.write(fmt::format("dev/nvidia{}", minor), "");
+    --minor;
+  }
+  root.write("proc/driver/nvidia/capabilities/gpu1/mig/gi3/access", "");
+  EXPECT_THAT(
+      usable_gpu_files(root.path()),
+      testing::Optional(ElementsAre(root.path() / "dev/nvidia4", root.path() / "dev/nvidia0")));
 }
 
 TEST(DeviceList, TakesIndicesAndRanges) {

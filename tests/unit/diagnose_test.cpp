@@ -186,6 +186,27 @@ TEST(Memory, WarmingUpOneJumpAndASawtoothAreNoLeak) {
             "healthy");
 }
 
+TEST(Memory, AnAllocatorThatWarmsUpIsNoLeakAtAnyMoment) {
+  for (const auto& [rate, seconds] : {std::pair(10.0, 20.0), {17.0, 15.5}, {3.0, 20.0}}) {
+    for (int watched = 3; watched <= 70; ++watched) {
+      const auto warming = [&](double time) { return rate * std::min(time, seconds); };
+      EXPECT_THAT(kinds(with_memory(watched, warming)), IsEmpty()) << rate << " for " << watched;
+    }
+  }
+}
+
+TEST(Memory, ARiseNeverHidesAStarvedLoader) {
+  const auto starved = [](int seconds, double rate) {
+    return kinds(watch(seconds, [&](Sample& sample, double time) {
+      sample.processes = {process(10, 0.26, Wait::poll), worker(20, 0.06, Wait::timer)};
+      sample.processes[0].memory += static_cast<Bytes>(rate * time * mebibyte);
+    }));
+  };
+  EXPECT_THAT(starved(8, 35), ElementsAre("loader-io"));
+  EXPECT_THAT(starved(30, 35), ElementsAre("loader-io", "memory-growth"));
+  EXPECT_THAT(starved(70, 35), ElementsAre("memory-growth", "loader-io"));
+}
+
 TEST(Memory, AHeapThatHasSettledIsNoLeakButOneThatGoesOnRisingIs) {
   // The megabytes of a ResNet's training on CPUs, every 10 s.
   constexpr std::array levels{0, 190, 290, 385, 400, 420, 440, 440, 490, 490, 490, 490, 495};
@@ -244,6 +265,27 @@ TEST(Progress, RanksThatAllSpinAreStalledUnlessTheyAlsoRead) {
   ranks[0].stirred = ranks[1].stirred = false;
   EXPECT_THAT(kinds(steady(ranks, gpus)), ElementsAre("stalled"));
   EXPECT_EQ(steady(ranks, {gpu(0, 100, 380), gpu(1, 100, 380, 11)}).health(), "healthy");
+}
+
+TEST(Progress, SpinningIsToldByMemoryTrafficOnSmallAndLargeCards) {
+  const auto health = [](unsigned watts, unsigned limit, unsigned traffic, int count) {
+    std::vector<ProcessReading> ranks;
+    std::vector<GpuReading> gpus;
+    for (int i = 0; i < count; ++i) {
+      ranks.emplace_back(count == 1 ? process(10, 1) : rank(i, 1)).stirred = false;
+      Sensors& sensors = gpus.emplace_back(gpu(i, 100, watts, 10 + i)).sensors;
+      sensors.power_limit_watts = limit;
+      sensors.memory_traffic_percent = traffic;
+    }
+    return steady(ranks, gpus).health();
+  };
+  for (const int count : {1, 2}) {
+    EXPECT_EQ(health(42, 70, 0, count), "stalled") << "a hung T4";
+    EXPECT_EQ(health(42, 70, 35, count), "healthy");
+    EXPECT_EQ(health(120, 700, 0, count), "stalled") << "a hung H100";
+    EXPECT_EQ(health(160, 700, 6, count), "healthy") << "a small model on it";
+    EXPECT_EQ(health(600, 700, 1, count), "healthy") << "matrices that fit its cache";
+  }
 }
 
 TEST(Straggler, IsTheRankWhoseGpuLooksLeastBusyOrReallyWorks) {
