@@ -33,6 +33,8 @@ def reading(gpu: Gpu, index: int, pids: list[int], seconds: float) -> dict[str, 
         "utilization": min(gpu.utilization + jitter, 100) if pids else 0,
         "milliwatts": (gpu.watts + random.randint(-10, 10)) * 1000,
         "limit_milliwatts": 400_000,
+        "default_limit_milliwatts": 400_000,
+        "memory_utilization": 0 if gpu.watts < 100 and gpu.utilization == 100 else 30,
         "clock_reasons": gpu.reasons,
         "clock": gpu.clock,
         "top_clock": 1410,
@@ -126,7 +128,7 @@ def answers(case: Case, scratch: Path) -> list[dict[str, Any]]:
     repeats = 1 if case.expected else 2
     with running(case, scratch, dict(os.environ), by_inspan=True) as run:
         # A slow leak takes a longer watch than the one that is fixed here.
-        seconds = "20" if case.job.startswith("sum-of-losses") else "5"
+        seconds = "30" if case.job.startswith("sum-of-losses") else "5"
         for _ in range(repeats):
             found += [run.why("--seconds", seconds), run.why()]
     if not case.needs_inspan:

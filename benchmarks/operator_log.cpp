@@ -8,12 +8,19 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <string_view>
 
 namespace {
 
 thread_local int depth = 0;
 
+// The autograd engine records its own steps too.
+bool is_operator(const at::RecordFunction& call) {
+  return std::string_view(call.name()).starts_with("aten::");
+}
+
 std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
+  if (!is_operator(call)) return nullptr;
   // A forked loader worker keeps the process id that was stored here.
   static const pid_t trainer = getpid();
   static const char* const path = std::getenv("OPERATOR_LOG");
@@ -22,8 +29,8 @@ std::unique_ptr<at::ObserverContext> enter(const at::RecordFunction& call) {
   return nullptr;
 }
 
-void leave(const at::RecordFunction& /*call*/, at::ObserverContext* /*context*/) {
-  --depth;
+void leave(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
+  if (is_operator(call)) --depth;
 }
 
 [[gnu::constructor]] void start_logging() {

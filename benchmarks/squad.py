@@ -39,7 +39,6 @@ def race_features(model: Path, file: Path) -> None:
 
 
 def race_training(settings: Settings, model: Path, questions: int) -> None:
-    on_gpus = settings.takes_gpus
     whole = settings.data_files("squad/train-v2.0*.json")[0]
     file = squad_files.some_questions(whole, questions, settings.scratch / "few")
     out = settings.scratch / "out"
@@ -58,11 +57,10 @@ def race_training(settings: Settings, model: Path, questions: int) -> None:
         return measure
 
     print("An epoch of DistilBERT", flush=True)
-    lines = {"  Inspan": squad_files.our_training(model, file, out, on_gpus) + " --log-steps 1"}
+    lines = {"  Inspan": squad_files.our_training(model, file, out) + " --log-steps 1"}
     paddings = {"padded to 384": "fixed", "dynamic": "dynamic", "grouped too": "grouped"}
     for title, padding in paddings.items():
-        line = squad_files.their_training(model, file, padding, out)
-        lines[f"  transformers, {title}"] = f"inspan run -g 2 {line}" if on_gpus else line
+        lines[f"  transformers, {title}"] = squad_files.their_training(model, file, padding, out)
     compare({name: contender(line) for name, line in lines.items()}, 1, "an epoch")
 
 

@@ -43,6 +43,6 @@ def their_training(model: Path, file: Path, padding: str, out: Path) -> str:
     return f"torchrun --standalone --nproc-per-node 2 {PEER} train {model} {file} {padding} {out}"
 
 
-def our_training(model: Path, file: Path, out: Path, on_gpus: bool = False) -> str:
+def our_training(model: Path, file: Path, out: Path) -> str:
     options = f"--model {model} --train-file {file} --epochs 1 --out {out}"
-    return f"inspan train squad {'' if on_gpus else '--cpu'} --nproc-per-node 2 {options}"
+    return f"inspan train squad --cpu --nproc-per-node 2 {options}"

@@ -43,6 +43,12 @@ if(EXISTS ${libtorch_folder}/libtorch_cuda.so)
   list(APPEND libtorch_libraries ${libtorch_folder}/libc10_cuda.so
     "-Wl,--push-state,--no-as-needed,${libtorch_folder}/libtorch_cuda.so,--pop-state")
   list(APPEND libtorch_definitions INSPAN_WITH_CUDA USE_C10D_NCCL)
+  # Newer releases have only their second NCCL back end. The compiler cannot tell, since it may
+  # find the header of another PyTorch in its own environment.
+  if(NOT EXISTS ${home}/include/torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp)
+    set_source_files_properties(comm/nccl.cpp PROPERTIES COMPILE_DEFINITIONS INSPAN_WITH_NCCL2
+      SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
   # PyTorch's own packages come first. The machine may have the headers of another CUDA too.
   file(GLOB cuda_includes ${root}/../nvidia/*/include ${home}/targets/*/include)
   foreach(header nccl.h cuda_runtime.h crt/host_config.h nv/target)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <future>
 #include <numeric>
 
 #include <fmt/format.h>
@@ -101,10 +102,20 @@ class NvidiaDriver final : public Driver {
     nvml::Handle handle = nullptr;
     if (const auto status = nvml_->open(index, handle); status != nvml::success)
       return {.problem = nvml_->describe(status)};
+    // A free GPU idles while we ask whether it is, so those questions go out together.
+    const auto policy = detail == Detail::availability ? std::launch::async | std::launch::deferred
+                                                       : std::launch::deferred;
+    std::vector<GpuProcess> computing;
+    auto mode = std::async(policy, [&] { return compute_mode(handle); });
+    auto listed =
+        std::async(policy, [&] { return nvml_->read_processes(handle, "Compute", computing); });
     nvml::Status status = nvml_->read_memory(handle, occupancy);
     if (detail != Detail::problem && !means_lost(status)) {
-      occupancy.mode = compute_mode(handle);
-      status = read_processes(handle, detail, occupancy);
+      occupancy.mode = mode.get();
+      status = listed.get();
+      if (status == nvml::success) occupancy.processes = computing;
+      if (detail == Detail::all || !computing.empty() || why_busy(occupancy))
+        add_other_processes(handle, occupancy);
     }
     if (means_lost(status)) occupancy.problem = nvml_->describe(status);
     return occupancy;
@@ -187,17 +198,13 @@ class NvidiaDriver final : public Driver {
                                                          : ComputeMode::exclusive_process;
   }
 
-  // Merges the driver's three lists. Returns the status of the compute list.
-  nvml::Status read_processes(nvml::Handle handle, Detail detail, Occupancy& occupancy) const {
-    std::vector<GpuProcess> processes;
-    const nvml::Status status = nvml_->read_processes(handle, "Compute", processes);
-    if (detail == Detail::availability && processes.empty() && !why_busy(occupancy)) return status;
+  // Merges the driver's other two lists into its compute list, and tells which processes compute.
+  void add_other_processes(nvml::Handle handle, Occupancy& occupancy) const {
+    auto processes = occupancy.processes.value_or(std::vector<GpuProcess>());
     if (!processes.empty()) nvml_->read_processes(handle, "MPSCompute", processes);
     std::vector<GpuProcess> drawing;
-    if (nvml_->read_processes(handle, "Graphics", drawing) != nvml::success &&
-        status != nvml::success) {
-      return status;
-    }
+    if (nvml_->read_processes(handle, "Graphics", drawing) != nvml::success && !occupancy.processes)
+      return;
     const auto is_desktop = [&](const GpuProcess& process) {
       // In exclusive-process mode, even a desktop's context keeps a job out.
       return std::ranges::count(drawing, process.pid, &GpuProcess::pid) > 0 &&
@@ -211,7 +218,6 @@ class NvidiaDriver final : public Driver {
     for (const auto& process : processes) {
       if (std::ranges::count(merged, process.pid, &GpuProcess::pid) == 0) merged.push_back(process);
     }
-    return status;
   }
 
   std::unique_ptr<Nvml> nvml_;

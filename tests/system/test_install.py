@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from inspan._training_build import Torch
 
 from pictures import write_colours
 from support import ROOT, Sandbox
@@ -174,6 +175,40 @@ def test_the_training_half_installs_against_the_environments_pytorch(user, wheel
     user.python("-m", "pip", "uninstall", "--yes", "inspan-training")
     user.run("train images photos", status=127)
     assert user.searches()
+
+
+@pytest.mark.parametrize("user", [["--system-site-packages"]], indirect=True)
+def test_the_training_half_is_built_in_one_place_and_installed_in_another(user, wheel):
+    user.python("-m", "pip", "install", "--no-index", wheel)
+    user.python("-m", "inspan.install_training", "--output", "t.zip")
+    user.run("train images photos", status=127)
+
+    # The other machine has the same PyTorch in another folder, and nothing to build with.
+    (packages,) = user.venv.glob("lib/python*/site-packages")
+    real = Torch.of(sys.executable)
+    (packages / "torch/lib").mkdir(parents=True)
+    (packages / "torch/__init__.py").touch()
+    for library in (real.home / "lib").glob("*.so*"):
+        (packages / "torch/lib" / library.name).symlink_to(library)
+    (packages / "torch/lib/libtorch_cpu.so").unlink()
+    shutil.copy(real.home / "lib/libtorch_cpu.so", packages / "torch/lib")
+    install = ("-m", "inspan.install_training", "--from")
+    bare = {"INSPAN_DEV_CACHE": str(user.folder / "none"), "PATH": f"{user.venv}/bin"}
+    (packages / "torch/version.py").write_text("__version__ = '2.9.1'; cuda = '12.8'")
+    error = user.python(*install, "t.zip", status=1, **bare)
+    assert f"built for {real}, and this Python has PyTorch 2.9.1 (CUDA 12.8)" in error
+    shutil.copy(real.folder / "version.py", packages / "torch")
+    (user.folder / "cut.zip").write_bytes((user.folder / "t.zip").read_bytes()[:-999])
+    assert "not a whole archive" in user.python(*install, "cut.zip", status=1, **bare)
+    user.python(*install, "t.zip", **bare)
+
+    assert "libtorch_cpu" not in user.foreign_libraries("bin/inspan-train")
+    config = (user.venv / "lib/cmake/inspan/inspanConfig.cmake").read_text()
+    assert (f"{packages}/torch/include" in config, str(real.home) in config) == (True, False)
+    write_colours(user.folder / "photos", 6)
+    user.run("train images photos --cpu --model cnn --size 16 --epochs 1 --out model")
+    user.python("-m", "pip", "uninstall", "--yes", "inspan-training")
+    user.run("train images photos", status=127)
 
 
 def test_a_pytorch_that_is_too_old_is_refused_before_anything_compiles(user, wheel):

@@ -11,8 +11,7 @@
 #include <c10/core/DeviceGuard.h>
 
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
-// Newer releases of PyTorch have only their second NCCL back end.
-#if __has_include(<torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>)
+#ifndef INSPAN_WITH_NCCL2
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 using NcclBackend = c10d::ProcessGroupNCCL;
 #else

@@ -3,6 +3,19 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 namespace inspan {
+namespace {
+
+// The flag of an event that keeps its time. Newer releases of LibTorch have renamed it.
+template <typename Flag = c10::EventFlag>
+constexpr Flag timing_flag() {
+  if constexpr (requires { Flag::TIMING; }) {
+    return Flag::TIMING;
+  } else {
+    return Flag::BACKEND_DEFAULT;
+  }
+}
+
+}  // namespace
 
 Stopwatch::Span::Span(Stopwatch& watch) : watch_(watch) {
   if (!watch.device_.is_cpu()) first_event_ = watch.mark();
@@ -24,8 +37,7 @@ Stopwatch::Span::~Span() {
 }
 
 c10::Event Stopwatch::mark() const {
-  // This flag is the one that keeps times.
-  c10::Event event(device_.type(), c10::EventFlag::BACKEND_DEFAULT);
+  c10::Event event(device_.type(), timing_flag());
   event.record(c10::impl::VirtualGuardImpl(device_.type()).getStream(device_));
   return event;
 }

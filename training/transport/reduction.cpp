@@ -115,6 +115,12 @@ std::string_view name_of(Reduce op) {
 
 void combine(std::span<const std::byte* const> sources, std::byte* out, std::byte* copy,
              std::size_t count, Element type, Reduce op) {
+  if (sources.size() == 1) {
+    for (std::byte* target : {out, copy}) {
+      if (target != nullptr) std::memmove(target, sources[0], count * size_of(type));
+    }
+    return;
+  }
   // As in NCCL, a sum of truth values is "any".
   if (type == Element::boolean && op == Reduce::sum) op = Reduce::max;
   fold_any({.sources = sources, .out = out, .copy = copy, .count = count}, type, op);
