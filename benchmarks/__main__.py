@@ -7,34 +7,24 @@ from pathlib import Path
 
 import optuna
 
-from benchmarks import (
-    accuracy,
+from benchmarks.jobs import diagnosis, launch, overhead, watching
+from benchmarks.machine import faults, slow_driver
+from benchmarks.recipes import accuracy, beside_python, epoch, images, squad, squad_accuracy
+from benchmarks.report import BUILD, MissingDataError, Settings
+from benchmarks.training import collectives, steps
+from benchmarks.tuning import (
     cliff,
-    collectives,
-    diagnosis,
-    epoch,
-    faults,
     functions,
     gp,
-    images,
     kills,
-    launch,
-    overhead,
     pruning,
     quality,
-    recipes,
     scale,
-    slow_driver,
-    squad,
-    squad_accuracy,
     suggestion,
     tpe,
-    training,
     trials,
     warm,
-    watching,
 )
-from benchmarks.report import BUILD, MissingDataError, Settings
 
 BENCHMARKS = {
     "launch": launch,
@@ -55,10 +45,10 @@ BENCHMARKS = {
     "cliff": cliff,
     "pruning": pruning,
     "collectives": collectives,
-    "training": training,
+    "training": steps,
     "images": images,
     "epoch": epoch,
-    "recipes": recipes,
+    "recipes": beside_python,
     "accuracy": accuracy,
     "squad": squad,
     "squad-accuracy": squad_accuracy,

@@ -20,7 +20,7 @@ target_compile_definitions(nvml_legacy PRIVATE LEGACY_DRIVER)
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_tests} fuzz/program_targets.cpp fuzz/seeded_test.cpp)
 target_include_directories(unit_tests SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
-target_link_libraries(unit_tests PRIVATE inspan_view inspan_launchers GTest::gmock_main rapidcheck)
+target_link_libraries(unit_tests PRIVATE inspan_cli GTest::gmock_main rapidcheck)
 target_compile_definitions(unit_tests PRIVATE TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 target_precompile_headers(unit_tests PRIVATE
   <filesystem> <fmt/format.h> <gmock/gmock.h> <nlohmann/json.hpp> <rapidcheck.h>)

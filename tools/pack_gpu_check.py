@@ -26,8 +26,10 @@ FILES = [
     "tests/gpu/**/*.py",
     "tests/system/gpus.py",
     "tests/system/support.py",
-    *(f"benchmarks/{name}.py" for name in ("__init__", "made_up", "ranks", "recipes", "report")),
-    "benchmarks/twin_*.py",
+    "benchmarks/**/__init__.py",
+    "benchmarks/report.py",
+    "benchmarks/training/ranks.py",
+    *(f"benchmarks/recipes/{name}.py" for name in ("beside_python", "made_up", "twin_*")),
     "LICENSE",
 ]
 

@@ -39,9 +39,11 @@ PARTS = {
     "library": Part("the training library's own tests", f"{PYTEST}test_library.py"),
     "recipes": Part("both recipes in each precision", f"{PYTEST}test_recipes.py"),
     "images-speed": Part(
-        "the image recipe beside Python", "python -m benchmarks.recipes images {}"
+        "the image recipe beside Python", "python -m benchmarks.recipes.beside_python images {}"
     ),
-    "squad-speed": Part("the SQuAD recipe beside Python", "python -m benchmarks.recipes squad {}"),
+    "squad-speed": Part(
+        "the SQuAD recipe beside Python", "python -m benchmarks.recipes.beside_python squad {}"
+    ),
     "two-gpus": Part("NCCL between two GPUs, where there are two", f"{PYTEST}test_two_gpus.py"),
 }
 

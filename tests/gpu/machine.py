@@ -47,7 +47,7 @@ class Machine(Sandbox):
         return logs
 
     def train_images(self, options):
-        from benchmarks.made_up import write_photos
+        from benchmarks.recipes.made_up import write_photos
 
         write_photos(self.folder / "photos", 80, (60, 45))
         small = "--model cnn --size 32 --batch-size 8 --epochs 5 --out images"
@@ -56,7 +56,7 @@ class Machine(Sandbox):
         assert float(re.findall(r"val_accuracy=(\S+)", job.out)[-1]) > 0.9
 
     def train_squad(self, options):
-        from benchmarks.made_up import write_bert, write_questions
+        from benchmarks.recipes.made_up import write_bert, write_questions
 
         write_bert(self.folder / "bert", layers=2, width=32)
         write_questions(self.folder / "q.jsonl", 240, 5, 30)

@@ -1,4 +1,4 @@
-#include "job/cluster.h"
+#include "jobs/job/cluster.h"
 
 #include <unistd.h>
 

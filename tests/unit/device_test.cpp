@@ -2,9 +2,9 @@
 
 #include <nvml.h>
 
-#include "device/kernel_gpus.h"
-#include "device/nvml_abi.h"
-#include "device/visibility.h"
+#include "machine/device/kernel_gpus.h"
+#include "machine/device/nvml_abi.h"
+#include "machine/device/visibility.h"
 #include "support.h"
 
 namespace inspan {

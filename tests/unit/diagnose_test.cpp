@@ -1,8 +1,8 @@
-#include "diagnose/diagnose.h"
+#include "jobs/diagnose/diagnose.h"
 
 #include <cmath>
 
-#include "diagnose/timeline.h"
+#include "jobs/diagnose/timeline.h"
 #include "support.h"
 
 namespace inspan {

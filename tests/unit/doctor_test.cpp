@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "doctor/cuda_checks.h"
-#include "doctor/host_checks.h"
+#include "jobs/doctor/cuda_checks.h"
+#include "jobs/doctor/host_checks.h"
 #include "support.h"
 
 namespace inspan {

@@ -2,10 +2,10 @@
 #include <set>
 
 #include "base/text.h"
-#include "job/command.h"
-#include "job/failure.h"
-#include "job/line_merger.h"
-#include "job/rank_environment.h"
+#include "jobs/job/command.h"
+#include "jobs/job/failure.h"
+#include "jobs/job/rank_environment.h"
+#include "jobs/keeper/line_merger.h"
 #include "support.h"
 
 namespace inspan {

@@ -1,6 +1,6 @@
 #include "base/text.h"
-#include "job/failure.h"
-#include "launchers/fit.h"
+#include "jobs/job/failure.h"
+#include "jobs/launch/other_launchers/fit.h"
 #include "support.h"
 
 namespace inspan {

@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "lease/lease_record.h"
+#include "machine/lease/lease_record.h"
 #include "support.h"
 
 namespace inspan {

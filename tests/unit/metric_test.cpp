@@ -1,7 +1,7 @@
 
 #include "base/numbers.h"
 #include "support.h"
-#include "tune/metric_reader.h"
+#include "tuning/metrics/metric_reader.h"
 
 namespace inspan {
 namespace {

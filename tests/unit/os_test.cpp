@@ -3,13 +3,13 @@
 #include <set>
 #include <thread>
 
-#include "os/cgroup.h"
-#include "os/cores.h"
-#include "os/mounts.h"
-#include "os/port.h"
-#include "os/proc.h"
-#include "os/process.h"
-#include "os/threads.h"
+#include "machine/os/cgroup.h"
+#include "machine/os/cores.h"
+#include "machine/os/mounts.h"
+#include "machine/os/port.h"
+#include "machine/os/proc.h"
+#include "machine/os/process.h"
+#include "machine/os/threads.h"
 #include "support.h"
 
 namespace inspan {

@@ -1,6 +1,6 @@
-#include "lease/placement.h"
+#include "machine/lease/placement.h"
 
-#include "lease/slots.h"
+#include "machine/lease/slots.h"
 #include "support.h"
 
 namespace inspan {

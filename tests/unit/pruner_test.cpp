@@ -1,9 +1,9 @@
-#include "search/pruner.h"
+#include "tuning/search/pruner.h"
 
 #include <cmath>
 
 #include "support.h"
-#include "tune/trial_curve.h"
+#include "tuning/loop/trial_curve.h"
 
 namespace inspan {
 namespace {

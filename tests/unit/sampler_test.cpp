@@ -1,12 +1,12 @@
-#include "search/sampler.h"
+#include "tuning/search/sampler.h"
 
 #include <numeric>
 #include <set>
 
-#include "search/importance.h"
-#include "search/open_space.h"
-#include "search/parzen.h"
 #include "support.h"
+#include "tuning/search/importance.h"
+#include "tuning/search/open_space.h"
+#include "tuning/search/parzen.h"
 
 namespace inspan {
 namespace {

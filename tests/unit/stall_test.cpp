@@ -1,4 +1,4 @@
-#include "diagnose/stall.h"
+#include "jobs/diagnose/stall.h"
 
 #include "support.h"
 

@@ -1,12 +1,12 @@
 #include <thread>
 
-#include "os/process.h"
-#include "search/distribution.h"
-#include "study/catalog.h"
-#include "study/trial_reader.h"
-#include "study/trial_store.h"
-#include "study/worker.h"
+#include "machine/os/process.h"
 #include "support.h"
+#include "tuning/search/distribution.h"
+#include "tuning/study/catalog.h"
+#include "tuning/study/trial_reader.h"
+#include "tuning/study/trial_store.h"
+#include "tuning/study/worker.h"
 
 namespace inspan {
 namespace {

@@ -1,8 +1,8 @@
 #include "base/secrets.h"
-#include "search/distribution.h"
-#include "study/location.h"
 #include "support.h"
-#include "tune/identity.h"
+#include "tuning/loop/identity.h"
+#include "tuning/search/distribution.h"
+#include "tuning/study/location.h"
 
 namespace inspan {
 namespace {

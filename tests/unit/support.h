@@ -10,8 +10,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "os/host.h"
-#include "search/command_template.h"
+#include "machine/os/host.h"
+#include "tuning/search/command_template.h"
 
 namespace inspan {
 

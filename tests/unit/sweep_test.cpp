@@ -1,8 +1,8 @@
-#include "sweep/sweep.h"
+#include "tuning/sweep/sweep.h"
 
 #include "base/text.h"
-#include "search/expression.h"
 #include "support.h"
+#include "tuning/search/expression.h"
 
 namespace inspan {
 namespace {

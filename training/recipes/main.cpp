@@ -6,9 +6,9 @@
 #include "comm/bytes.h"
 #include "comm/libtorch_version.h"
 #include "inspan/memory.h"
-#include "recipes/images.h"
-#include "recipes/messages.h"
-#include "recipes/squad.h"
+#include "recipes/common/messages.h"
+#include "recipes/images/images.h"
+#include "recipes/squad/squad.h"
 
 namespace {
 

@@ -1,0 +1,1 @@
+"""Launching jobs, and watching them."""

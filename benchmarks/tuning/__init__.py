@@ -1,0 +1,1 @@
+"""Searches, samplers and pruners."""

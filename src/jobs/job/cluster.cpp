@@ -1,0 +1,138 @@
+#include "jobs/job/cluster.h"
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "base/slurm.h"
+#include "base/text.h"
+
+namespace inspan {
+namespace {
+
+std::int64_t whole_number(std::string_view flag, std::string_view text, std::int64_t least,
+                          std::int64_t most) {
+  const auto number = parse_integer(text).value_or(-1);
+  if (number >= least && number <= most) return number;
+  throw UsageError("{} must be from {} to {} (got \"{}\")", flag, least, most, text);
+}
+
+std::size_t node_count(std::string_view text) {
+  const auto ends = split(text, ':');
+  if (ends.front() != ends.back()) {
+    throw UsageError("elastic ranges such as --nnodes {} are not supported; give one number", text);
+  }
+  return whole_number("--nnodes", ends.front(), 1, 100'000);
+}
+
+bool is_srun_task(const Environment& environment) {
+  return is_task_of_srun([&](const char* name) { return lookup(environment, name).value_or(""); });
+}
+
+// What the program that placed us says. Its address is empty if it does not give one.
+std::optional<Cluster> from_placer(const Environment& environment) {
+  const auto number = [&](const char* name) {
+    return parse_integer(lookup(environment, name).value_or("")).value_or(-1);
+  };
+  const auto cluster = [&](const char* size, const char* rank) -> std::optional<Cluster> {
+    if (number(size) < 2 || number(rank) < 0) return std::nullopt;
+    return Cluster{.nodes = static_cast<std::size_t>(number(size)),
+                   .node = static_cast<std::size_t>(number(rank)),
+                   .address = ""};
+  };
+  // Inside a job, these describe that job. And mpirun comes first because it starts its own
+  // daemons with srun.
+  if (!lookup(environment, "INSPAN_LEASE").value_or("").empty()) return std::nullopt;
+  if (auto mpi = cluster("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK")) return mpi;
+  if (auto slurm = cluster("SLURM_STEP_NUM_TASKS", "SLURM_PROCID")) {
+    if (!is_srun_task(environment)) return std::nullopt;
+    slurm->address = first_host(lookup(environment, "SLURM_STEP_NODELIST").value_or(""));
+    slurm->port = port_of_step(number("SLURM_JOB_ID"), number("SLURM_STEP_ID"));
+    return slurm;
+  }
+  return cluster("PMI_SIZE", "PMI_RANK");
+}
+
+void read_endpoint(std::string_view endpoint, Cluster& cluster) {
+  const auto colon = endpoint.ends_with(']') ? std::string_view::npos : endpoint.rfind(':');
+  cluster.address = replace_all(replace_all(endpoint.substr(0, colon), "[", ""), "]", "");
+  cluster.port = 29'400;
+  if (colon == std::string_view::npos) return;
+  cluster.port = static_cast<int>(
+      whole_number("the port of --rdzv-endpoint", endpoint.substr(colon + 1), 0, 65'535));
+}
+
+}  // namespace
+
+Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
+                     const std::function<bool(const Cluster&)>& may_lead) {
+  if (!is_one_of(flags.rdzv_backend.value_or("static"), "static c10d")) {
+    throw UsageError("--rdzv-backend {} is not supported; use c10d or static",
+                     flags.rdzv_backend.value_or(""));
+  }
+  const auto placed = flags.standalone ? std::nullopt : from_placer(environment);
+  Cluster cluster = placed.value_or(Cluster{.address = ""});
+  if (flags.nnodes) cluster.nodes = node_count(*flags.nnodes);
+  if (flags.standalone && cluster.nodes > 1)
+    throw UsageError("--standalone means one node, but --nnodes is {}", cluster.nodes);
+  if (flags.master_addr) cluster.address = *flags.master_addr;
+  if (flags.master_port)
+    cluster.port = static_cast<int>(whole_number("--master-port", *flags.master_port, 0, 65'535));
+  if (flags.rdzv_endpoint) read_endpoint(*flags.rdzv_endpoint, cluster);
+  // Under c10d, torchrun ignores --node-rank, so batch scripts often give every node a 0.
+  const bool is_c10d = flags.rdzv_backend == "c10d";
+  const bool is_placed = placed && placed->nodes == cluster.nodes;
+  if (flags.node_rank && !(is_c10d && (is_placed || cluster.nodes == 1))) {
+    cluster.node = whole_number("--node-rank", *flags.node_rank, 0,
+                                static_cast<std::int64_t>(cluster.nodes) - 1);
+  }
+  if (cluster.nodes == 1) {
+    // torchrun's endpoint is only where its agents meet, and they ignore the master's under
+    // --standalone.
+    Cluster alone;
+    if (flags.standalone) return alone;
+    if (flags.master_addr) alone.address = cluster.address;
+    if (flags.master_port && !flags.rdzv_endpoint) alone.port = cluster.port;
+    return alone;
+  }
+
+  if (cluster.address.empty()) {
+    throw UsageError("a job on {} nodes needs --master-addr, the address of node 0{}",
+                     cluster.nodes,
+                     placed ? "\nto run a separate job on each, pass --standalone" : "");
+  }
+  if (cluster.port == 0) cluster.port = 29'500;
+  if (is_placed || (flags.node_rank && (!is_c10d || cluster.node > 0))) return cluster;
+  const bool is_master = may_lead(cluster);
+  if (flags.node_rank && is_master) return cluster;
+  if (flags.node_rank && cluster.nodes > 2) {
+    throw UsageError(
+        "--node-rank is 0, but node 0 is at {}\ntorchrun ignores the option under c10d, and inspan "
+        "needs it: give each node its own, or start the nodes with srun",
+        cluster.address);
+  }
+  if ((!is_master || flags.rdzv_endpoint) && cluster.nodes > 2) {
+    throw UsageError(
+        "pass --node-rank: handing out node ranks at the rendezvous is supported only for two "
+        "nodes");
+  }
+  cluster.node = is_master ? 0 : 1;
+  return cluster;
+}
+
+std::string launch_id(const Environment& environment) {
+  if (const auto mpi = lookup(environment, "PMIX_NAMESPACE")) return *mpi;
+  if (!is_srun_task(environment)) return "";
+  return lookup(environment, "SLURM_JOB_ID").value_or("") + "." +
+         lookup(environment, "SLURM_STEP_ID").value_or("");
+}
+
+void leave_launch(Environment& environment) {
+  std::erase_if(environment, [](const auto& variable) {
+    const std::string& name = variable.first;
+    return name.starts_with("OMPI_COMM_WORLD_") || name.starts_with("PMI") ||
+           is_one_of(name,
+                     "SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_NTASKS SLURM_NPROCS "
+                     "SLURM_STEP_NUM_TASKS");
+  });
+}
+
+}  // namespace inspan

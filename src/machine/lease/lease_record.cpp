@@ -1,0 +1,50 @@
+#include "machine/lease/lease_record.h"
+
+#include <fmt/format.h>
+
+#include "base/json.h"
+#include "base/terminal_text.h"
+
+namespace inspan {
+namespace {
+
+constexpr std::string_view prefix = "lease-";
+
+}  // namespace
+
+std::string lease_file_name(std::string_view id) {
+  return fmt::format("{}{}", prefix, id);
+}
+
+std::string to_text(const LeaseRecord& record) {
+  return dump_json({{"version", 1},
+                    {"pid", record.pid},
+                    {"since", to_unix_seconds(record.since)},
+                    {"devices", record.uuids},
+                    {"command", shorten(record.command, 1000)}});
+}
+
+std::optional<LeaseRecord> parse_lease_record(const PostedText& posted) {
+  const Json json = parse_json(posted.text);
+  try {
+    if (!json.at("pid").is_number_integer()) return std::nullopt;
+    return LeaseRecord{.id = printable(posted.name.substr(prefix.size())),
+                       .owner = posted.owner,
+                       .pid = json.at("pid"),
+                       .since = from_unix_seconds(json.at("since")),
+                       .uuids = json.at("devices"),
+                       .command = printable(json.at("command").get<std::string>())};
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::vector<LeaseRecord> live_leases(const LeaseFolder& folder) {
+  std::vector<LeaseRecord> records;
+  for (const auto& posted : folder.postings(prefix)) {
+    if (auto record = parse_lease_record(posted)) records.push_back(std::move(*record));
+  }
+  return records;
+}
+
+}  // namespace inspan

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "machine/lease/waiter.h"
+
+namespace inspan {
+
+// Which of one holder's leases must get no new job, so that those in `queue` get their devices: for
+// each waiter, the least loaded ones that cover its demand.
+struct LeaseLoad {
+  std::vector<std::string> uuids;
+  std::size_t jobs = 0;
+};
+std::vector<bool> leases_to_drain(std::span<const LeaseLoad> leases, std::span<const Ticket> queue);
+
+// Gives the jobs of one search their leases, with several jobs on each if asked to. Jobs spread
+// over all the devices that can be had before they are packed.
+class Slots {
+ public:
+  // `pool` outlives it.
+  Slots(const Pool& pool, const LeaseRequest& request, std::size_t jobs_per_lease);
+
+  // Up to `wanted`, one for each job. With `is_idle` we have nothing else to do, so it says what it
+  // waits for and may give up.
+  std::vector<SharedLease> gather(std::size_t wanted, bool job_has_ended, bool is_idle,
+                                  const Notify& note);
+  // Leaves the queue unless some are `wanted`.
+  void watch(PollSet& events, std::size_t wanted);
+  void leave_queue() { waiter_.leave(); }
+
+ private:
+  bool can_hold_more();
+  void pack(std::size_t wanted, std::vector<SharedLease>& offers);
+
+  const Pool& pool_;
+  Waiter waiter_;
+  std::size_t most_leases_;
+  std::size_t jobs_per_lease_;
+  std::vector<std::weak_ptr<const Lease>> held_;
+  Instant next_look_at_queue_;
+};
+
+}  // namespace inspan

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "machine/lease/device_state.h"
+#include "machine/lease/ticket.h"
+
+namespace inspan {
+
+struct DeviceStatus {
+  DeviceState state;
+  Sensors sensors;
+};
+
+// The devices, who holds them, and who waits for them.
+struct Status {
+  DeviceKind kind = DeviceKind::gpu;
+  std::optional<std::string> driver_version;
+  std::vector<DeviceStatus> devices;
+  std::vector<Ticket> queue;
+};
+
+Status read_status(const Readings& readings, const LeaseFolder& folder);
+
+}  // namespace inspan

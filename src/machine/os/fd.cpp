@@ -1,0 +1,132 @@
+#include "machine/os/fd.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "machine/os/host.h"
+
+namespace inspan {
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("create a pipe");
+  fcntl(ends[0], F_SETFL, O_NONBLOCK);
+  return {.read = Fd(ends[0]), .write = Fd(ends[1])};
+}
+
+std::pair<Fd, Fd> make_socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw_errno("create a socket");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+std::optional<std::string> receive_message(int socket) {
+  for (;;) {
+    const ssize_t size = recv(socket, nullptr, 0, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
+    // A peer that ends with a message unread resets the connection, but what it sent still follows.
+    if (size < 0 && errno == ECONNRESET) continue;
+    if (size < 0 && errno == EAGAIN) return std::string();
+    if (size <= 0) return std::nullopt;
+    std::string message(size, '\0');
+    if (recv(socket, message.data(), message.size(), 0) == size) return message;
+  }
+}
+
+Fd memory_file(std::string_view bytes, const char* label) {
+  Fd file(memfd_create(label, MFD_CLOEXEC));
+  if (!file || !write_all(file.get(), bytes)) throw_errno("create a file in memory");
+  lseek(file.get(), 0, SEEK_SET);
+  return file;
+}
+
+Fd open_file(const Path& path, int flags) {
+  Fd file(open(path.c_str(), flags | O_CLOEXEC, 0666));
+  if (!file) throw_errno("open " + path.string());
+  return file;
+}
+
+void make_folders(const Path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) throw_errno("create the folder " + path.string(), error.value());
+}
+
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(fd, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(written);
+    } else if (errno == EAGAIN) {
+      pollfd room{.fd = fd, .events = POLLOUT};
+      poll(&room, 1, -1);
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+std::optional<std::string> read_some(int fd) {
+  std::array<char, 65536> buffer;
+  const ssize_t size = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));
+  if (size > 0) return std::string(buffer.data(), size);
+  if (size < 0 && errno == EAGAIN) return std::string();
+  if (size == 0) errno = 0;
+  return std::nullopt;
+}
+
+std::optional<std::string> read_all(int fd, std::size_t limit) {
+  std::string text;
+  while (const auto piece = read_some(fd)) {
+    text += *piece;
+    if (piece->empty() || text.size() > limit) return std::nullopt;
+  }
+  if (errno != 0) return std::nullopt;
+  return text;
+}
+
+std::optional<std::string> read_file(const Path& path, std::size_t limit) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return file ? read_all(file.get(), limit) : std::nullopt;
+}
+
+void reserve_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) throw_errno("open /dev/null");
+  }
+}
+
+bool replace_file(const Path& path, std::string_view content) {
+  // Others may be writing the same file, even from other hosts.
+  const std::string draft = path.string() + ".new-" + random_id();
+  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file) return false;
+  if (write_all(file.get(), content) && rename(draft.c_str(), path.c_str()) == 0) return true;
+  const int cause = errno;
+  unlink(draft.c_str());
+  errno = cause;
+  return false;
+}
+
+std::vector<int> numbered_entries(const Path& folder) {
+  std::vector<int> numbers;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const auto number = parse_integer(entry->path().filename().native()).value_or(-1);
+    if (number >= 0 && number <= INT32_MAX) numbers.push_back(static_cast<int>(number));
+  }
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+}  // namespace inspan

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tuning/loop/failure_guard.h"
+#include "tuning/loop/search_options.h"
+#include "tuning/loop/trial_run.h"
+#include "tuning/study/worker.h"
+
+namespace inspan {
+
+struct Settlement {
+  std::vector<Assignment> claimed;  // for the first so many of the leases on offer
+  std::vector<std::int64_t> finished;
+  std::set<std::int64_t> lost;  // our trials that have been taken from us, as from a dead worker
+  // Either has left the next trial unclaimed.
+  bool is_disk_full = false;
+  bool is_next_still_dying = false;  // it is one that we lost, and whose run has not ended yet
+};
+
+// All that one worker does to its study.
+class Bookkeeper {
+ public:
+  // Opens the study, signs on to it, and queues the configurations to try first.
+  Bookkeeper(const SearchOptions& options, Database::Patience patience);
+
+  const Study& study() const { return study_; }
+  const Ledger& ledger() const { return ledger_; }
+  const Advisor& advisor() const { return advisor_; }
+  int worker_lock() const { return worker_.lock_fd(); }
+
+  // How many more trials may start now.
+  std::size_t room() const;
+  // Whether this worker, once its own trials have ended, has nothing more to wait for.
+  bool is_done() const;
+  bool holds_back() const { return guard_.holds_back(); }
+  bool is_exhausted() const { return exhausted_; }
+  bool has_reached_target() const;
+
+  // In one transaction, and so at the cost of one commit: stores what the runs have to report, and
+  // claims a trial for each lease while there is room. After StorageUnavailable, the call can be
+  // made again.
+  Settlement settle(const std::list<TrialRun>& runs, std::span<const SharedLease> leases);
+
+  // Signs off. Returns the number of trials that were left out because the first ones all failed.
+  std::size_t close(bool interrupted);
+
+ private:
+  void store(const TrialRun& run, Settlement& settlement);
+  void catch_up(const std::list<TrialRun>& runs);
+  void describe(const Assignment& trial, std::span<const Setting> settings);
+  void queue_tries();
+  void in_transaction(const Database::Work& work);
+  void claim(const Lease& lease, const std::list<TrialRun>& runs, Settlement& settlement);
+
+  const SearchOptions& options_;
+  std::unique_ptr<Database> database_;
+  Study study_;
+  TrialStore store_;
+  Ledger ledger_;
+  Advisor advisor_{options_, ledger_};
+  Worker worker_;
+  FailureGuard guard_;
+
+  bool exhausted_ = false;
+  std::size_t unusable_ = 0;  // waiting trials that Optuna queued outside our space
+};
+
+}  // namespace inspan

@@ -1,0 +1,44 @@
+#include "tuning/loop/failure_guard.h"
+
+#include <algorithm>
+
+namespace inspan {
+
+void FailureGuard::begin(const Ledger& ledger) {
+  sound_at_start_ = ledger.tally().complete + ledger.tally().pruned;
+  if (sound_at_start_ > 0) return;
+  for (const auto& trial : ledger.trials()) {
+    if (!trial.failure.empty() && !trial.left_out) suspects_.push_back(trial.id);
+  }
+}
+
+void FailureGuard::observe(const Ledger& ledger, const std::list<TrialRun>& runs,
+                           const std::vector<std::int64_t>& just_ended) {
+  if (ledger.tally().complete + ledger.tally().pruned > sound_at_start_) {
+    suspects_.clear();
+    own_failures_ = 0;
+    return;
+  }
+  suspects_.insert(suspects_.end(), just_ended.begin(), just_ended.end());
+  own_failures_ += just_ended.size();
+  const auto has_reported = [&](bool ended) {
+    return std::ranges::any_of(runs, [&](const TrialRun& run) {
+      return run.has_ended() == ended && run.notes().has_given_a_value();
+    });
+  };
+  failed_late_ = failed_late_ || has_reported(true);
+  promising_ = !failed_late_ && has_reported(false);
+}
+
+bool FailureGuard::holds_back() const {
+  // Where half of a space runs out of memory, five in a row happen to one search in thirty.
+  constexpr std::size_t few = 5;
+  return own_failures_ >= few && !promising_;
+}
+
+std::vector<std::int64_t> FailureGuard::verdict(const Ledger& ledger) const {
+  if (holds_back() || ledger.tally().complete == 0) return suspects_;
+  return {};
+}
+
+}  // namespace inspan

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <vector>
+
+#include "tuning/loop/ledger.h"
+#include "tuning/loop/trial_run.h"
+
+namespace inspan {
+
+// Keeps a broken script or environment from using up a search's total. Until a trial succeeds,
+// failures are suspects; a few of them stop the search, and are then left out of the total.
+class FailureGuard {
+ public:
+  // Failures from earlier runs are suspects too, if the study has no result at all.
+  void begin(const Ledger& ledger);
+  // A success by any worker since `begin` clears all suspects.
+  void observe(const Ledger& ledger, const std::list<TrialRun>& runs,
+               const std::vector<std::int64_t>& just_ended);
+
+  // Whether new trials have to wait for those that still run.
+  bool holds_back() const;
+  // At the end of a search: the trials to leave out, which are none unless it failed as a whole.
+  std::vector<std::int64_t> verdict(const Ledger& ledger) const;
+
+ private:
+  std::size_t sound_at_start_ = 0;  // complete or pruned
+  std::vector<std::int64_t> suspects_;
+  std::size_t own_failures_ = 0;
+  bool failed_late_ = false;  // a suspect got as far as printing the metric
+  bool promising_ = false;    // a running trial has got further than any suspect
+};
+
+}  // namespace inspan

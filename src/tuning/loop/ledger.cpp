@@ -1,0 +1,106 @@
+#include "tuning/loop/ledger.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace inspan {
+
+void Ledger::sync() {
+  // In pieces, so that not all curves are in memory at once.
+  constexpr std::size_t most_at_once = 500;
+  Ids ids;
+  if (is_trusted_) {
+    for (const Trial* trial : unfinished()) ids.push_back(trial->id);
+  }
+  std::ranges::copy(reader_.ids_after(trials_.empty() || !is_trusted_ ? 0 : trials_.back().id),
+                    std::back_inserter(ids));
+  std::vector<std::pair<Trial, Outcome>> fresh;
+  for (std::size_t from = 0; from < ids.size(); from += most_at_once) {
+    const auto piece = std::span(ids).subspan(from, std::min(most_at_once, ids.size() - from));
+    for (auto& trial : reader_.load({piece.begin(), piece.end()}, curves_))
+      fresh.push_back(digest(std::move(trial)));
+  }
+  if (!std::exchange(is_trusted_, true)) clear();
+  for (auto& [trial, outcome] : fresh) absorb(std::move(trial), std::move(outcome));
+}
+
+void Ledger::sync(std::int64_t id) {
+  auto [trial, outcome] = digest(std::move(reader_.load({id}, curves_).front()));
+  absorb(std::move(trial), std::move(outcome));
+}
+
+void Ledger::clear() {
+  trials_.clear();
+  outcomes_.clear();
+  unfinished_.clear();
+  places_.clear();
+  history_ = History(definition_.space);
+  open_space_ = {};
+  closed_ = {};
+  best_.reset();
+}
+
+const Trial* Ledger::find(std::int64_t id) const {
+  const auto found = std::ranges::lower_bound(trials_, id, {}, &Trial::id);
+  return found != trials_.end() && found->id == id ? &*found : nullptr;
+}
+
+std::pair<Trial, Outcome> Ledger::digest(Trial trial) const {
+  using enum Outcome::Kind;
+  Outcome outcome{.loss = trial.value ? as_loss(*trial.value, definition_.direction) : INFINITY,
+                  .trace = Trace(definition_.keeps_best)};
+  for (const auto& point : std::exchange(trial.curve, {}))
+    outcome.trace.add(as_loss(point.value, definition_.direction));
+  if (trial.is_finished()) outcome.kind = trial.left_out ? ignored : failed;
+  if (trial.state == TrialState::pruned) outcome.kind = pruned;
+  if (trial.is_complete()) outcome.kind = complete;
+  return {std::move(trial), std::move(outcome)};
+}
+
+void Ledger::absorb(Trial fresh, Outcome outcome) {
+  const std::size_t index =
+      std::ranges::lower_bound(trials_, fresh.id, {}, &Trial::id) - trials_.begin();
+  if (index == trials_.size()) {
+    trials_.emplace_back();
+    outcomes_.emplace_back();
+    places_.emplace_back();
+    unfinished_.insert(index);
+  }
+  const Trial& trial = trials_[index] = std::move(fresh);
+  if (trial.is_finished()) unfinished_.erase(index);
+  if (trial.is_finished() && !trial.left_out) {
+    ++closed_.finished;
+    if (definition_.space.empty()) open_space_.add(trial.settings, outcome);
+  }
+  if (trial.state == TrialState::pruned) ++closed_.pruned;
+  if (trial.is_complete()) {
+    ++closed_.complete;
+    // Among equals the first, as in Optuna.
+    if (!best_ || std::pair(outcome.loss, index) < std::pair(outcomes_[*best_].loss, *best_))
+      best_ = index;
+  }
+  if (auto& place = places_[index]) {
+    history_.update(*place, outcome);
+  } else if (trial.point) {
+    place = history_.add(*trial.point, outcome);
+  }
+  outcomes_[index] = std::move(outcome);
+}
+
+std::vector<const Trial*> Ledger::unfinished() const {
+  std::vector<const Trial*> trials;
+  for (const std::size_t index : unfinished_) trials.push_back(&trials_[index]);
+  return trials;
+}
+
+Tally Ledger::tally() const {
+  Tally tally = closed_;
+  for (const Trial* trial : unfinished()) {
+    if (trial->state == TrialState::waiting) ++tally.waiting;
+    // Whether a trial that Optuna runs is still alive cannot be known, so we never wait for one.
+    if (trial->state == TrialState::running && !trial->worker.empty()) ++tally.running;
+  }
+  return tally;
+}
+
+}  // namespace inspan

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "tuning/search/history.h"
+#include "tuning/search/open_space.h"
+#include "tuning/study/study.h"
+#include "tuning/study/trial_reader.h"
+
+namespace inspan {
+
+struct Tally {
+  std::size_t complete = 0;
+  std::size_t pruned = 0;
+  std::size_t finished = 0;  // complete, pruned or failed, but not left out
+  std::size_t running = 0;   // by any Inspan worker
+  std::size_t waiting = 0;
+};
+
+// A study's trials in memory, kept up to date at a cost that grows only with the unfinished ones.
+class Ledger {
+ public:
+  // Curves are kept only as traces.
+  Ledger(Database& database, std::int64_t study, const StudyDefinition& definition, Curves curves)
+      : reader_(database, study, definition.space),
+        definition_(definition),
+        curves_(curves),
+        history_(definition.space) {}
+
+  // Reads the trials that are new, and again those that were not finished. Needs a transaction, and
+  // changes nothing if it throws.
+  void sync();
+  // The same for one trial that we have just added or changed.
+  void sync(std::int64_t id);
+  // Makes the next `sync` read everything again, for when finished trials have changed or a
+  // transaction was rolled back.
+  void distrust() { is_trusted_ = false; }
+
+  // In the order of their numbers.
+  const std::vector<Trial>& trials() const { return trials_; }
+  const std::vector<Outcome>& outcomes() const { return outcomes_; }
+  const Outcome& outcome_of(const Trial& trial) const { return outcomes_[&trial - trials_.data()]; }
+  const Trial* find(std::int64_t id) const;
+  std::vector<const Trial*> unfinished() const;
+  Tally tally() const;
+  const Trial* best() const { return best_ ? &trials_[*best_] : nullptr; }
+  // Those inside the declared space.
+  const History& history() const { return history_; }
+  // The finished ones, where no space is declared.
+  const OpenSpace& open_space() const { return open_space_; }
+
+ private:
+  void clear();
+  std::pair<Trial, Outcome> digest(Trial trial) const;
+  void absorb(Trial fresh, Outcome outcome);
+
+  TrialReader reader_;
+  const StudyDefinition& definition_;
+  Curves curves_;
+  bool is_trusted_ = true;
+  std::vector<Trial> trials_;
+  std::vector<Outcome> outcomes_;
+  std::set<std::size_t> unfinished_;
+  History history_;
+  std::vector<std::optional<std::size_t>> places_;  // each trial's in the history
+  OpenSpace open_space_;
+  Tally closed_;
+  std::optional<std::size_t> best_;
+};
+
+}  // namespace inspan

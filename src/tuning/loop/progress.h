@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "machine/device/device.h"
+#include "tuning/loop/ledger.h"
+
+namespace inspan {
+
+struct LiveTrial {
+  std::int64_t number = 0;
+  std::vector<Device> devices;
+  Seconds elapsed{};
+  std::optional<double> value;
+  Metrics metrics;
+};
+
+struct Progress {
+  const Ledger& ledger;
+  std::size_t finished = 0;
+  std::size_t total = 0;
+  std::vector<LiveTrial> live;  // those that this worker runs
+};
+
+// How a search shows itself. It calls these from its loop, so none may take long.
+class SearchObserver {
+ public:
+  SearchObserver() = default;
+  SearchObserver(const SearchObserver&) = delete;
+  SearchObserver& operator=(const SearchObserver&) = delete;
+  virtual ~SearchObserver() = default;
+
+  virtual void note(const std::string& text) = 0;
+  virtual void warn(const std::string& text) = 0;
+  virtual void study_opened(const Study& study) = 0;
+  // Only once its result is safely stored.
+  virtual void trial_ended(const Trial& trial, const Progress& progress) = 0;
+  // On every turn of the loop. Returns when it wants another at the latest.
+  virtual Instant show(const Progress& progress) = 0;
+  virtual void show_last(const Progress& progress) = 0;
+};
+
+}  // namespace inspan

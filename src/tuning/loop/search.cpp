@@ -1,0 +1,333 @@
+#include "tuning/loop/search.h"
+
+#include <algorithm>
+#include <list>
+
+#include "base/text.h"
+#include "jobs/launch/job_control.h"
+#include "machine/lease/slots.h"
+#include "tuning/loop/bookkeeper.h"
+#include "tuning/loop/trial_job.h"
+
+namespace inspan {
+namespace {
+
+constexpr auto curve_interval = 2s;
+constexpr auto retry_interval = 500ms;
+// How often we look at the study when all that is left of it runs elsewhere.
+constexpr auto idle_interval = 200ms;
+
+// What the user should know about a trial that has ended, by topic.
+std::map<std::string, std::string> remarks_on(const TrialRun& run, const Trial& trial,
+                                              const SearchOptions& options) {
+  std::map<std::string, std::string> remarks;
+  if (!trial.is_complete()) return remarks;
+  const TrialNotes& notes = run.notes();
+  if (!notes.ambiguity().empty()) {
+    remarks["ambiguity"] =
+        fmt::format("a line of trial {} was skipped because {}", trial.number, notes.ambiguity());
+  }
+  const bool prunes = options.pruner.kind != Pruner::Kind::none;
+  if (!prunes && notes.has_asked_about_pruning()) {
+    remarks["pruning"] = "the objective calls should_prune, which is never true without --prune";
+  }
+  if (prunes && notes.curve().reports() < 2) {
+    remarks["pruning"] = fmt::format("--prune needs a curve, but trial {} gave {} only at its end",
+                                     trial.number, options.metric.name);
+  }
+  for (const auto& name : notes.unused_fixed_names()) {
+    remarks["fixed " + name] = fmt::format(
+        "trial {} was to try a value for \"{}\", but never asked for it", trial.number, name);
+  }
+  return remarks;
+}
+
+// The loop of one worker. A turn gathers the trials that have ended and the leases that can be had,
+// settles both with the database, and only after that commit starts or shows anything.
+class Search {
+ public:
+  Search(const SearchOptions& options, const Pool& pool, SearchObserver& observer)
+      : options_(options),
+        gpus_(pool.machine()),
+        slots_(pool, options.request, options.per_device),
+        observer_(observer),
+        books_(options, [this](auto waited) { return keep_waiting(waited); }) {}
+
+  SearchResult run() {
+    announce();
+    observer_.study_opened(books_.study());
+    if (options_.warm && books_.room() > 0) {
+      const JobOptions& job = options_.job;
+      warm_.emplace(job.command, job_environment(job.environment, {}, job.cores),
+                    job.single ? 1 : options_.request.demand.count, options_.warm_modules, reaper_,
+                    warn_);
+    }
+    in_loop_ = true;
+    for (take_turn(); !is_over(); take_turn()) wait();
+    in_loop_ = false;
+    slots_.leave_queue();
+    return conclude();
+  }
+
+ private:
+  bool stopping() const { return control_.stop_signal() != 0 || timed_out_; }
+  bool is_over() const {
+    return runs_.empty() && (stopping() || (books_.is_done() && !storage_down_));
+  }
+  // Whether we were told to stop, and have given the database its time since.
+  bool has_waited_enough(Clock::duration waited) const {
+    return control_.stop_signal() != 0 ? waited > 1s : timed_out_ && waited > 1min;
+  }
+
+  // Throws if the user would rather leave than wait for the database.
+  void bear_with_storage(const StorageUnavailable& error) {
+    settled_at_ = Clock::now();
+    if (!std::exchange(storage_down_, true)) down_since_ = settled_at_;
+    const bool holds_results = !std::ranges::all_of(runs_, &TrialRun::was_interrupted);
+    if (control_.is_killing() || (!holds_results && has_waited_enough(settled_at_ - down_since_))) {
+      throw Error("{}", error.what());
+    }
+    if (settled_at_ < down_since_ + 2s) return;
+    if (!std::exchange(told_of_storage_, true)) {
+      warn_(fmt::format("{}\nresults are kept in memory, and stored as soon as that is possible",
+                        error.what()));
+    }
+    if (stopping() && holds_results && warnings_given_.insert("leaving").second) {
+      note_(
+          "waiting for the database before stopping; two Ctrl-C or SIGTERM in all give up those "
+          "results");
+    }
+  }
+
+  void take_signals() {
+    const auto send_to_all = [&](const Order& order) {
+      for (const auto& run : runs_) run.send(order);
+    };
+    control_.dispatch(send_to_all, note_);
+    if (stopping() || Clock::now() < deadline_) return;
+    timed_out_ = true;
+    note_(fmt::format("the search has reached its --timeout of {}",
+                      format_duration(options_.timeout)));
+    send_to_all({.signal = SIGTERM});
+  }
+
+  bool keep_waiting(Clock::duration waited) {
+    take_signals();
+    // Trials need us to read their output and free their devices, so the loop must go on.
+    if (in_loop_) return waited < retry_interval;
+    if (waited > 3s && !std::exchange(told_of_storage_, true)) {
+      const Location& storage = options_.storage;
+      note_((storage.is_server() ? "waiting for " : "waiting for another program to unlock ") +
+            storage.name());
+    }
+    return !has_waited_enough(waited);
+  }
+
+  void announce() {
+    const Study& study = books_.study();
+    const std::string subject = fmt::format("study {} in {}", study.name, options_.storage.name());
+    if (!study.resumed) return note_(subject);
+    const std::size_t done = books_.ledger().tally().finished;
+    note_(fmt::format("resuming {}: {}{} trials are done", subject, done,
+                      options_.total == endless ? "" : fmt::format(" of {}", options_.total)));
+    if (study.command_changed) warn_("this study last ran with a different command");
+  }
+
+  std::size_t leases_wanted() const {
+    const std::size_t active = std::ranges::count(runs_, false, &TrialRun::has_ended);
+    // No device is held while Python starts.
+    if (stopping() || (warm_ && warm_->is_starting()) || Clock::now() < start_after_) return 0;
+    return std::min(books_.room(), options_.parallel - active);
+  }
+
+  Instant next_settlement() const {
+    const auto has_curve = [](const TrialRun& run) { return run.notes().has_unstored(); };
+    if (storage_down_) return settled_at_ + retry_interval;
+    if (std::ranges::any_of(runs_, &TrialRun::has_ended)) return settled_at_;
+    if (std::ranges::any_of(runs_, has_curve)) return settled_at_ + curve_interval;
+    if (runs_.empty() && books_.room() == 0) return settled_at_ + idle_interval;
+    return settled_at_ + Worker::heartbeat_interval;
+  }
+
+  void wait() {
+    PollSet events;
+    control_.watch(events);
+    events.wake_at(observer_.show(progress()));
+    events.wake_at(next_settlement());
+    for (const auto& run : runs_) run.watch(events);
+    gpus_.watch(events);
+    if (warm_) warm_->watch(events);
+    if (!stopping()) events.wake_at(deadline_);
+    if (Clock::now() < start_after_) events.wake_at(start_after_);
+    slots_.watch(events, storage_down_ ? 0 : leases_wanted());
+    events.wait();
+  }
+
+  void take_turn() {
+    gpus_.poll();
+    if (warm_) warm_->poll();
+    for (auto& run : runs_) run.poll();
+
+    take_signals();
+    for (auto& run : runs_) run.decide(stopping());
+    const bool due = Clock::now() >= next_settlement();
+    if (storage_down_ && !due) return;
+    auto leases = slots_.gather(leases_wanted(), std::ranges::any_of(runs_, &TrialRun::has_ended),
+                                runs_.empty(), note_);
+    if (due || !leases.empty()) settle(leases);
+  }
+
+  void settle(std::vector<SharedLease>& leases) {
+    Settlement settlement;
+    try {
+      settlement = books_.settle(runs_, leases);
+    } catch (const StorageUnavailable& error) {
+      return bear_with_storage(error);
+    }
+    settled_at_ = Clock::now();
+    storage_down_ = false;
+    if (std::exchange(told_of_storage_, false)) note_("the database can be written again");
+    if (settlement.is_disk_full) wait_for_space();
+    if (settlement.is_next_still_dying) start_after_ = Clock::now() + idle_interval;
+
+    untold_ = settlement.finished.size();
+    for (auto& run : runs_) follow_up(run, settlement);
+    runs_.remove_if([](const TrialRun& run) { return run.has_ended(); });
+    if (books_.holds_back() && !runs_.empty() && warnings_given_.insert("holding").second) {
+      note_("no trial has succeeded yet, so new ones wait for those that still run");
+    }
+    for (auto lease = leases.begin(); const auto& trial : settlement.claimed) {
+      start(trial, std::move(*lease++));
+    }
+  }
+
+  void wait_for_space() {
+    start_after_ = Clock::now() + retry_interval;
+    if (!warnings_given_.insert("space").second) return;
+    warn_(fmt::format("the disk of {} is full; new trials wait until it has space",
+                      books_.study().folder.string()));
+  }
+
+  void follow_up(TrialRun& run, const Settlement& settlement) {
+    run.stored();
+    if (run.has_ended()) usage_.add(run.usage());
+    const Trial* stored = books_.ledger().find(run.trial().id);
+    if (stored == nullptr) throw Error("the study was deleted from {}", options_.storage.name());
+    const Trial& trial = *stored;
+    if (settlement.lost.contains(trial.id)) {
+      run.send({.kind = Order::Kind::kill});
+      if (!warnings_given_.insert(fmt::format("lost {}", trial.id)).second) return;
+      warn_(fmt::format("trial {} was taken from this worker, which seemed dead", trial.number));
+    }
+    if (std::ranges::count(settlement.finished, trial.id) == 0) return;
+    --untold_;
+    observer_.trial_ended(trial, progress());
+    for (const auto& [topic, text] : remarks_on(run, trial, options_)) {
+      if (warnings_given_.insert(topic).second) warn_(text);
+    }
+    if (trial.state == TrialState::fail && first_failure_.empty()) {
+      const Path log = log_file(books_.study().trial_folder(trial.number), run.failed_rank());
+      first_failure_ =
+          fmt::format("\ntrial {}: {}\nlog: {}", trial.number, trial.failure, log.string());
+    }
+  }
+
+  void start(const Assignment& trial, SharedLease lease) {
+    TrialRun& run = runs_.emplace_back(options_, books_.advisor(), step_habit_, trial);
+    if (trial.is_rerun)
+      note_(fmt::format("rerunning trial {}, which was interrupted", trial.number));
+    try {
+      JobOptions job = prepare_job(options_, books_.study(), trial.number, run.notes().settings());
+      if (warm_) job.warm = &*warm_;
+      if (books_.worker_lock() >= 0) job.held_fds.push_back(books_.worker_lock());
+      const auto warn = [this, number = trial.number](const std::string& text) {
+        warn_(fmt::format("trial {}: {}", number, text));
+      };
+      run.start(std::move(job), std::move(lease), reaper_, gpus_, warnings_given_, warn);
+      // A signal may have come while we waited for the database.
+      if (stopping()) run.send({.signal = SIGTERM});
+    } catch (const Error& error) {
+      run.fail_to_start(error.what());
+    }
+  }
+
+  Progress progress() const {
+    Progress progress{.ledger = books_.ledger(),
+                      .finished = books_.ledger().tally().finished - untold_,
+                      .total = options_.total};
+    for (const auto& run : runs_) {
+      if (run.has_ended()) continue;
+      const auto& last = run.notes().curve().last();
+      progress.live.push_back({.number = run.trial().number,
+                               .devices = run.devices(),
+                               .elapsed = run.elapsed(),
+                               .value = last ? std::optional(last->point.value) : std::nullopt,
+                               .metrics = run.notes().metrics()});
+    }
+    return progress;
+  }
+
+  SearchResult conclude() {
+    const std::size_t left_out = books_.close(stopping());
+    const Ledger& ledger = books_.ledger();
+    SearchResult result{
+        .study = books_.study(), .trials = ledger.trials(), .stop_signal = control_.stop_signal()};
+    if (const Trial* best = ledger.best()) result.best = *best;
+    if (left_out == 1) {
+      result.error = "the first trial failed, and is left out of the total" + first_failure_;
+    } else if (left_out > 1) {
+      result.error =
+          fmt::format("the first {} trials{} all failed, and are left out of the total{}", left_out,
+                      result.best ? " of this run" : "", first_failure_);
+    } else if (books_.has_reached_target()) {
+      note_(fmt::format("{} has reached its target", options_.metric.name));
+    } else if (books_.is_exhausted() && !stopping()) {
+      note_(fmt::format("the space is exhausted: every configuration has been tried, in {}",
+                        count_of(ledger.tally().finished, "trial")));
+    }
+    const auto is_untried = [](const Trial* trial) {
+      return trial->state == TrialState::waiting && !trial->fixed.empty();
+    };
+    if (!options_.tries.empty() && !stopping() &&
+        std::ranges::any_of(ledger.unfinished(), is_untried)) {
+      note_("a configuration from --try has not run; raise -n to run it");
+    }
+    observer_.show_last(progress());
+    if (const auto usage = usage_.describe("the trials")) note_(*usage);
+    return result;
+  }
+
+  const SearchOptions& options_;
+  GpuReader gpus_;
+  Slots slots_;
+  SearchObserver& observer_;
+  Notify note_ = [this](const std::string& text) { observer_.note(text); };
+  Notify warn_ = [this](const std::string& text) { observer_.warn(text); };
+  std::set<std::string> warnings_given_;
+  std::string first_failure_;
+  Usage usage_;
+  std::size_t untold_ = 0;  // finished trials that the observer has yet to hear of
+  Instant deadline_ = options_.timeout > 0s ? Clock::now() + options_.timeout : never;
+  bool timed_out_ = false;
+  StepHabit step_habit_ = StepHabit::unknown;
+  bool in_loop_ = false;
+  bool told_of_storage_ = false;
+  bool storage_down_ = false;
+  Instant down_since_;
+  Instant start_after_;
+  Instant settled_at_ = Clock::now();
+  JobControl control_;
+  Reaper reaper_;
+  std::optional<WarmStart> warm_;
+  std::list<TrialRun> runs_;
+  Bookkeeper books_;  // last: it may call `keep_waiting` while it is being made
+};
+
+}  // namespace
+
+SearchResult run_search(const SearchOptions& options, const Pool& pool, SearchObserver& observer) {
+  if (const Path home = options.storage.home(); !home.empty()) make_folders(home);
+  return Search(options, pool, observer).run();
+}
+
+}  // namespace inspan

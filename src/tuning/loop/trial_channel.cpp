@@ -1,0 +1,92 @@
+#include "tuning/loop/trial_channel.h"
+
+#include <cmath>
+
+#include "base/terminal_text.h"
+#include "tuning/search/distribution.h"
+
+namespace inspan {
+namespace {
+
+Parameter parameter_in(const Json& request) {
+  const Json& distribution = request.at("distribution");
+  auto parameter = from_distribution(request.at("name"), distribution);
+  const Json& attributes = distribution.at("attributes");
+  const bool steps_a_log_scale =
+      parameter && parameter->log &&
+      parameter->step != (parameter->kind == Parameter::Kind::integer ? 1 : 0);
+  if (!parameter || steps_a_log_scale) {
+    throw Error(
+        "\"{}\" has no values to choose from, whole numbers beyond 2^53, or a log scale that has "
+        "steps or reaches 0: {}",
+        request.at("name").get<std::string>(), shorten(dump_json(attributes), 200));
+  }
+  parameter->end_on_a_step();
+  return *parameter;
+}
+
+}  // namespace
+
+void TrialChannel::serve() {
+  for (const auto& line : server_.receive()) {
+    if (line.is_end) {
+      leader_left_ = leader_left_ || leader_ == line.client;
+      turns_.erase(line.client);
+      continue;
+    }
+    const auto send = [&](const char* key, const Json& value) {
+      server_.send(line.client, dump_json({{key, value}}));
+    };
+    try {
+      if (const auto value = answer(line.client, parse_json(line.text))) send("value", *value);
+    } catch (const Error& error) {
+      send("error", shorten(error.what(), 1000));
+    } catch (const Json::exception&) {
+      send("error", "the search cannot read this request; is a value nested more than 30 deep?");
+    }
+  }
+  answer_followers();
+}
+
+std::optional<Json> TrialChannel::answer(int client, const Json& request) {
+  const std::string kind = request.at("request");
+  const bool is_leader = request.at("rank") == 0;
+  if (kind == "suggest") return Json(notes_.suggest(parameter_in(request)).value);
+  if (kind == "should_prune") {
+    const Json& attempt = request.at("attempt");
+    if (!attempt.is_number_integer()) throw Error("the attempt must be a whole number");
+    if (is_leader)
+      return Json(static_cast<bool>(verdicts_[attempt].emplace_back(notes_.should_prune())));
+    unanswered_.push_back({.client = client, .attempt = attempt, .turn = turns_[client]++});
+    return std::nullopt;
+  }
+  if (kind == "pruned") notes_.set_pruned();
+
+  if (is_leader) note(kind, request);
+  if (is_leader && (kind == "pruned" || kind == "result")) leader_ = client;
+  return Json();
+}
+
+void TrialChannel::note(const std::string& kind, const Json& request) {
+  if (kind == "report") return notes_.report(request.at("metrics"));
+  if (kind == "result") return notes_.set_returned(request.at("value"));
+  if (kind == "attribute") return notes_.set_attribute(request.at("name"), request.at("value"));
+  if (kind == "pruned") return;
+  if (kind != "intermediate") throw Error("there is no request \"{}\"", kind);
+  if (!request.at("step").is_number_integer()) throw Error("the step of a report is too large");
+  notes_.report_intermediate(
+      {request.at("step"), number_from_json(request.at("value")).value_or(NAN)});
+}
+
+void TrialChannel::answer_followers() {
+  std::erase_if(unanswered_, [&](const Question& question) {
+    const auto& verdicts = verdicts_[question.attempt];
+    if (question.turn >= verdicts.size() && !leader_) return false;
+    const bool verdict =
+        question.turn < verdicts.size() ? verdicts[question.turn] : notes_.is_pruned();
+    server_.send(question.client, dump_json({{"value", verdict}}));
+    return true;
+  });
+}
+
+}  // namespace inspan

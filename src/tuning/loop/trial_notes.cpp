@@ -1,0 +1,200 @@
+#include "tuning/loop/trial_notes.h"
+
+#include <cmath>
+
+#include <fmt/ranges.h>
+
+#include "base/terminal_text.h"
+#include "base/text.h"
+#include "tuning/search/distribution.h"
+
+namespace inspan {
+namespace {
+
+constexpr std::size_t most_noted_names = 1000;
+
+void check_name(const std::string& name, std::size_t count_so_far) {
+  if (name.size() > longest_name || contains(name, {"\0", 1})) {
+    throw Error("a name may have {} bytes and no NUL (got \"{}\")", longest_name,
+                shorten(printable(name), 60));
+  }
+  if (count_so_far >= most_noted_names)
+    throw Error("\"{}\" is past the limit of {} names in a trial", name, most_noted_names);
+}
+
+}  // namespace
+
+TrialNotes::TrialNotes(const SearchOptions& options, const Advisor& advisor, StepHabit& habit,
+                       Assignment trial)
+    : options_(options),
+      advisor_(advisor),
+      habit_(habit),
+      trial_(std::move(trial)),
+      settings_(options.is_open() ? Settings() : trial_.settings),
+      reader_(options.metric),
+      curve_(options.definition,
+             [this](const Trace& trace) { return advisor_.should_prune(trial_, trace); }) {}
+
+void TrialNotes::read_output(std::string_view bytes, bool is_end) {
+  // A line at a time, so that the verdict does not depend on how the output was cut up.
+  for (std::size_t end = 0; (end = bytes.find_first_of("\n\r\b")) != std::string_view::npos;
+       bytes.remove_prefix(end + 1)) {
+    read_line(bytes.substr(0, end + 1), false);
+  }
+  read_line(bytes, is_end);
+}
+
+void TrialNotes::read_line(std::string_view line, bool is_end) {
+  if (reports_ || must_stop_ || options_.is_open()) return;
+  reader_.feed(line);
+  if (is_end) reader_.finish();
+  for (const auto& point : reader_.take_curve()) curve_.add({point, reader_.others()}, habit_);
+  must_stop_ = curve_.is_pruned();
+}
+
+std::optional<double> TrialNotes::take_metric(const Json& metrics) {
+  if (!metrics.is_object()) throw Error("metrics must be a dict");
+  std::optional<double> metric;
+  for (const auto& [name, value] : metrics.items()) {
+    const bool is_ours = metrics.contains(options_.metric.name)
+                             ? name == options_.metric.name
+                             : normalise_name(name) == normalise_name(options_.metric.name);
+    if (is_ours && !value.is_null()) {
+      metric = number_from_json(value);
+      if (!metric) throw Error("{} must be a number (got {})", name, shorten(dump_json(value), 60));
+    } else if (name != "step") {
+      set_attribute(name, value);
+      names_reported_.insert(printable(name));
+    }
+  }
+  return metric;
+}
+
+void TrialNotes::report(const Json& metrics) {
+  if (must_stop_) return;
+  const auto value = take_metric(metrics);
+  if (!value) return;
+  const auto number = [&](const char* key) { return number_from_json(metrics.value(key, Json())); };
+  TrialCurve::Reading reading{
+      .point = {reported_steps_.place({.step = number("step"), .epoch = number("epoch")}), *value}};
+  for (const auto& [name, other] : metrics.items()) {
+    if (const auto beside = number_from_json(other); beside && attributes_.contains(name))
+      reading.beside.emplace_back(name, *beside);
+  }
+  add_reported(std::move(reading));
+  must_stop_ = curve_.is_pruned() && !asks_;
+}
+
+void TrialNotes::report_intermediate(CurvePoint point) {
+  if (point.step < 0) throw Error("the step of a report must not be negative (got {})", point.step);
+  // It has had its chance to ask, and has shown that it never does.
+  must_stop_ = curve_.is_pruned() && !asks_;
+  if (!must_stop_ && intermediate_steps_.insert(point.step).second) add_reported({.point = point});
+}
+
+void TrialNotes::add_reported(TrialCurve::Reading reading) {
+  if (!std::exchange(reports_, true)) curve_.restart();
+  StepHabit habit = StepHabit::once;
+  curve_.add(std::move(reading), habit);
+}
+
+void TrialNotes::set_returned(const Json& returned) {
+  has_returned_ = true;
+  returned_ = returned.is_object() ? take_metric(returned) : number_from_json(returned);
+}
+
+void TrialNotes::set_attribute(const std::string& name, const Json& value) {
+  if (!attributes_.contains(name)) check_name(name, attributes_.size());
+  attributes_[name] = value;
+}
+
+const Setting& TrialNotes::suggest(const Parameter& asked) {
+  if (const Setting* known = find_setting(settings_, asked.name)) {
+    const Parameter& before = *known->parameter;
+    // As in Optuna, other bounds get the first answer.
+    if (before.kind == asked.kind && (asked.choices.empty() || is_same_distribution(before, asked)))
+      return *known;
+    throw Error("\"{}\" was {} in this trial, and is now {}", asked.name, before.describe(),
+                asked.describe());
+  }
+  check_name(asked.name, settings_.size());
+  const auto fitting = [&](const Json& values) {
+    return values.contains(asked.name) ? from_external(asked, values[asked.name]) : std::nullopt;
+  };
+  if (trial_.fixed.contains(asked.name) && !fitting(trial_.fixed)) {
+    throw Error("this trial was to try {}={}, which is outside {}", asked.name,
+                dump_json(trial_.fixed[asked.name]), asked.describe());
+  }
+  // Even if it will not be used, so that a rerun draws what the first run did.
+  if (!fitting(trial_.proposal)) {
+    const Json more = advisor_.propose(trial_, asked);
+    for (const auto& [name, value] : more.items()) {
+      if (name == asked.name || !trial_.proposal.contains(name)) trial_.proposal[name] = value;
+    }
+  }
+  auto value = fitting(to_external(trial_.settings));
+  if (!value) value = fitting(trial_.fixed.contains(asked.name) ? trial_.fixed : trial_.proposal);
+  settings_unstored_ = true;
+  return settings_.emplace_back(std::make_shared<Parameter>(asked), value.value_or(asked.low));
+}
+
+bool TrialNotes::should_prune() {
+  asks_ = true;
+  return curve_.is_pruned();
+}
+
+std::vector<std::string> TrialNotes::unused_fixed_names() const {
+  std::vector<std::string> names;
+  for (const auto& entry : trial_.fixed.items()) {
+    if (find_setting(settings_, entry.key()) == nullptr) names.push_back(entry.key());
+  }
+  return names;
+}
+
+void TrialNotes::stored() {
+  settings_unstored_ = false;
+  curve_.stored();
+}
+
+std::string TrialNotes::why_no_result() const {
+  const std::string& name = options_.metric.name;
+  if (options_.is_open())
+    return has_returned_ ? "the objective returned None" : "the objective exited without returning";
+  if (!names_reported_.empty())
+    return fmt::format("{} was never reported; names seen: {}", name,
+                       fmt::join(names_reported_, ", "));
+  if (has_returned_) return fmt::format("the function returned None, and never reported {}", name);
+  return reader_.problem().value_or("");
+}
+
+TrialEnd TrialNotes::end() const {
+  const auto reading = curve_.result();
+  TrialEnd end{.attributes = attributes_};
+  double value = reading ? reading->point.value : NAN;
+  const Direction direction = options_.definition.direction;
+  const bool curve_is_better =
+      options_.definition.keeps_best && !std::isnan(value) &&
+      !(as_loss(returned_.value_or(NAN), direction) <= as_loss(value, direction));
+  const bool uses_curve = is_pruned() || !returned_ || curve_is_better;
+  if (!uses_curve) value = returned_.value_or(NAN);
+  for (const auto& [name, beside] : reading ? reading->beside : Metrics()) {
+    if (uses_curve || !end.attributes.contains(name)) end.attributes[name] = number_to_json(beside);
+  }
+
+  const bool is_in_doubt = !reports_ && !returned_ && reader_.is_in_doubt();
+  if (is_pruned()) {
+    end.state = TrialState::pruned;
+  } else if (options_.is_open() && !returned_) {
+    end.failure = why_no_result();
+  } else if (is_in_doubt) {
+    end.failure = reader_.problem().value_or("");
+  } else if (std::isnan(value)) {
+    end.failure = reading || returned_ ? options_.metric.name + " is nan" : why_no_result();
+  } else {
+    end.state = TrialState::complete;
+  }
+  if (end.failure.empty() && !std::isnan(value)) end.value = value;
+  return end;
+}
+
+}  // namespace inspan

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cmath>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "tuning/loop/advisor.h"
+#include "tuning/loop/trial_curve.h"
+#include "tuning/study/trial_store.h"
+
+namespace inspan {
+
+// All that a running trial has said and been told, by its output and through the Python package,
+// and the result that follows from it. Nothing here does I/O. A fault in what a trial says is
+// thrown as an Error, which is meant for that trial.
+class TrialNotes {
+ public:
+  // The first three outlive it.
+  TrialNotes(const SearchOptions& options, const Advisor& advisor, StepHabit& habit,
+             Assignment trial);
+  TrialNotes(const TrialNotes&) = delete;
+  TrialNotes& operator=(const TrialNotes&) = delete;
+
+  // Rank 0's output, in any pieces.
+  void read_output(std::string_view bytes, bool is_end);
+  // `inspan.report`. From the first that has the metric, printed values no longer count.
+  void report(const Json& metrics);
+  // An objective's `trial.report`.
+  void report_intermediate(CurvePoint point);
+  // A number, a dict of metrics or null.
+  void set_returned(const Json& returned);
+  void set_attribute(const std::string& name, const Json& value);
+  // The same for every rank, whichever asks first.
+  const Setting& suggest(const Parameter& asked);
+  // An objective that asks is left to end by itself.
+  bool should_prune();
+  void set_pruned() { raised_pruned_ = true; }
+
+  const Assignment& trial() const { return trial_; }
+  const Settings& settings() const { return settings_; }
+  const TrialCurve& curve() const { return curve_; }
+  Metrics metrics() const { return curve_.last() ? curve_.last()->beside : Metrics(); }
+  const std::string& ambiguity() const { return reader_.ambiguity(); }
+  // The names of fixed values that an objective has not asked for.
+  std::vector<std::string> unused_fixed_names() const;
+
+  bool has_given_a_value() const {
+    return curve_.last() && !std::isnan(curve_.last()->point.value) && !reader_.is_in_doubt();
+  }
+  bool has_asked_about_pruning() const { return asks_; }
+  bool must_be_stopped() const { return must_stop_; }
+  bool is_pruned() const { return must_stop_ || raised_pruned_; }
+  // As far as what it has said goes.
+  TrialEnd end() const;
+
+  bool has_unstored() const { return settings_unstored_ || !curve_.unstored().empty(); }
+  bool has_unstored_settings() const { return settings_unstored_; }
+  void stored();
+
+ private:
+  void read_line(std::string_view line, bool is_end);
+  // Keeps the others as attributes.
+  std::optional<double> take_metric(const Json& metrics);
+  void add_reported(TrialCurve::Reading reading);
+  std::string why_no_result() const;
+
+  const SearchOptions& options_;
+  const Advisor& advisor_;
+  StepHabit& habit_;
+  Assignment trial_;
+  Settings settings_;
+  bool settings_unstored_ = false;
+  MetricReader reader_;
+  TrialCurve curve_;
+  StepCounter reported_steps_;
+  std::set<std::int64_t> intermediate_steps_;
+  bool reports_ = false;
+  bool has_returned_ = false;
+  std::optional<double> returned_;
+  Json attributes_ = Json::object();
+  std::set<std::string> names_reported_;
+  bool asks_ = false;
+  bool must_stop_ = false;
+  bool raised_pruned_ = false;
+};
+
+}  // namespace inspan

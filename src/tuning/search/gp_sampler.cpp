@@ -1,0 +1,101 @@
+#include <algorithm>
+
+#include "tuning/search/acquisition.h"
+#include "tuning/search/sampler.h"
+
+// Bayesian optimisation: model the results with a Gaussian process, and propose the untried point
+// with the most expected improvement.
+namespace inspan {
+namespace {
+
+constexpr std::size_t random_trials = 8;
+constexpr std::size_t fewest_results = 4;
+
+struct Candidate {
+  float score = 0;
+  Place place;
+};
+
+// Climbs the acquisition by mutation, which serves discrete and continuous parameters alike.
+class Climb {
+ public:
+  explicit Climb(const Acquisition& acquisition) : acquisition_(acquisition) {}
+
+  template <typename Propose>
+  void try_out(Eigen::Index count, Propose propose) {
+    Places places(count, acquisition_.leaders().cols());
+    for (auto row : places.rowwise()) row = propose();
+    for (Eigen::Index i = 0; const float score : acquisition_.score(places)) {
+      candidates_.push_back({.score = score, .place = places.row(i++)});
+    }
+    std::ranges::stable_sort(candidates_, std::greater(), &Candidate::score);
+    const auto repeats = std::ranges::unique(candidates_, {}, &Candidate::place);
+    candidates_.erase(repeats.begin(), repeats.end());
+  }
+
+  const std::vector<Candidate>& best_first() const { return candidates_; }
+
+ private:
+  const Acquisition& acquisition_;
+  std::vector<Candidate> candidates_;
+};
+
+// Whether the next trial should look far and wide, and at how many places.
+//
+// Ranks make the smallest gain look large, so on a plateau the process would polish for ever. And
+// where poor trials are pruned, a look elsewhere costs little, while one beside the best is mostly
+// trained to its end.
+std::optional<Eigen::Index> plan_exploration(const History& history, bool prunes, Random& random) {
+  const auto since_best = history.outcomes().subspan(history.best_first(1).front() + 1);
+  if (prunes) {
+    const auto wasted = std::ranges::count(since_best, Outcome::Kind::complete, &Outcome::kind);
+    if (random.uniform() < 0.5 / static_cast<double>(1 + wasted)) return std::nullopt;
+    return std::min<Eigen::Index>(8 + (std::ssize(history.outcomes()) / 20), 300);
+  }
+  const auto results = static_cast<double>(std::ranges::count_if(since_best, &Outcome::is_result));
+  if (random.uniform() < 0.6 * std::clamp((results - 5) / 10, 0.0, 1.0)) return 300;
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Point> sample_gp(const History& history, Random& random) {
+  const auto outcomes = history.outcomes();
+  const bool prunes = std::ranges::count(outcomes, Outcome::Kind::pruned, &Outcome::kind) > 0;
+  if (history.result_count() < fewest_results ||
+      outcomes.size() < random_trials * (prunes ? 3 : 1)) {
+    return sample_random(history, random);
+  }
+  const Coordinates coordinates(history.space());
+  const Acquisition acquisition(history, coordinates);
+  const auto near_a_leader = [&](double scale) {
+    const Places& leaders = acquisition.leaders();
+    return coordinates.mutate(leaders.row(static_cast<Eigen::Index>(random.below(leaders.rows()))),
+                              scale, random);
+  };
+  const auto any_scale = [&] { return 0.3 * std::pow(0.01, random.uniform()); };
+
+  Climb climb(acquisition);
+  if (const auto count = plan_exploration(history, prunes, random)) {
+    climb.try_out(*count, [&] {
+      return !prunes && random.uniform() < 0.5 ? near_a_leader(0.4) : coordinates.draw(random);
+    });
+  } else {
+    climb.try_out(100, [&] { return coordinates.draw(random); });
+    climb.try_out(300, [&] { return near_a_leader(any_scale()); });
+    for (int round = 0; round < 3; ++round) {
+      climb.try_out(100, [&] {
+        const auto& best = climb.best_first();
+        const Place& from = best[random.below(std::min<std::size_t>(best.size(), 5))].place;
+        return coordinates.mutate(from, any_scale(), random);
+      });
+    }
+  }
+  for (const auto& candidate : climb.best_first()) {
+    if (Point point = coordinates.point_at(candidate.place); !history.has_tried(point))
+      return point;
+  }
+  return sample_random(history, random);
+}
+
+}  // namespace inspan

@@ -1,0 +1,109 @@
+#include "tuning/study/catalog.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "tuning/study/trial_reader.h"
+
+namespace inspan {
+namespace {
+
+void name_objectives(StoredStudy& study, const Json& names) {
+  if (study.directions.empty()) study.directions.push_back(Direction::minimize);
+  for (std::size_t i = 0; i < study.directions.size(); ++i) {
+    const bool is_named = names.is_array() && i < names.size() && names[i].is_string();
+    const std::string unnamed = study.directions.size() == 1 ? "value" : fmt::format("value_{}", i);
+    study.metrics.push_back(is_named ? names[i].get<std::string>() : unnamed);
+  }
+}
+
+}  // namespace
+
+bool StoredStudy::answers_to(const std::string& wanted) const {
+  return name == wanted || record.value("family", Json()) == wanted;
+}
+
+Path StoredStudy::folder(const Location& location) const {
+  const Json path = record.value("folder", Json());
+  return path.is_string() ? location.home() / path.get<std::string>() : Path();
+}
+
+std::vector<StoredStudy> all_studies(Database& database) {
+  std::map<std::int64_t, std::vector<Direction>> directions;
+  for (const auto& row :
+       database.query("SELECT study_id, direction FROM study_directions ORDER BY objective")) {
+    directions[row.integer(0)].push_back(row.text(1) == "MAXIMIZE" ? Direction::maximize
+                                                                   : Direction::minimize);
+  }
+  std::vector<StoredStudy> studies;
+  for (const auto& row : database.query(
+           R"(SELECT s.study_id, study_name, a.value_json, b.value_json FROM studies s
+              LEFT JOIN study_system_attributes a
+                ON a.study_id = s.study_id AND a."key" = 'inspan:study'
+              LEFT JOIN study_system_attributes b
+                ON b.study_id = s.study_id AND b."key" = 'study:metric_names'
+              ORDER BY s.study_id DESC)")) {
+    const Json record = parse_json(row.text(2));
+    studies.push_back({.id = row.integer(0),
+                       .name = row.text(1),
+                       .record = record.is_object() ? record : Json::object(),
+                       .directions = directions[row.integer(0)]});
+    name_objectives(studies.back(), parse_json(row.text(3)));
+  }
+  return studies;
+}
+
+StudyOverview overview_of(Database& database, const StoredStudy& study) {
+  const bool minimizes = study.directions.front() == Direction::minimize;
+  StudyOverview overview;
+  for (const auto& row : database.query(
+           R"(SELECT state, COUNT(*), MAX(datetime_start), MIN(value), MAX(value)
+              FROM trials t LEFT JOIN trial_values v ON v.trial_id = t.trial_id AND objective = 0
+              WHERE study_id = ? GROUP BY state)",
+           {study.id})) {
+    const TrialState state = parse_trial_state(row.text(0));
+    overview.counts[state] += row.integer(1);
+    overview.last_start = std::max(overview.last_start, parse_utc(row.text(2)));
+    const double best = row.real(minimizes ? 3 : 4);
+    if (state == TrialState::complete && !std::isnan(best)) overview.best = best;
+  }
+  return overview;
+}
+
+std::vector<const Trial*> StudyResults::ranking() const {
+  std::vector<const Trial*> complete;
+  for (const auto& trial : trials) {
+    if (trial.is_complete()) complete.push_back(&trial);
+  }
+  std::ranges::stable_sort(complete, {}, [&](const Trial* trial) {
+    return as_loss(trial->value.value_or(0), study.directions.front());
+  });
+  return complete;
+}
+
+const Trial* StudyResults::best() const {
+  const auto complete = ranking();
+  return complete.empty() ? nullptr : complete.front();
+}
+
+std::vector<std::string> StudyResults::parameter_names() const {
+  std::vector<std::string> names;
+  std::set<std::string_view> seen;
+  for (const auto& trial : trials) {
+    for (const auto& setting : trial.settings) {
+      if (seen.insert(setting.parameter->name).second) names.push_back(setting.parameter->name);
+    }
+  }
+  return names;
+}
+
+StudyResults read_results(Database& database, StoredStudy study, bool with_curves) {
+  TrialReader reader(database, study.id);
+  return {
+      .location = database.location(),
+      .study = std::move(study),
+      .trials = reader.load(reader.ids_after(0), with_curves ? Curves::of_all : Curves::of_pruned)};
+}
+
+}  // namespace inspan

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tuning/study/study.h"
+#include "tuning/study/trial.h"
+
+// What a database holds, whether Inspan or Optuna put it there.
+namespace inspan {
+
+struct StoredStudy {
+  std::int64_t id = 0;
+  std::string name;
+  Json record;                        // the attribute "inspan:study"; empty if Optuna made it
+  std::vector<Direction> directions;  // one an objective, and at least one
+  std::vector<std::string> metrics;   // as many
+
+  // By its own name, or the one under which `--new` made it.
+  bool answers_to(const std::string& wanted) const;
+  // Where its trials' folders are. Empty if it has none.
+  Path folder(const Location& location) const;
+};
+
+// Newest first.
+std::vector<StoredStudy> all_studies(Database& database);
+
+struct StudyOverview {
+  std::map<TrialState, std::size_t> counts;
+  std::optional<double> best;
+  std::optional<WallTime> last_start;
+};
+
+// Without reading each trial.
+StudyOverview overview_of(Database& database, const StoredStudy& study);
+
+// A whole study in memory.
+struct StudyResults {
+  Location location;
+  StoredStudy study;
+  std::vector<Trial> trials;
+
+  // The complete trials, best first by the first objective.
+  std::vector<const Trial*> ranking() const;
+  // Null if none is complete.
+  const Trial* best() const;
+  // Those of all trials, in the order in which they first appear.
+  std::vector<std::string> parameter_names() const;
+};
+
+StudyResults read_results(Database& database, StoredStudy study, bool with_curves);
+
+}  // namespace inspan

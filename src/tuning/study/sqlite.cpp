@@ -1,0 +1,159 @@
+#include "tuning/study/sqlite.h"
+
+#include <map>
+#include <thread>
+
+#include <fmt/ranges.h>
+#include <sqlite3.h>
+
+#include "base/text.h"
+#include "machine/os/host.h"
+
+namespace inspan {
+namespace {
+
+int bind_value(sqlite3_stmt* statement, int position, const SqlValue& value) {
+  if (const auto* integer = std::get_if<std::int64_t>(&value)) {
+    return sqlite3_bind_int64(statement, position, *integer);
+  }
+  if (const auto* real = std::get_if<double>(&value)) {
+    return sqlite3_bind_double(statement, position, *real);
+  }
+  if (const auto* text = std::get_if<std::string>(&value)) {
+    return sqlite3_bind_text64(statement, position, text->data(), text->size(), SQLITE_STATIC,
+                               SQLITE_UTF8);
+  }
+  if (const auto* ids = std::get_if<Ids>(&value)) {
+    const std::string list = fmt::format("[{}]", fmt::join(*ids, ","));
+    return sqlite3_bind_text(statement, position, list.c_str(), -1, SQLITE_TRANSIENT);
+  }
+  return sqlite3_bind_null(statement, position);
+}
+
+SqlValue read_column(sqlite3_stmt* statement, int column) {
+  switch (sqlite3_column_type(statement, column)) {
+    case SQLITE_NULL:
+      return nullptr;
+    case SQLITE_INTEGER:
+      return std::int64_t{sqlite3_column_int64(statement, column)};
+    case SQLITE_FLOAT:
+      return sqlite3_column_double(statement, column);
+    default:
+      const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement, column));
+      return std::string(text, text + sqlite3_column_bytes(statement, column));
+  }
+}
+
+class Sqlite : public Database {
+ public:
+  Sqlite(const Location& location, Access access, Patience patience);
+  ~Sqlite() override;
+
+  std::vector<SqlRow> query(std::string_view sql, const std::vector<SqlValue>& values) override;
+  void execute_script(const std::string& sql) override {
+    if (const int code = sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr))
+      fail(code);
+  }
+
+ private:
+  using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
+  void begin(Access access, std::optional<std::int64_t> /*study*/) override {
+    query(access == Access::write ? "BEGIN IMMEDIATE" : "BEGIN", {});
+  }
+  void roll_back() noexcept override {
+    sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+  }
+
+  [[noreturn]] void fail(int code) const;
+  static int on_busy(void* self, int attempts);
+
+  bool truncates_journal_ = false;
+  Instant busy_since_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_{nullptr, sqlite3_close};
+  std::map<std::string_view, Statement> statements_;
+};
+
+Sqlite::Sqlite(const Location& location, Access access, Patience patience)
+    : Database(location, std::move(patience)) {
+  sqlite3* connection = nullptr;
+  // Even a reader may have to roll back what a killed writer left.
+  const int flags = SQLITE_OPEN_READWRITE | (access == Access::write ? SQLITE_OPEN_CREATE : 0);
+  const int code = sqlite3_open_v2(std::filesystem::absolute(location.file).c_str(), &connection,
+                                   flags, nullptr);
+  connection_.reset(connection);
+  if (code != SQLITE_OK) fail(code);
+  sqlite3_busy_handler(connection, on_busy, this);
+  if (access == Access::read) return;
+  Sqlite::execute_script("PRAGMA synchronous = FULL");
+  // Unlike deleting the journal, truncating it is durable without a sync of the folder. A database
+  // that someone has switched to WAL on purpose is left so.
+  truncates_journal_ = Sqlite::query("PRAGMA journal_mode", {}).front().text(0) != "wal";
+  if (truncates_journal_) Sqlite::execute_script("PRAGMA journal_mode = TRUNCATE");
+}
+
+Sqlite::~Sqlite() {
+  // Removes the empty journal, unless another client is using it.
+  sqlite3_busy_handler(connection_.get(), nullptr, nullptr);
+  if (std::error_code ignored;
+      truncates_journal_ && !std::filesystem::exists(location().file.string() + "-wal", ignored)) {
+    sqlite3_exec(connection_.get(), "PRAGMA journal_mode = DELETE", nullptr, nullptr, nullptr);
+  }
+}
+
+int Sqlite::on_busy(void* self, int attempts) {
+  auto& database = *static_cast<Sqlite*>(self);
+  if (attempts == 0) database.busy_since_ = Clock::now();
+  if (!database.is_patient(Clock::now() - database.busy_since_)) return 0;
+  // Short and uneven, so that one busy worker does not keep the others out.
+  std::this_thread::sleep_for(1us * (random_bits() % (attempts < 500 ? 3000 : 30000)));
+  return 1;
+}
+
+void Sqlite::fail(int code) const {
+  std::string message = fmt::format("cannot use the database {}: {}", location().name(),
+                                    sqlite3_errmsg(connection_.get()));
+  const int system_code = sqlite3_system_errno(connection_.get());
+  if ((code == SQLITE_CANTOPEN || code == SQLITE_IOERR) && system_code != 0) {
+    message += fmt::format(" ({})", errno_text(system_code));
+  }
+  const bool no_space = system_code == ENOSPC || system_code == EDQUOT;
+  if (code == SQLITE_BUSY || code == SQLITE_FULL || code == SQLITE_IOERR ||
+      (code == SQLITE_CANTOPEN && no_space)) {
+    throw StorageUnavailable("{}", message);
+  }
+  throw Error("{}", message);
+}
+
+std::vector<SqlRow> Sqlite::query(std::string_view sql, const std::vector<SqlValue>& values) {
+  auto& prepared = statements_.try_emplace(sql, nullptr, sqlite3_finalize).first->second;
+  if (!prepared) {
+    sqlite3_stmt* fresh = nullptr;
+    const std::string text = replace_all(sql, "IN ?", "IN (SELECT value FROM json_each(?))");
+    const int code = sqlite3_prepare_v2(connection_.get(), text.c_str(), -1, &fresh, nullptr);
+    if (code != SQLITE_OK) fail(code);
+    prepared.reset(fresh);
+  }
+  // A statement left in mid-step would keep its lock.
+  const Statement statement(prepared.get(), sqlite3_reset);
+  for (int position = 1; const auto& value : values) {
+    if (const int code = bind_value(statement.get(), position++, value)) fail(code);
+  }
+  std::vector<SqlRow> rows;
+  for (int code = 0; (code = sqlite3_step(statement.get())) != SQLITE_DONE;) {
+    if (code != SQLITE_ROW) fail(code);
+    std::vector<SqlValue> columns(sqlite3_column_count(statement.get()));
+    for (int i = 0; auto& column : columns) column = read_column(statement.get(), i++);
+    rows.emplace_back(std::move(columns));
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::unique_ptr<Database> open_sqlite(const Location& location, Access access,
+                                      Database::Patience patience) {
+  return std::make_unique<Sqlite>(location, access, std::move(patience));
+}
+
+}  // namespace inspan

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tuning/search/space.h"
+#include "tuning/study/database.h"
+
+namespace inspan {
+
+enum class Direction : std::uint8_t { minimize, maximize };
+
+// "minimize" or "maximize".
+std::string_view to_string(Direction direction);
+
+// Lower is better.
+constexpr double as_loss(double value, Direction direction) {
+  return direction == Direction::minimize ? value : -value;
+}
+
+// What a search is about. A study resumes only with the same direction, result and space.
+struct StudyDefinition {
+  Direction direction = Direction::minimize;
+  std::string metric;
+  std::string metric_regex;
+  bool keeps_best = false;           // a trial's result is its best value, not its last
+  Space space;                       // empty for a Python objective, which asks for its own
+  std::vector<std::string> command;  // as typed, with its ranges
+  std::map<std::string, std::string> scripts;  // path to a hash of the content
+  // What the copies of one `srun` or `mpirun` share, so that only one of them starts afresh.
+  std::string launch;
+};
+
+enum class StartMode : std::uint8_t {
+  automatic,  // resume, unless a script has changed
+  resume,     // resume even then
+  fresh,
+};
+
+inline Path trial_folder(const Path& study_folder, std::int64_t number) {
+  return study_folder / ("trial-" + std::to_string(number));
+}
+
+struct Study {
+  std::int64_t id = 0;
+  std::string name;
+  Path folder;  // holds its trials' folders
+  bool resumed = false;
+  bool command_changed = false;
+
+  Path trial_folder(std::int64_t number) const { return inspan::trial_folder(folder, number); }
+};
+
+// One that stays in its folder, whatever the study is called.
+std::string file_name_for(std::string_view study);
+
+// Opens the newest study that was started under `name`, or creates one. A fresh start keeps the old
+// study and takes the name NAME-2, NAME-3 and so on. Throws a UsageError that shows the difference
+// if the study cannot be resumed with this definition.
+Study open_study(Database& database, const std::string& name, const StudyDefinition& definition,
+                 StartMode mode);
+
+}  // namespace inspan

@@ -1,0 +1,41 @@
+#include "tuning/study/trial.h"
+
+#include <array>
+
+#include "base/numbers.h"
+#include "base/terminal_text.h"
+#include "base/text.h"
+
+namespace inspan {
+
+std::string_view to_string(TrialState state) {
+  constexpr std::array names{"RUNNING", "COMPLETE", "PRUNED", "FAIL", "WAITING"};
+  return names[static_cast<std::size_t>(state)];
+}
+
+TrialState parse_trial_state(std::string_view word) {
+  using enum TrialState;
+  for (const TrialState state : {running, complete, pruned, waiting}) {
+    if (to_string(state) == word) return state;
+  }
+  return fail;
+}
+
+std::vector<std::int64_t> Trial::device_indices() const {
+  std::vector<std::int64_t> indices;
+  for (const auto word : split(devices, ',')) {
+    if (const auto index = parse_integer(word)) indices.push_back(*index);
+  }
+  return indices;
+}
+
+Metrics Trial::metrics() const {
+  Metrics numbers;
+  for (const auto& [name, attribute] : attributes.items()) {
+    if (const auto metric = number_from_json(attribute))
+      numbers.emplace_back(printable(name), *metric);
+  }
+  return numbers;
+}
+
+}  // namespace inspan

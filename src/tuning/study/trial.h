@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/json.h"
+#include "base/units.h"
+#include "tuning/search/space.h"
+
+namespace inspan {
+
+enum class TrialState : std::uint8_t { running, complete, pruned, fail, waiting };
+
+// As Optuna spells it: "RUNNING".
+std::string_view to_string(TrialState state);
+// A word that we do not know is a failure.
+TrialState parse_trial_state(std::string_view word);
+
+// Names and values, in the order in which they were printed.
+using Metrics = std::vector<std::pair<std::string, double>>;
+
+struct CurvePoint {
+  std::int64_t step = 0;
+  double value = 0;
+};
+
+struct Trial {
+  std::int64_t id = 0;
+  std::int64_t number = 0;
+  TrialState state = TrialState::running;
+  Settings settings;
+  // Absent without a declared space, and for a trial that Optuna ran outside it or with part of it.
+  std::optional<Point> point;
+  std::optional<double> value;       // of a pruned trial, its last
+  std::vector<double> other_values;  // in one of Optuna's studies with several objectives
+  std::vector<CurvePoint> curve;     // if it was asked for
+  Json attributes = Json::object();  // the metrics beside the objective, and whatever else it set
+  Json fixed;                        // values by name, from `--try` or Optuna's `enqueue_trial`
+  Json proposal;                     // the values that a Python objective will get if it asks
+  std::string failure;
+  bool left_out = false;  // of the total, as one of the first few that all failed
+  std::string worker;     // empty if Optuna itself ran it
+  std::string host;
+  std::string devices;    // "0,1"
+  std::string reproduce;  // the command line that runs it again
+  std::optional<WallTime> started;
+  std::optional<Seconds> duration;
+
+  // Those of its attributes that are numbers.
+  Metrics metrics() const;
+  std::vector<std::int64_t> device_indices() const;
+  bool is_complete() const { return state == TrialState::complete && value; }
+  bool is_finished() const { return state != TrialState::running && state != TrialState::waiting; }
+};
+
+}  // namespace inspan

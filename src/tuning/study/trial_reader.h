@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tuning/study/database.h"
+#include "tuning/study/trial.h"
+
+namespace inspan {
+
+enum class Curves : std::uint8_t { of_pruned, of_all };
+
+// Reads one study's trials, whoever wrote them, in a few queries however many they are.
+class TrialReader {
+ public:
+  // `space` is the declared one, or empty.
+  TrialReader(Database& database, std::int64_t study, Space space = {});
+
+  // Ids grow with trial numbers.
+  Ids ids_after(std::int64_t id);
+  // `ids` are in rising order, and so is the result.
+  std::vector<Trial> load(const Ids& ids, Curves curves);
+
+ private:
+  std::shared_ptr<const Parameter> parameter_for(const std::string& name,
+                                                 const std::string& distribution);
+  std::optional<Point> point_of(const Settings& settings) const;
+
+  Database& database_;
+  std::int64_t study_;
+  // All trials share these, which also keeps each declared choice as it was typed.
+  std::vector<std::shared_ptr<const Parameter>> declared_;
+  std::map<std::pair<std::string, std::string>, std::shared_ptr<const Parameter>> known_;
+};
+
+}  // namespace inspan

@@ -1,0 +1,123 @@
+#include "tuning/study/trial_store.h"
+
+#include <cmath>
+
+#include "tuning/search/distribution.h"
+
+namespace inspan {
+namespace {
+
+// Optuna keeps a value that is not finite as NULL, beside a word for its type.
+SqlValue finite_or_null(double value) {
+  return std::isfinite(value) ? SqlValue(value) : SqlValue(nullptr);
+}
+
+const char* type_of(double value) {
+  if (std::isfinite(value)) return "FINITE";
+  if (std::isnan(value)) return "NAN";
+  return value > 0 ? "INF_POS" : "INF_NEG";
+}
+
+}  // namespace
+
+std::int64_t TrialStore::add(std::int64_t number) {
+  return database_
+      .query(
+          "INSERT INTO trials (number, study_id, state) VALUES (?, ?, 'WAITING') RETURNING "
+          "trial_id",
+          {number, study_})
+      .front()
+      .integer(0);
+}
+
+void TrialStore::fix(std::int64_t id, const Json& values) {
+  set_attribute(id, "fixed_params", values);
+}
+
+void TrialStore::start(std::int64_t id, const TrialStart& start) {
+  database_.query("UPDATE trials SET state = 'RUNNING', datetime_start = ? WHERE trial_id = ?",
+                  {format_utc(WallClock::now()), id});
+  set_attribute(id, "inspan:worker", start.worker);
+  set_attribute(id, "inspan:host", start.host);
+  set_attribute(id, "inspan:devices", start.devices);
+  if (!start.proposal.empty()) set_attribute(id, "inspan:proposal", start.proposal);
+}
+
+void TrialStore::describe(std::int64_t id, std::span<const Setting> settings,
+                          const std::string& reproduce) {
+  database_.query("DELETE FROM trial_params WHERE trial_id = ?", {id});
+  for (const auto& [parameter, value] : settings) {
+    database_.query(
+        R"(INSERT INTO trial_params (trial_id, param_name, param_value, distribution_json)
+           VALUES (?, ?, ?, ?))",
+        {id, parameter->name, value, dump_json(to_distribution(*parameter))});
+  }
+  set_attribute(id, "inspan:reproduce", reproduce);
+}
+
+void TrialStore::requeue(std::int64_t id) {
+  database_.query("UPDATE trials SET state = 'WAITING', datetime_start = NULL WHERE trial_id = ?",
+                  {id});
+  forget_curve(id);
+  // Optuna may be the one to pick it up, and then it is nobody's to declare dead.
+  database_.query(
+      R"(DELETE FROM trial_system_attributes
+         WHERE trial_id = ? AND "key" LIKE 'inspan:%' AND "key" != 'inspan:proposal')",
+      {id});
+}
+
+void TrialStore::leave_out(std::int64_t id) {
+  set_attribute(id, "inspan:left_out", true);
+}
+
+std::optional<TrialState> TrialStore::state_under(std::int64_t id, const std::string& worker) {
+  const auto rows = database_.query(
+      R"(SELECT state FROM trials t JOIN trial_system_attributes a ON a.trial_id = t.trial_id
+         WHERE t.trial_id = ? AND "key" = 'inspan:worker' AND value_json = ?)",
+      {id, dump_json(worker)});
+  return rows.empty() ? std::nullopt : std::optional(parse_trial_state(rows.front().text(0)));
+}
+
+void TrialStore::forget_curve(std::int64_t id) {
+  database_.query("DELETE FROM trial_intermediate_values WHERE trial_id = ?", {id});
+}
+
+void TrialStore::report(std::int64_t id, std::span<const CurvePoint> curve) {
+  for (const auto& [step, value] : curve) {
+    // Optuna's column has 32 bits there.
+    if (step > INT32_MAX && database_.location().is_server()) continue;
+    database_.query(
+        R"(INSERT INTO trial_intermediate_values
+             (trial_id, step, intermediate_value, intermediate_value_type) VALUES (?, ?, ?, ?)
+           ON CONFLICT (trial_id, step) DO UPDATE SET
+             intermediate_value = excluded.intermediate_value,
+             intermediate_value_type = excluded.intermediate_value_type)",
+        {id, step, finite_or_null(value), type_of(value)});
+  }
+}
+
+void TrialStore::finish(std::int64_t id, const TrialEnd& end) {
+  database_.query("UPDATE trials SET state = ?, datetime_complete = ? WHERE trial_id = ?",
+                  {std::string(to_string(end.state)), format_utc(WallClock::now()), id});
+  if (end.value) {
+    database_.query(
+        "INSERT INTO trial_values (trial_id, objective, value, value_type) VALUES (?, 0, ?, ?)",
+        {id, finite_or_null(*end.value), type_of(*end.value)});
+  }
+  if (!end.failure.empty()) set_attribute(id, "inspan:failure", end.failure);
+  for (const auto& [name, value] : end.attributes.items()) {
+    database_.query(
+        R"(INSERT INTO trial_user_attributes (trial_id, "key", value_json) VALUES (?, ?, ?)
+           ON CONFLICT (trial_id, "key") DO UPDATE SET value_json = excluded.value_json)",
+        {id, name, dump_json(value)});
+  }
+}
+
+void TrialStore::set_attribute(std::int64_t id, const char* key, const Json& value) {
+  database_.query(
+      R"(INSERT INTO trial_system_attributes (trial_id, "key", value_json) VALUES (?, ?, ?)
+         ON CONFLICT (trial_id, "key") DO UPDATE SET value_json = excluded.value_json)",
+      {id, key, dump_json(value)});
+}
+
+}  // namespace inspan

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "jobs/launch/job.h"
+#include "jobs/launch/other_launchers/launcher_plan.h"
+#include "machine/lease/waiter.h"
+
+// Its header is slow to compile.
+namespace CLI {
+class App;
+class Option;
+class Validator;
+}  // namespace CLI
+
+namespace inspan {
+
+// The options that `run` and `tune` share.
+struct LaunchFlags {
+  std::optional<std::size_t> gpus;
+  std::optional<std::string> devices;
+  bool single = false;
+  bool cpu = false;
+  bool detach = false;
+  bool allow_busy = false;
+  Bytes min_memory = 0;
+  std::optional<Clock::duration> max_wait;
+  Limits limits;
+
+  void add_to(CLI::App& parser);
+  // `launcher` is the command's own, if it has one.
+  Pool pool(const std::optional<LauncherPlan>& launcher) const;
+  // From -g and the launcher, and absent if neither says. It narrows the pool if ranks share GPUs.
+  std::optional<std::size_t> device_count(const std::optional<LauncherPlan>& launcher,
+                                          Pool& pool) const;
+  LeaseRequest request(std::size_t count, std::span<const std::string> command) const;
+  // A trial runs beside others of the same command, so it never keeps a launcher's fixed port.
+  JobOptions job_options(std::span<const std::string> command, const Pool& pool,
+                         Interpreter interpreter, bool is_trial) const;
+  // The start of an `inspan run` line that gets the same kind of devices.
+  std::vector<std::string> run_words(std::size_t count) const;
+};
+
+// Accepts a whole number from `least`.
+CLI::Validator is_count(int least = 1);
+
+CLI::Option* add_duration(CLI::App& parser, const std::string& name,
+                          const std::function<void(Clock::duration)>& store,
+                          const std::string& help);
+
+// Reads "2", "0.5" or a duration such as "90s", from a tenth of a second to an hour.
+Clock::duration parse_seconds(std::string_view option, const std::string& text);
+
+// The one line that says when cores stand in for GPUs.
+std::optional<std::string> cpu_notice(const Pool& pool, bool asked_for);
+
+}  // namespace inspan

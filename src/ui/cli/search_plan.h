@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tuning/loop/search_options.h"
+#include "ui/cli/launch_flags.h"
+
+namespace inspan {
+
+struct TuneFlags {
+  LaunchFlags launch;
+  std::optional<std::size_t> total;
+  Clock::duration timeout{};
+  std::optional<std::string> minimize;
+  std::optional<std::string> maximize;
+  std::optional<std::string> metric_regex;
+  std::string result = "last";
+  std::vector<std::string> params;
+  std::optional<std::string> space;
+  std::vector<std::string> tries;
+  std::optional<std::string> sampler;
+  std::optional<std::string> prune;
+  std::optional<std::string> seed;
+  std::optional<std::size_t> parallel;
+  std::size_t per_device = 1;
+  bool warm = false;
+  std::optional<std::string> python;
+  std::optional<std::string> study;
+  std::string storage{default_storage};
+  std::optional<std::string> log_file;
+  bool fresh = false;
+  bool resume = false;
+  bool json = false;
+};
+
+// All that can be checked without looking at the machine. `command` is a command, a function or a
+// sweep file, and flags override what a file says.
+SearchOptions plan_search(const TuneFlags& flags, std::vector<std::string> command,
+                          const Notify& note);
+
+}  // namespace inspan

@@ -1,0 +1,170 @@
+#include "base/text.h"
+#include "tuning/loop/trial_job.h"
+#include "tuning/sweep/sweep.h"
+#include "ui/cli/completion.h"
+#include "ui/cli/search_plan.h"
+#include "ui/cli/subcommand.h"
+#include "ui/text/search_view.h"
+#include "ui/text/trial_text.h"
+
+namespace inspan {
+namespace {
+
+std::string command_for_best(const SearchOptions& options, const SearchResult& result) {
+  if (!result.best || (!result.best->point && !options.is_open())) return "";
+  const Trial& best = *result.best;
+  if (std::error_code ignored; options.command.uses_trial_folder()) {
+    std::filesystem::create_directories(rerun_folder(result.study, best.number), ignored);
+  }
+  if (!best.reproduce.empty()) return best.reproduce;
+  return reproducing_command(options, result.study, best.number, best.settings);
+}
+
+int search_and_report(const TuneFlags& flags, const SearchOptions& options, const Pool& pool,
+                      SearchView& view, Launcher& launcher) {
+  const SearchResult result = run_search(options, pool, view);
+  const std::string reproduce = command_for_best(options, result);
+  const std::string summary = search_summary(options, result, reproduce);
+  if (result.stop_signal != 0) view.note("stopped; the same command resumes the search");
+  view.log(summary);
+  print_result(flags.json ? search_json(options, result, reproduce) : summary);
+  if (result.stop_signal != 0) return launcher.stopped_by(result.stop_signal);
+  if (result.error.empty() && result.best) return 0;
+  view.fail(result.error.empty() ? "no trial has a result" : result.error);
+  return 1;
+}
+
+// The command of a trial whose parameters are all at one end of their ranges.
+std::vector<std::string> command_at(const CommandTemplate& command, double Parameter::* end) {
+  Point point;
+  for (const auto& parameter : command.space()) point.push_back(parameter.*end);
+  return command.fill(settings_at(command.space(), point), ".");
+}
+
+std::optional<LauncherPlan> launcher_of(const CommandTemplate& command) {
+  // If the count of ranks is searched too, the lease has to fit the highest.
+  const auto ranks = [](const std::optional<LauncherPlan>& plan) {
+    return plan && plan->ranks ? plan->ranks->value : 0;
+  };
+  return std::ranges::max(
+      {read_launcher(command_at(command, &Parameter::low), current_environment()),
+       read_launcher(command_at(command, &Parameter::high), current_environment())},
+      {}, ranks);
+}
+
+// Returns how many trials fit at once.
+std::size_t fit_to_machine(const TuneFlags& flags, const std::optional<LauncherPlan>& launcher,
+                           Pool& pool, SearchOptions& options) {
+  // So that a search on a login node does not swamp it.
+  constexpr std::size_t usual_cpu_leases = 4;
+  // The study's name has the count from -g alone, and so stays as earlier releases made it.
+  options.request.demand.count = flags.launch.device_count(launcher, pool).value_or(1);
+  options.run_words = flags.launch.run_words(options.request.demand.count);
+  if (options.per_device > 1) pool.need_sharing(fmt::format("--per-gpu {}", options.per_device));
+  pool.require(options.request.demand.count);
+  options.job = flags.launch.job_options(command_at(options.command, &Parameter::low), pool,
+                                         Interpreter::by_name, /*is_trial=*/true);
+  options.job.cores = std::max<std::size_t>(options.job.cores / options.per_device, 1);
+  if (!options.definition.launch.empty()) leave_launch(options.job.environment);
+  if (options.warm) find_python_entry(options.job.command);
+  const bool on_cpus = pool.machine().kind() == DeviceKind::cpu;
+  const std::size_t fitting =
+      pool.devices().size() / options.request.demand.count * options.per_device;
+  options.parallel = std::min(
+      fitting, flags.parallel.value_or(on_cpus ? usual_cpu_leases * options.per_device : fitting));
+  return fitting;
+}
+
+int tune(const TuneFlags& flags, const std::vector<std::string>& command) {
+  SearchOptions options = plan_search(flags, command, print_warning);
+  Launcher launcher(flags.launch.detach);
+  const auto own_launcher = launcher_of(options.command);
+  Pool pool = flags.launch.pool(own_launcher);
+  const std::size_t fitting = fit_to_machine(flags, own_launcher, pool, options);
+
+  SearchView view(options, flags.log_file, launcher);
+  launcher.enrol({.kind = "tune", .command = options.request.command}, options.job);
+  if (const auto notice = cpu_notice(pool, flags.launch.cpu)) view.note(*notice);
+  if (own_launcher && own_launcher->gpus && pool.machine().kind() == DeviceKind::gpu) {
+    view.note(fmt::format("{} ties every trial to the same GPUs; without it, trials spread out",
+                          own_launcher->gpus->source));
+  }
+  if (flags.parallel > fitting) {
+    view.note(
+        fmt::format("only {} can run at once, since trials share a device only as --per-gpu allows",
+                    count_of(fitting, "trial")));
+  }
+  if (options.job.single && !flags.launch.single && options.request.demand.count > 1) {
+    view.note("the command starts its own ranks, so the metric is read from all that they print");
+  }
+  return launcher.see_out(1,
+                          [&] { return search_and_report(flags, options, pool, view, launcher); });
+}
+
+}  // namespace
+
+Subcommand add_tune(CLI::App& app) {
+  auto flags = std::make_shared<TuneFlags>();
+  auto* parser =
+      app.add_subcommand("tune", "Search hyperparameters, with exclusive devices for each trial");
+  const auto option = [&](const char* names, auto& target, const char* value, const char* help) {
+    return parser->add_option(names, target, help)->option_text(value);
+  };
+  option("-n,--trials", flags->total, "TOTAL", "How many trials the study should have in all")
+      ->transform(is_count());
+  option("--minimize", flags->minimize, "METRIC", "The printed metric to make small");
+  option("--maximize", flags->maximize, "METRIC", "The printed metric to make large");
+  option("--metric-regex", flags->metric_regex, "REGEX",
+         "Read the metric from this pattern's group");
+  option("--result", flags->result, "WHICH",
+         "A trial's result is its last value (the default) or its best");
+  option("--param", flags->params, "NAME=RANGE", "Declare a parameter beside the command")
+      ->allow_extra_args(false);
+  option("--space", flags->space, "FILE", "Declare them in a YAML or JSON file");
+  option("--try", flags->tries, "NAME=VALUE,...", "Run this configuration first")
+      ->allow_extra_args(false);
+  option("--sampler", flags->sampler, "NAME", "auto (the default), gp, tpe, random or grid");
+  option("--prune", flags->prune, "NAME",
+         "Stop poor trials early: asha, median or none (the default)");
+  add_duration(
+      *parser, "--timeout", [flags](auto time) { flags->timeout = time; },
+      "Stop the whole search after so long");
+  option("--seed", flags->seed, "S", "Make the sampler repeatable");
+  option("--parallel", flags->parallel, "K", "Run at most K trials at once")->transform(is_count());
+  option("--per-gpu", flags->per_device, "K", "Pack K trials on each device")
+      ->transform(is_count());
+  parser->add_flag("--warm", flags->warm, "Start Python and PyTorch once, not in each trial");
+  option("--python", flags->python, "PROGRAM", "Run a .py file or a function with this Python");
+  option("--study", flags->study, "NAME", "Name the study (default: from the command)");
+  option("--storage", flags->storage, "URL",
+         "postgresql://..., sqlite:///FILE or a path (default inspan-runs/studies.db)");
+  auto* fresh = parser->add_flag("--new", flags->fresh, "Start a new study, and keep the old one");
+  parser->add_flag("--resume", flags->resume, "Resume although the script has changed")
+      ->excludes(fresh)
+      ->option_text(" ");
+  fresh->option_text(" ");
+  option("--log-file", flags->log_file, "FILE", "Also append a line a trial to this file");
+  parser->add_flag("--json", flags->json, "Print the best trial and all others as JSON");
+  flags->launch.add_to(*parser);
+  parser->usage(
+      "inspan tune -n TOTAL (--minimize|--maximize) METRIC [OPTIONS] [--] COMMAND...\n"
+      "inspan tune -n TOTAL (--minimize|--maximize) METRIC [OPTIONS] FILE.py:FUNCTION\n"
+      "inspan tune [OPTIONS] SWEEP.yaml");
+  parser->footer(
+      "In COMMAND, a value may be uniform(a,b[,step]), loguniform(a,b), int(a,b[,step]),\n"
+      "logint(a,b) or choice(x,y,...), and {trial_dir} is the trial's own folder.\n\n"
+      "Examples:\n"
+      "  inspan tune -n 100 --minimize val_loss -- \\\n"
+      "      python train.py --lr 'loguniform(1e-5,1e-1)' --batch-size 'choice(32,64,128)'\n"
+      "  inspan tune -n 100 --minimize loss --prune asha --warm search.py:objective");
+  return {.parser = parser,
+          .run = [flags](const auto& command) { return tune(*flags, command); },
+          .takes_command = true,
+          .is_command_file = is_sweep_file,
+          .offers = {{"--sampler", offer_words("auto gp tpe random grid")},
+                     {"--prune", offer_words("asha median none")},
+                     {"--result", offer_words("last best")},
+                     {"--study", offer_studies}}};
+}
+
+}  // namespace inspan

@@ -1,0 +1,86 @@
+#include "ui/report/timeline_chart.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "ui/report/chart.h"
+#include "ui/text/trial_format.h"
+
+namespace inspan {
+namespace {
+
+struct Stay {
+  const Trial* trial = nullptr;
+  double from = 0;  // in Unix seconds
+  double to = 0;
+};
+
+// Trials that overlap on a device get lanes of their own.
+using Lanes = std::vector<std::vector<Stay>>;
+// The host, and the device or -1 where Optuna ran the trial.
+using Place = std::pair<std::string, std::int64_t>;
+
+void add_to_lanes(Lanes& lanes, const Stay& stay) {
+  const auto free = std::ranges::find_if(
+      lanes, [&](const auto& lane) { return lane.back().to <= stay.from + 0.001; });
+  (free != lanes.end() ? *free : lanes.emplace_back()).push_back(stay);
+}
+
+std::pair<const char*, double> unit_for(double seconds) {
+  if (seconds > 3 * 3600) return {"hours", 3600};
+  return seconds > 180 ? std::pair("minutes", 60.0) : std::pair("seconds", 1.0);
+}
+
+}  // namespace
+
+std::string timeline_chart(const StudyResults& results) {
+  std::vector<Stay> stays;
+  double end = 0;
+  for (const auto& trial : results.trials) {
+    if (!trial.started) continue;
+    const double from = to_unix_seconds(*trial.started);
+    end = std::max(end,
+                   stays.emplace_back(&trial, from, from + trial.duration.value_or(0s).count()).to);
+  }
+  if (stays.empty()) return "";
+  std::ranges::sort(stays, {}, &Stay::from);
+  std::map<Place, Lanes> places;
+  for (Stay& stay : stays) {
+    if (stay.trial->state == TrialState::running) stay.to = end;
+    auto devices = stay.trial->device_indices();
+    if (devices.empty()) devices.push_back(-1);
+    for (const std::int64_t device : devices)
+      add_to_lanes(places[{stay.trial->host, device}], stay);
+  }
+
+  const bool has_hosts = places.begin()->first.first != places.rbegin()->first.first;
+  std::vector<std::string> labels;
+  for (const auto& [place, lanes] : places) {
+    const auto& [host, device] = place;
+    const std::string prefix = has_hosts ? std::string(split(host, '.').front()) + " " : "";
+    labels.insert(labels.begin(),
+                  device < 0 ? "not recorded" : fmt::format("{}device {}", prefix, device));
+  }
+  const double start = stays.front().from;
+  const auto [unit, seconds] = unit_for(end - start);
+  const std::string title =
+      fmt::format("{} since {} UTC", unit, format_utc(from_unix_seconds(start)).substr(0, 19));
+  Chart chart("Timeline", numeric_axis(title, std::array{0.0, (end - start) / seconds}, false),
+              labelled_axis("", labels), 960, 66 + (32 * static_cast<double>(labels.size())), 170);
+  const Trial* best = results.best();
+  for (auto row = static_cast<double>(labels.size()); const auto& [place, lanes] : places) {
+    const double height = 0.84 / static_cast<double>(lanes.size());
+    for (double top = --row + 0.42; const auto& lane : lanes) {
+      for (const auto& [trial, from, to] : lane) {
+        chart.bar({(from - start) / seconds, top - (0.9 * height)}, {(to - start) / seconds, top},
+                  trial == best ? "best" : state_word(trial->state),
+                  fmt::format("trial {}: {}", trial->number, format_duration(Seconds(to - from))));
+      }
+      top -= height;
+    }
+  }
+  return chart.svg();
+}
+
+}  // namespace inspan

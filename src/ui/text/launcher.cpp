@@ -1,0 +1,85 @@
+#include "ui/text/launcher.h"
+
+#include <unistd.h>
+
+#include "base/terminal_text.h"
+#include "jobs/launch/python_package.h"
+#include "jobs/launch/stack_hook.h"
+#include "ui/text/console.h"
+
+namespace inspan {
+
+Launcher::Launcher(bool detach) : detached_(detach) {
+  if (detach) detachment_.emplace();
+}
+
+void Launcher::enrol(JobRecord record, JobOptions& options) {
+  offer_python_package(jobs_folder(options.environment).parent_path(), options.environment);
+  try {
+    const JobEntry& entry = entry_.emplace(jobs_folder(options.environment), std::move(record));
+    options.log_folder = entry.record().folder;
+    options.held_fds.push_back(entry.lock_fd());
+    options.environment["INSPAN_JOB"] = std::to_string(entry.record().id);
+    if (options.limits.stall > 0s || options.limits.stall_warning > 0s) {
+      install_stack_hook(entry.record().folder, options.environment);
+    }
+  } catch (const Error& error) {
+    if (detached_) throw;
+    print_warning(
+        fmt::format("{}\nthe job runs, but has no log and no entry in inspan ps", error.what()));
+  }
+}
+
+void Launcher::ready() {
+  if (!detachment_ || !entry_) return;
+  print_note(fmt::format("detached; follow it with: inspan logs {} -f", entry_->record().id));
+  print_result(fmt::format("{}\n", entry_->record().id));
+  detachment_->complete();
+  detachment_.reset();
+}
+
+std::optional<std::int64_t> Launcher::id() const {
+  return entry_ ? std::optional(entry_->record().id) : std::nullopt;
+}
+
+void Launcher::update(const std::function<void(JobRecord&)>& change) {
+  if (entry_) entry_->update(change);
+}
+
+void Launcher::set_devices(const std::vector<int>& indices,
+                           const std::optional<SearchStanding>& search) {
+  update([&](JobRecord& record) {
+    record.devices = indices;
+    record.search = search;
+    record.state = indices.empty() ? "waiting" : "running";
+  });
+}
+
+void Launcher::log(std::string_view text) const {
+  if (entry_) entry_->log(text);
+}
+
+void Launcher::say(std::string_view label, const std::string& text) const {
+  const std::string lines = labelled(label, text);
+  log(lines);
+  write_all(STDERR_FILENO, lines);
+}
+
+int Launcher::see_out(int failure_status, const std::function<int()>& work) {
+  int status = failure_status;
+  try {
+    status = work();
+  } catch (const Error& error) {
+    say("error", error.what());
+    status = error.exit_status().value_or(failure_status);
+  }
+  if (entry_) entry_->finish(status, stopped_);
+  return status;
+}
+
+int Launcher::stopped_by(int signal) {
+  stopped_ = true;
+  return 128 + signal;
+}
+
+}  // namespace inspan

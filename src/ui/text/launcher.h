@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "jobs/launch/job.h"
+#include "jobs/launch/job_entry.h"
+#include "machine/os/detach.h"
+
+namespace inspan {
+
+// How an `inspan run` or `inspan tune` shows itself: on the terminal or detached from it, and in
+// the job's record and log. Where no record can be written, a job that is not detached runs without
+// one.
+class Launcher {
+ public:
+  // With `detach`, returns in a new process. It has to come before the driver is loaded.
+  explicit Launcher(bool detach);
+
+  // Gives the job its id, and `options` what follows from that.
+  void enrol(JobRecord record, JobOptions& options);
+  // Once nothing is left to refuse: a detached job prints its id and lets go of the terminal.
+  void ready();
+  std::optional<std::int64_t> id() const;
+
+  void update(const std::function<void(JobRecord&)>& change);
+  void set_devices(const std::vector<int>& indices,
+                   const std::optional<SearchStanding>& search = {});
+  void log(std::string_view text) const;
+  // To standard error and the log, as "label: text".
+  void say(std::string_view label, const std::string& text) const;
+
+  // Runs `work`, records the exit status that it returns or throws, and returns that.
+  int see_out(int failure_status, const std::function<int()>& work);
+  // Returns the exit status for it.
+  int stopped_by(int signal);
+
+ private:
+  bool detached_;
+  std::optional<Detachment> detachment_;
+  std::optional<JobEntry> entry_;
+  bool stopped_ = false;
+};
+
+}  // namespace inspan

@@ -1,0 +1,170 @@
+#include "ui/text/study_text.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/numbers.h"
+#include "base/terminal_text.h"
+#include "base/text.h"
+#include "tuning/search/distribution.h"
+#include "ui/text/table.h"
+#include "ui/text/trial_format.h"
+
+namespace inspan {
+namespace {
+
+using enum TrialState;
+constexpr std::array all_states{complete, pruned, fail, running, waiting};
+
+std::size_t count_in(const StudyOverview& overview, TrialState state) {
+  const auto found = overview.counts.find(state);
+  return found != overview.counts.end() ? found->second : 0;
+}
+
+std::string goal_text(const StoredStudy& study) {
+  std::vector<std::string> goals;
+  for (std::size_t i = 0; i < study.metrics.size(); ++i) {
+    goals.push_back(fmt::format("{} {}", to_string(study.directions[i]), study.metrics[i]));
+  }
+  return join(goals, ", ");
+}
+
+// A spreadsheet runs text that starts with one of these, so that gets an apostrophe. Quotes also
+// keep a semicolon or a tab from starting a cell where those are the separator.
+std::string csv_cell(const Json& value) {
+  if (value.is_null()) return "";
+  if (value.is_number() || value.is_boolean()) return dump_json(value);
+  const std::string text = value.is_string() ? value.get<std::string>() : dump_json(value);
+  std::string cell;
+  for (const auto line : split(text, '\n')) cell += (cell.empty() ? "" : " ") + printable(line);
+  const bool is_formula = contains("=+-@", trim(cell).substr(0, 1)) && !trim(cell).empty();
+  return fmt::format("\"{}{}\"", is_formula ? "'" : "", replace_all(cell, "\"", "\"\""));
+}
+
+std::string csv_line(const std::vector<Json>& values) {
+  std::vector<std::string> cells(values.size());
+  std::ranges::transform(values, cells.begin(), csv_cell);
+  return join(cells, ",") + "\n";
+}
+
+}  // namespace
+
+std::string study_list(std::span<const ListedStudy> studies) {
+  std::vector<Row> rows{{"STUDY", "GOAL", "BEST", "COMPLETE", "PRUNED", "FAILED", "RUNNING",
+                         "WAITING", "LAST TRIAL"}};
+  for (const auto& [study, overview] : studies) {
+    Row& row = rows.emplace_back(
+        Row{study.name, goal_text(study), overview.best ? brief_number(*overview.best) : ""});
+    for (const TrialState state : all_states)
+      row.push_back(std::to_string(count_in(overview, state)));
+    row.push_back(overview.last_start
+                      ? replace_all(format_local(*overview.last_start).substr(0, 16), "T", " ")
+                      : "");
+  }
+  return join(render_table(std::move(rows)), "\n") + "\n";
+}
+
+Json study_list_json(std::span<const ListedStudy> studies) {
+  Json all = Json::array();
+  for (const auto& [study, overview] : studies) {
+    Json counts;
+    for (const TrialState state : all_states) counts[to_string(state)] = count_in(overview, state);
+    all.push_back(
+        {{"study", study.name},
+         {"direction", to_string(study.directions.front())},
+         {"metric", study.metrics.front()},
+         {"best_value", or_null(overview.best)},
+         {"counts", counts},
+         {"last_started", overview.last_start ? Json(format_utc(*overview.last_start)) : Json()}});
+  }
+  return {{"studies", all}};
+}
+
+std::string state_counts(const StudyResults& results) {
+  std::vector<std::string> parts;
+  for (const TrialState state : all_states) {
+    if (const auto count = std::ranges::count(results.trials, state, &Trial::state)) {
+      parts.push_back(fmt::format("{} {}", count, state_word(state)));
+    }
+  }
+  return count_of(results.trials.size(), "trial") + (parts.empty() ? "" : ": " + join(parts, ", "));
+}
+
+std::string study_table(const StudyResults& results, std::size_t most) {
+  auto shown = results.ranking();
+  for (const auto& trial : results.trials) {
+    if (!trial.is_complete()) shown.push_back(&trial);
+  }
+  shown.resize(std::min(shown.size(), most));
+
+  const auto& metrics = results.study.metrics;
+  const auto names = results.parameter_names();
+  std::vector<Row> rows{{"TRIAL", "STATE", "TIME"}};
+  rows.front().insert(rows.front().end(), metrics.begin(), metrics.end());
+  rows.front().insert(rows.front().end(), names.begin(), names.end());
+  rows.front().emplace_back();
+  for (const Trial* trial : shown) {
+    Row row{std::to_string(trial->number), state_word(trial->state),
+            trial->duration ? format_duration(*trial->duration) : "",
+            trial->value ? brief_number(*trial->value) : ""};
+    for (const double value : trial->other_values) row.push_back(brief_number(value));
+    row.resize(3 + metrics.size());
+    for (const auto& name : names) row.push_back(setting_cell(*trial, name));
+    row.push_back(
+        shorten(trial->failure.empty() ? metrics_text(trial->metrics()) : trial->failure, 100));
+    rows.push_back(std::move(row));
+  }
+  return printable(fmt::format("study {}: {}; {}", results.study.name, goal_text(results.study),
+                               state_counts(results))) +
+         "\n" + join(render_table(std::move(rows)), "\n") + "\n";
+}
+
+Json study_json(const StudyResults& results, bool with_curves) {
+  const Trial* best = results.best();
+  Json json = results_json({.name = results.study.name,
+                            .storage = results.location.url(),
+                            .direction = results.study.directions.front(),
+                            .metric = results.study.metrics.front(),
+                            .folder = results.study.folder(results.location),
+                            .best = best,
+                            .reproduce = best != nullptr ? best->reproduce : ""},
+                           results.trials);
+  if (!with_curves) return json;
+  for (std::size_t i = 0; const auto& trial : results.trials) {
+    Json& curve = json["trials"][i++]["curve"] = Json::array();
+    for (const auto& [step, value] : trial.curve) curve.push_back({step, number_to_json(value)});
+  }
+  return json;
+}
+
+std::string study_csv(const StudyResults& results) {
+  const auto parameters = results.parameter_names();
+  std::set<std::string> attributes;
+  for (const auto& trial : results.trials) {
+    for (const auto& entry : trial.attributes.items()) attributes.insert(entry.key());
+  }
+  // Named as in Optuna's data frames, so that no two can clash.
+  std::vector<Json> header{"number", "state", "value"};
+  const std::size_t objectives = results.study.metrics.size();
+  for (std::size_t i = 1; i < objectives; ++i) header.emplace_back(fmt::format("value_{}", i));
+  for (const auto& name : parameters) header.emplace_back("params_" + name);
+  for (const auto& name : attributes) header.emplace_back("user_attrs_" + name);
+  const std::array facts{"started", "seconds", "host", "devices", "failure"};
+  header.insert(header.end(), facts.begin(), facts.end());
+
+  std::string text = csv_line(header);
+  for (const auto& trial : results.trials) {
+    Json json = trial_json(trial, {});
+    json["devices"] = text_or_null(trial.devices);
+    std::vector<Json> cells{json["number"], json["state"], json["value"]};
+    for (std::size_t i = 1; i < objectives; ++i) cells.push_back(json["other_values"][i - 1]);
+    for (const auto& name : parameters) cells.push_back(json["params"][name]);
+    for (const auto& name : attributes) cells.push_back(json["user_attrs"][name]);
+    for (const char* fact : facts) cells.push_back(json[fact]);
+    text += csv_line(cells);
+  }
+  return text;
+}
+
+}  // namespace inspan

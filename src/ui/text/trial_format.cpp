@@ -1,0 +1,90 @@
+#include "ui/text/trial_format.h"
+
+#include <cmath>
+
+#include "base/numbers.h"
+#include "base/terminal_text.h"
+#include "base/text.h"
+#include "tuning/search/distribution.h"
+#include "tuning/study/study.h"
+#include "ui/text/table.h"
+
+namespace inspan {
+
+std::string state_word(TrialState state) {
+  return state == TrialState::fail ? "failed" : lowercase(to_string(state));
+}
+
+std::string settings_text(const Trial& trial) {
+  std::vector<std::string> pairs;
+  for (const auto& [parameter, value] : trial.settings)
+    pairs.push_back(parameter->name + "=" + parameter->text(value));
+  return pairs.empty() ? "no parameters" : join(pairs, " ");
+}
+
+std::string metrics_text(const Metrics& metrics) {
+  std::vector<std::string> pairs;
+  for (const auto& [name, value] : metrics) pairs.push_back(name + "=" + brief_number(value));
+  return join(pairs, " ");
+}
+
+std::string result_text(const std::string& metric, const Trial& trial) {
+  const std::string beside = metrics_text(trial.metrics());
+  return fmt::format("{}={}{}", metric, brief_number(trial.value.value_or(NAN)),
+                     beside.empty() ? "" : " (" + beside + ")");
+}
+
+std::string setting_cell(const Trial& trial, const std::string& name) {
+  const Setting* setting = find_setting(trial.settings, name);
+  if (setting == nullptr) return "";
+  if (setting->parameter->step == 0) return fmt::format("{:.3g}", setting->value);
+  return shorten(printable(setting->parameter->text(setting->value)), 14);
+}
+
+Json trial_json(const Trial& trial, const Path& study_folder) {
+  Json metrics = Json::object();
+  for (const auto& [name, value] : trial.metrics()) metrics[name] = number_to_json(value);
+  const bool has_folder = !study_folder.empty();
+  Json json{{"number", trial.number},
+            {"state", to_string(trial.state)},
+            {"value", trial.value ? number_to_json(*trial.value) : Json()},
+            {"params", to_external(trial.settings)},
+            {"metrics", metrics},
+            {"user_attrs", trial.attributes},
+            {"failure", text_or_null(trial.failure)},
+            {"left_out", trial.left_out},
+            {"started", trial.started ? Json(format_utc(*trial.started)) : Json()},
+            {"seconds", trial.duration ? Json(std::round(*trial.duration / 1ms) / 1000) : Json()},
+            {"host", text_or_null(trial.host)},
+            {"devices", trial.device_indices()},
+            {"folder",
+             has_folder ? Json(std::filesystem::absolute(trial_folder(study_folder, trial.number)))
+                        : Json()}};
+  for (const double value : trial.other_values)
+    json["other_values"].push_back(number_to_json(value));
+  return json;
+}
+
+std::string best_summary(const Trial& best, const std::string& study, const std::string& metric,
+                         const Path& study_folder, const std::string& reproduce) {
+  std::vector<Row> rows{{"best trial:", fmt::format("{} of study {}", best.number, study)},
+                        {"result:", result_text(metric, best)},
+                        {"parameters:", settings_text(best)}};
+  if (!best.worker.empty()) rows.push_back({"files:", trial_folder(study_folder, best.number)});
+  if (!reproduce.empty()) rows.push_back({"reproduce:", reproduce});
+  return join(render_table(std::move(rows)), "\n") + "\n";
+}
+
+Json results_json(const StudyHeading& study, std::span<const Trial> trials) {
+  Json entries = Json::array();
+  for (const auto& trial : trials) entries.push_back(trial_json(trial, study.folder));
+  return {{"study", study.name},
+          {"storage", study.storage},
+          {"direction", to_string(study.direction)},
+          {"metric", study.metric},
+          {"best", study.best != nullptr ? trial_json(*study.best, study.folder) : Json()},
+          {"reproduce", text_or_null(study.reproduce)},
+          {"trials", std::move(entries)}};
+}
+
+}  // namespace inspan

@@ -1,0 +1,122 @@
+#include "ui/text/trial_text.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/numbers.h"
+#include "base/terminal_text.h"
+#include "base/text.h"
+#include "ui/text/table.h"
+#include "ui/text/trial_format.h"
+
+namespace inspan {
+namespace {
+
+Row table_row(const std::vector<std::string>& names, const Trial& trial, const Progress& progress) {
+  const auto live = std::ranges::find(progress.live, trial.number, &LiveTrial::number);
+  const bool is_live = live != progress.live.end();
+  auto value = trial.value;
+  if (is_live) value = live->value;
+  const auto duration = is_live ? live->elapsed : trial.duration;
+  const std::string state = &trial == progress.ledger.best() ? "best" : state_word(trial.state);
+
+  Row row{std::to_string(trial.number), state, trial.devices,
+          duration ? format_duration(*duration) : "", value ? brief_number(*value) : ""};
+  for (const auto& name : names) row.push_back(setting_cell(trial, name));
+  row.push_back(trial.failure.empty() ? metrics_text(is_live ? live->metrics : trial.metrics())
+                                      : trial.failure);
+  return row;
+}
+
+std::string fraction(std::size_t finished, std::size_t total) {
+  return total == endless ? std::to_string(finished) : fmt::format("{}/{}", finished, total);
+}
+
+std::string progress_bar(const Progress& progress, std::optional<Seconds> time_left) {
+  constexpr std::size_t length = 24;
+  const Tally tally = progress.ledger.tally();
+  const std::size_t filled = std::min(tally.finished, progress.total) * length / progress.total;
+  std::string text = fraction(tally.finished, progress.total) + " trials";
+  if (progress.total != endless) {
+    text =
+        fmt::format("[{}{}] {}", std::string(filled, '#'), std::string(length - filled, '-'), text);
+  }
+  if (tally.pruned > 0) text += fmt::format(", {} pruned", tally.pruned);
+  if (const std::size_t failed = tally.finished - tally.complete - tally.pruned)
+    text += fmt::format(", {} failed", failed);
+  if (time_left) text += fmt::format(", about {} left", format_duration(*time_left));
+  return text;
+}
+
+}  // namespace
+
+std::string trial_line(const SearchOptions& options, const Trial& trial, const Progress& progress) {
+  std::string verdict = trial.is_complete() ? ": " : " " + state_word(trial.state);
+  if (trial.state == TrialState::pruned && trial.value) verdict += " at ";
+  if (trial.value) verdict += result_text(options.metric.name, trial);
+  std::string line = fmt::format(
+      "[{}] trial {}{} with {} in {}", fraction(progress.finished, progress.total), trial.number,
+      verdict, settings_text(trial), format_duration(trial.duration.value_or(0s)));
+  const Trial* best = progress.ledger.best();
+  if (trial.state == TrialState::fail) {
+    line += ": " + trial.failure;
+  } else if (best == &trial) {
+    line += "; new best";
+  } else if (best != nullptr) {
+    line +=
+        fmt::format("; best {} (trial {})", brief_number(best->value.value_or(NAN)), best->number);
+  }
+  return printable(line);
+}
+
+std::vector<std::string> live_table(const SearchOptions& options, const Progress& progress,
+                                    std::optional<Seconds> time_left, TerminalSize size) {
+  const std::size_t room = std::clamp<std::size_t>(size.rows, 5, 20) - 4;
+  const auto& trials = progress.ledger.trials();
+  std::set<const Trial*> shown;
+  if (const Trial* best = progress.ledger.best()) shown.insert(best);
+  for (const Trial* trial : progress.ledger.unfinished()) {
+    if (shown.size() < room) shown.insert(trial);
+  }
+  for (auto trial = trials.rbegin(); trial != trials.rend() && shown.size() < room; ++trial) {
+    shown.insert(&*trial);
+  }
+
+  std::vector<std::string> names;
+  for (const Trial* trial : shown) {
+    for (const auto& [parameter, value] : trial->settings) {
+      if (std::ranges::count(names, parameter->name) == 0) names.push_back(parameter->name);
+    }
+  }
+  std::vector<Row> rows{{"TRIAL", "STATE", "ON", "TIME", options.metric.name}};
+  for (const auto& name : names) rows.front().push_back(shorten(printable(name), 14));
+  rows.front().emplace_back();
+  for (const Trial* trial : shown) rows.push_back(table_row(names, *trial, progress));
+
+  const std::size_t width = std::max<std::size_t>(size.columns, 2) - 1;
+  auto lines = render_table(std::move(rows), width);
+  lines.push_back(shorten(progress_bar(progress, time_left), width));
+  return lines;
+}
+
+std::string search_summary(const SearchOptions& options, const SearchResult& result,
+                           const std::string& reproduce) {
+  if (!result.best) return "";
+  return best_summary(*result.best, result.study.name, options.metric.name, result.study.folder,
+                      reproduce);
+}
+
+std::string search_json(const SearchOptions& options, const SearchResult& result,
+                        const std::string& reproduce) {
+  const StudyHeading study{.name = result.study.name,
+                           .storage = options.storage.url(),
+                           .direction = options.definition.direction,
+                           .metric = options.metric.name,
+                           .folder = result.study.folder,
+                           .best = result.best ? &*result.best : nullptr,
+                           .reproduce = reproduce};
+  return dump_json(results_json(study, result.trials), 2) + "\n";
+}
+
+}  // namespace inspan

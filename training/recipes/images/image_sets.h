@@ -1,0 +1,19 @@
+#pragma once
+
+#include "inspan/image_folder.h"
+#include "recipes/images/image_settings.h"
+
+namespace inspan {
+
+struct ImageSets {
+  ImageFolder training;
+  ImageFolder validation;
+  std::optional<double> split_fraction;  // absent with a val/
+  std::filesystem::path root;            // of the training set's classes
+  std::vector<std::string> notes;        // on what is left unused
+};
+
+// Reads DIR's layout. `out` may not lie where it would be taken for a class.
+ImageSets find_image_sets(const ImageSettings& settings, const std::filesystem::path& out);
+
+}  // namespace inspan
