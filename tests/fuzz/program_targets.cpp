@@ -112,13 +112,13 @@ void trial_protocol(std::string_view input) {
                                      .metric = {.name = "loss"},
                                      .sampler = sample_random,
                                      .pruner = {.kind = Pruner::Kind::median}};
-  // The ledger is never synced, so nothing is read or written.
+  // The cache is never synced, so nothing is read or written.
   static const auto database = open_database({.file = "/dev/null"}, Access::read, {});
-  const Ledger ledger(*database, 1, options.definition, Curves::of_all);
-  const Advisor advisor(options, ledger);
-  StepHabit habit = StepHabit::unknown;
-  TrialNotes notes(options, advisor, habit, {});
-  TrialChannel channel(notes);
+  const TrialCache cache(*database, 1, options.definition, Curves::of_all);
+  const TrialChooser chooser(options, cache);
+  StepPattern pattern = StepPattern::unknown;
+  TrialRecorder recorder(options, chooser, pattern, {});
+  TrialChannel channel(recorder);
 
   const Fd client(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -132,8 +132,8 @@ void trial_protocol(std::string_view input) {
   const bool is_answered = recv(client.get(), answer.data(), answer.size(), MSG_DONTWAIT) > 0;
   require(is_answered || !contains(input, "\n") || contains(input, "should_prune"),
           "a request is answered");
-  for (const Setting& setting : notes.settings()) check_values(*setting.parameter);
-  notes.end();
+  for (const Setting& setting : recorder.settings()) check_values(*setting.parameter);
+  recorder.end();
 }
 
 }  // namespace

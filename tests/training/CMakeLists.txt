@@ -19,7 +19,7 @@ endif()
 configure_file(../.clang-tidy .clang-tidy COPYONLY)
 
 # The shared-memory code needs nothing of LibTorch's libraries, so ThreadSanitizer sees all of it.
-set(transport mail reduction rendezvous segment shared_memory team)
+set(transport point_to_point reduction rendezvous segment segment_group shared_memory)
 list(TRANSFORM transport REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/training/transport/\\1.cpp")
 add_executable(transport_races races.cpp ${transport} $<TARGET_OBJECTS:training_base>)
 set_target_properties(transport_races PROPERTIES UNITY_BUILD ON)

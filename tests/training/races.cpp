@@ -19,7 +19,7 @@ Buffer buffer_over(Values& values) {
 
 void run_ranks(int ranks, Clock::duration timeout,
                const std::function<void(Transport&, int)>& work) {
-  const Rendezvous rendezvous = thread_rendezvous();
+  const SegmentRendezvous rendezvous = thread_rendezvous();
   std::vector<std::jthread> threads;
   for (int rank = 0; rank < ranks; ++rank)
     threads.emplace_back(

@@ -92,5 +92,5 @@ Scratch::~Scratch() {
 
 int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);
-  return argc > 1 ? inspan::test::play({argv + 1, argv + argc}) : RUN_ALL_TESTS();
+  return argc > 1 ? inspan::test::run_rank_program({argv + 1, argv + argc}) : RUN_ALL_TESTS();
 }

@@ -53,7 +53,7 @@ class Scratch {
 };
 
 // What the system tests start as ranks. Returns the exit status.
-int play(const std::vector<std::string>& arguments);
+int run_rank_program(const std::vector<std::string>& arguments);
 
 // Some of those programs. The first two write loaded.safetensors, and print JSON about it.
 // "read-images FOLDER" reads each file whole.

@@ -20,7 +20,7 @@ ProcessReading process(pid_t pid, double busy, Wait wait = Wait::none) {
           .demand = busy * step,
           .main_demand = busy * step,
           .wait = wait,
-          .stirred = busy > 0,
+          .was_active = busy > 0,
           .memory = gibibyte};
 }
 
@@ -41,7 +41,7 @@ ProcessReading rank(int number, double busy, Wait wait = Wait::none) {
 GpuReading gpu(int index, unsigned utilization, unsigned watts, pid_t user = 10,
                Bytes memory = 9 * gibibyte) {
   return {.index = index,
-          .claim = Claim::own,
+          .leased_by = LeasedBy::own,
           .occupancy = {.memory_used = memory,
                         .memory_total = 40 * gibibyte,
                         .processes = {{{user, memory, true}}}},
@@ -262,7 +262,7 @@ TEST(Progress, RanksThatAllSpinAreStalledUnlessTheyAlsoRead) {
   auto ranks = std::vector{rank(0, 1), rank(1, 1)};
   const std::vector gpus{gpu(0, 100, 80), gpu(1, 100, 85, 11)};
   EXPECT_EQ(steady(ranks, gpus).health(), "unknown");
-  ranks[0].stirred = ranks[1].stirred = false;
+  ranks[0].was_active = ranks[1].was_active = false;
   EXPECT_THAT(kinds(steady(ranks, gpus)), ElementsAre("stalled"));
   EXPECT_EQ(steady(ranks, {gpu(0, 100, 380), gpu(1, 100, 380, 11)}).health(), "healthy");
 }
@@ -272,7 +272,7 @@ TEST(Progress, SpinningIsToldByMemoryTrafficOnSmallAndLargeCards) {
     std::vector<ProcessReading> ranks;
     std::vector<GpuReading> gpus;
     for (int i = 0; i < count; ++i) {
-      ranks.emplace_back(count == 1 ? process(10, 1) : rank(i, 1)).stirred = false;
+      ranks.emplace_back(count == 1 ? process(10, 1) : rank(i, 1)).was_active = false;
       Sensors& sensors = gpus.emplace_back(gpu(i, 100, watts, 10 + i)).sensors;
       sensors.power_limit_watts = limit;
       sensors.memory_traffic_percent = traffic;

@@ -37,7 +37,7 @@ TEST(LeaseFolder, APostingCountsOnlyWhileItIsLocked) {
   const LeaseFolder folder(temporary.path());
   temporary.write("lease-dead", to_text({.pid = 1}));
   temporary.write("lease-dead.d/GPU-1.lock", "");
-  const Posting live = folder.post("lease-live", to_text({.pid = 2, .uuids = {"GPU-1"}}));
+  const LockedRecord live = folder.post("lease-live", to_text({.pid = 2, .uuids = {"GPU-1"}}));
   const auto leases = live_leases(folder);
   ASSERT_EQ(leases.size(), 1);
   EXPECT_EQ(leases[0].id, "live");

@@ -80,9 +80,9 @@ TEST(TrialCurve, JudgesAStepOnlyByItsLastValue) {
   std::vector<float> judged;
   TrialCurve curve(
       {}, [&](const Trace& trace) { return judged.emplace_back(trace.marks().back()) > 100; });
-  StepHabit habit = StepHabit::unknown;
+  StepPattern pattern = StepPattern::unknown;
   for (const CurvePoint point : {CurvePoint{0, 900}, {0, 5}, {1, 800}, {1, 4}, {2, 700}})
-    curve.add({point}, habit);
+    curve.add({point}, pattern);
   EXPECT_THAT(judged, ElementsAre(5, 4));
   EXPECT_FALSE(curve.is_pruned());
 }
@@ -90,9 +90,9 @@ TEST(TrialCurve, JudgesAStepOnlyByItsLastValue) {
 TEST(TrialCurve, ItsBestSurvivesALaterNan) {
   TrialCurve curve({.direction = Direction::maximize, .keeps_best = true},
                    [](const Trace&) { return false; });
-  StepHabit habit = StepHabit::once;
+  StepPattern pattern = StepPattern::once;
   for (const CurvePoint point : {CurvePoint{0, NAN}, {1, 3}, {2, 2}, {3, NAN}})
-    curve.add({point}, habit);
+    curve.add({point}, pattern);
   EXPECT_EQ(curve.result().value_or(TrialCurve::Reading()).point.step, 1);
 }
 

@@ -81,10 +81,10 @@ TEST_P(StorageContract, AWorkerOnThisHostIsAliveByItsLockHoweverOldItsHeartbeat)
   std::optional<Worker> other(std::in_place, database(), study);
   const WallTime now = WallClock::now();
   other->beat(now);
-  EXPECT_EQ(us.roll_call(now).size(), 2);
-  EXPECT_EQ(us.roll_call(now + 24h).size(), 2);
+  EXPECT_EQ(us.live_workers(now).size(), 2);
+  EXPECT_EQ(us.live_workers(now + 24h).size(), 2);
   other.reset();
-  EXPECT_THAT(us.roll_call(now), ElementsAre(us.id()));
+  EXPECT_THAT(us.live_workers(now), ElementsAre(us.id()));
 }
 
 TEST_P(StorageContract, AWorkerOnAnotherHostIsAliveWhileItsHeartbeatMovesWhateverItsClockSays) {
@@ -95,10 +95,10 @@ TEST_P(StorageContract, AWorkerOnAnotherHostIsAliveWhileItsHeartbeatMovesWhateve
   WallTime now = WallClock::now();
   const auto is_alive_after = [&](int beats) {
     for (int i = 0; i < beats; ++i) {
-      us.roll_call(now);
+      us.live_workers(now);
       us.beat(now += Worker::heartbeat_interval);
     }
-    return us.roll_call(now).contains("far");
+    return us.live_workers(now).contains("far");
   };
   EXPECT_TRUE(is_alive_after(3));
   database().query("UPDATE inspan_workers SET heartbeat = 2 WHERE worker_id = 'far'");

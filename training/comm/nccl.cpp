@@ -39,13 +39,13 @@ Link link_over_nccl(const c10::intrusive_ptr<c10d::Store>& /*store*/, int /*rank
 namespace {
 
 // Lives as long as the link. Left to itself, ProcessGroupNCCL warns and drops what is under way.
-class Closer {
+class BackendGuard {
  public:
-  explicit Closer(c10::intrusive_ptr<c10d::Backend> backend) : backend_(std::move(backend)) {}
-  Closer(const Closer&) = delete;
-  Closer& operator=(const Closer&) = delete;
+  explicit BackendGuard(c10::intrusive_ptr<c10d::Backend> backend) : backend_(std::move(backend)) {}
+  BackendGuard(const BackendGuard&) = delete;
+  BackendGuard& operator=(const BackendGuard&) = delete;
 
-  ~Closer() {
+  ~BackendGuard() {
     try {
       if (std::uncaught_exceptions() > 0) abort();
       if (!is_closed_.exchange(true)) backend_->shutdown();
@@ -74,7 +74,7 @@ Link link_over_nccl(const c10::intrusive_ptr<c10d::Store>& store, int rank, int 
   options->timeout = timeout;
   auto backend = c10::make_intrusive<NcclBackend>(store, rank, size, options);
   backend->setBoundDeviceId(device);
-  auto closer = std::make_shared<Closer>(backend);
+  auto closer = std::make_shared<BackendGuard>(backend);
   // Making the communicator needs all ranks, and a later send involves only two.
   std::vector first{at::zeros({1}, device)};
   backend->allreduce(first)->wait();

@@ -20,19 +20,19 @@ constexpr int beats_until_dead = 10;
 
 // One process's place at the store. The store does not tell who is connected, so each rank keeps a
 // counter rising, and makes it negative when it leaves.
-class Presence {
+class Heartbeat {
  public:
-  Presence(c10::intrusive_ptr<c10d::Store> shared, int rank, int ranks, Clock::duration patience)
+  Heartbeat(c10::intrusive_ptr<c10d::Store> shared, int rank, int ranks, Clock::duration patience)
       : store(std::move(shared)),
         timeout(patience),
         rank_(rank),
         ranks_(ranks),
         beat_(std::min<Clock::duration>(30s, patience / 3) / beats_until_dead),
         heart_([this](const std::stop_token& stop) { beat(stop); }) {}
-  Presence(const Presence&) = delete;
-  Presence& operator=(const Presence&) = delete;
+  Heartbeat(const Heartbeat&) = delete;
+  Heartbeat& operator=(const Heartbeat&) = delete;
 
-  ~Presence() {
+  ~Heartbeat() {
     heart_ = {};
     try {
       store->set(pulse_of(rank_), "-1");
@@ -96,7 +96,7 @@ class Presence {
 
 class StoreTransport final : public MessageTransport {
  public:
-  StoreTransport(std::shared_ptr<Presence> presence, std::string group, int own_rank,
+  StoreTransport(std::shared_ptr<Heartbeat> presence, std::string group, int own_rank,
                  std::vector<int> names)
       : MessageTransport(own_rank, std::move(names)),
         presence_(std::move(presence)),
@@ -181,13 +181,13 @@ class StoreTransport final : public MessageTransport {
     const auto outcome =
         presence_->await(piece.peer, limit, [&] { return is_broken_ || store.check({piece.key}); });
     if (is_broken_) throw Error("rank {} gave up its {}", own, action);
-    if (outcome == Presence::Outcome::late) {
+    if (outcome == Heartbeat::Outcome::late) {
       throw Error("rank {} waited {} for rank {} in {}", own, format_duration(presence_->timeout),
                   piece.peer, action);
     }
-    if (outcome != Presence::Outcome::done) {
+    if (outcome != Heartbeat::Outcome::done) {
       throw Error("lost a peer: rank {} {} while rank {} waited for it in {}", piece.peer,
-                  outcome == Presence::Outcome::left ? "left" : "fell silent", own, action);
+                  outcome == Heartbeat::Outcome::left ? "left" : "fell silent", own, action);
     }
     const auto value = store.get(piece.key);
     store.deleteKey(piece.key);
@@ -198,7 +198,7 @@ class StoreTransport final : public MessageTransport {
     std::ranges::copy(std::as_bytes(std::span(value)), piece.bytes.begin());
   }
 
-  std::shared_ptr<Presence> presence_;
+  std::shared_ptr<Heartbeat> presence_;
   std::string group_;
   int splits_ = 0;
   std::map<std::pair<std::string, bool>, std::int64_t> counts_;  // by route, and whether we send
@@ -212,7 +212,7 @@ class StoreTransport final : public MessageTransport {
 std::unique_ptr<Transport> join_through_store(c10::intrusive_ptr<c10d::Store> store, int rank,
                                               int ranks, Clock::duration timeout) {
   return std::make_unique<StoreTransport>(
-      std::make_shared<Presence>(std::move(store), rank, ranks, timeout), "", rank,
+      std::make_shared<Heartbeat>(std::move(store), rank, ranks, timeout), "", rank,
       all_ranks(ranks));
 }
 

@@ -17,7 +17,7 @@ namespace inspan {
 namespace {
 
 // Keeps the first failure, and ends all waits after it, also in the worlds that were split off.
-class Crew {
+class ThreadGroup {
  public:
   Link enlist(Link link) {
     if (!link.backend) return link;
@@ -90,12 +90,12 @@ void run_on_threads(int ranks, const std::function<void(const World&)>& work,
   const auto rendezvous = thread_rendezvous();
   const auto store = c10::make_intrusive<c10d::HashStore>();
   store->setTimeout(options.timeout);
-  Crew crew;
+  ThreadGroup threads_in_world;
   const auto join = [&](int rank, c10::Device device) {
     auto group = std::make_shared<Group>(rank, size, device);
     group->ranks_are_threads = size > 1;
     if (size == 1) return group;
-    group->link = crew.enlist(
+    group->link = threads_in_world.enlist(
         device.is_cpu()
             ? link_over(share_memory(rendezvous, "", rank, size, options.timeout), rank, size)
             : link_over_nccl(store, rank, size, device, options.timeout));
@@ -111,14 +111,14 @@ void run_on_threads(int ranks, const std::function<void(const World&)>& work,
       if (gpus > 0 && size > 1) world->group().host = join(rank, c10::kCPU);
       work(*world);
     } catch (...) {
-      crew.fail(rank);
+      threads_in_world.fail(rank);
     }
   };
   {
     std::vector<std::jthread> threads;
     for (int rank = 0; rank < size; ++rank) threads.emplace_back(be_rank, rank);
   }
-  crew.throw_any_failure();
+  threads_in_world.throw_any_failure();
 }
 
 }  // namespace inspan

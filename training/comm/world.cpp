@@ -10,9 +10,9 @@ namespace inspan {
 namespace {
 
 // A tensor as the back ends take it: contiguous, on the world's device, and of a dtype they know.
-class Parcel {
+class StagedTensor {
  public:
-  Parcel(const at::Tensor& tensor, c10::Device device, const char* call) : original_(tensor) {
+  StagedTensor(const at::Tensor& tensor, c10::Device device, const char* call) : original_(tensor) {
     if (!tensor.defined()) throw Error("{} got an undefined tensor", call);
     if (tensor.layout() != at::kStrided) throw Error("{} takes only dense tensors", call);
     is_copy_ =
@@ -87,37 +87,38 @@ std::string World::backend() const {
 }
 
 void World::all_reduce(const at::Tensor& tensor, Reduce op) const {
-  Parcel parcel(tensor, size() == 1 && tensor.defined() ? tensor.device() : device(), "all_reduce");
+  StagedTensor staged(tensor, size() == 1 && tensor.defined() ? tensor.device() : device(),
+                      "all_reduce");
   communicate(
       *group_, c10d::AllreduceOptions{.reduceOp = reduction_for(tensor, op)},
-      [&](auto& backend, auto& options) { return backend.allreduce(parcel.wire, options); });
-  parcel.unpack();
+      [&](auto& backend, auto& options) { return backend.allreduce(staged.wire, options); });
+  staged.unpack();
 }
 
 void World::broadcast(const at::Tensor& tensor, int root) const {
   check_rank(*group_, root, "broadcast");
-  Parcel parcel(tensor, device(), "broadcast");
+  StagedTensor staged(tensor, device(), "broadcast");
   communicate(*group_, c10d::BroadcastOptions{.rootRank = root}, [&](auto& backend, auto& options) {
-    return backend.broadcast(parcel.wire, options);
+    return backend.broadcast(staged.wire, options);
   });
-  if (rank() != root) parcel.unpack();
+  if (rank() != root) staged.unpack();
 }
 
 at::Tensor World::all_gather(const at::Tensor& tensor) const {
-  Parcel parcel(tensor, device(), "all_gather");
+  StagedTensor staged(tensor, device(), "all_gather");
   if (size() == 1) return tensor.detach().unsqueeze(0).clone(at::MemoryFormat::Contiguous);
   auto shape = tensor.sizes().vec();
   shape.insert(shape.begin(), size());
   const at::Tensor all = at::empty(shape, tensor.options().device(device()));
-  at::Tensor wire = Parcel::wire_form(all);
+  at::Tensor wire = StagedTensor::wire_form(all);
   communicate(*group_, c10d::AllgatherOptions(), [&](auto& backend, auto& options) {
-    return backend._allgather_base(wire, parcel.wire[0], options);
+    return backend._allgather_base(wire, staged.wire[0], options);
   });
   return all.to(tensor.device());
 }
 
 at::Tensor World::reduce_scatter(const at::Tensor& tensor, Reduce op) const {
-  Parcel parcel(tensor, device(), "reduce_scatter");
+  StagedTensor staged(tensor, device(), "reduce_scatter");
   const c10d::ReduceScatterOptions reduction{.reduceOp = reduction_for(tensor, op)};
   if (tensor.dim() == 0 || tensor.size(0) % size() != 0) {
     throw Error("reduce_scatter needs a first dimension that divides by {} ranks (got shape {})",
@@ -127,9 +128,9 @@ at::Tensor World::reduce_scatter(const at::Tensor& tensor, Reduce op) const {
   auto shape = tensor.sizes().vec();
   shape[0] /= size();
   const at::Tensor part = at::empty(shape, tensor.options().device(device()));
-  at::Tensor wire = Parcel::wire_form(part);
+  at::Tensor wire = StagedTensor::wire_form(part);
   communicate(*group_, reduction, [&](auto& backend, auto& options) {
-    return backend._reduce_scatter_base(wire, parcel.wire[0], options);
+    return backend._reduce_scatter_base(wire, staged.wire[0], options);
   });
   return part.to(tensor.device());
 }
@@ -152,10 +153,10 @@ void World::receive(const at::Tensor& tensor, int from) const {
 void World::send_receive(const at::Tensor& outgoing, int to, const at::Tensor& incoming,
                          int from) const {
   const auto wrap = [&](const at::Tensor& tensor, int peer, const char* call) {
-    if (!tensor.defined()) return std::optional<Parcel>();
+    if (!tensor.defined()) return std::optional<StagedTensor>();
     check_rank(*group_, peer, call);
     if (peer == rank()) throw Error("{} on rank {} names that rank itself", call, peer);
-    return std::make_optional<Parcel>(tensor, device(), call);
+    return std::make_optional<StagedTensor>(tensor, device(), call);
   };
   auto sent = wrap(outgoing, to, "send");
   auto received = wrap(incoming, from, "receive");

@@ -8,15 +8,15 @@
 
 namespace inspan {
 
-class Loader::Workings {
+class Loader::Impl {
  public:
-  Workings(std::shared_ptr<const Dataset> dataset, const World& ranks,
-           const SamplerOptions& sampling, const LoaderOptions& options)
+  Impl(std::shared_ptr<const Dataset> dataset, const World& ranks, const SamplerOptions& sampling,
+       const LoaderOptions& options)
       : world(ranks),
         given(dataset->size(), ranks, sampling),
         waiting(ranks.device()),
         dataset_(std::move(dataset)),
-        courier_(ranks.device()),
+        copier_(ranks.device()),
         ordered_(given),
         depth_(std::max({options.prefetch, options.threads, 1})),
         workers_(options.threads) {}
@@ -47,15 +47,15 @@ class Loader::Workings {
   void order_ahead() {
     while (coming_.size() < depth_ && (!given.options().evaluation || ordered_.epoch() == 0)) {
       coming_.push_back(workers_.start(
-          [this, share = ordered_.next()] { return courier_.fetch(*dataset_, share); }));
+          [this, share = ordered_.next()] { return copier_.fetch(*dataset_, share); }));
     }
   }
 
   std::shared_ptr<const Dataset> dataset_;
-  Courier courier_;
+  DeviceCopier copier_;
   DistributedSampler ordered_;
   std::size_t depth_;
-  std::deque<std::future<Delivery>> coming_;
+  std::deque<std::future<PendingBatch>> coming_;
   Workers workers_;
 };
 
@@ -63,7 +63,7 @@ Loader::Loader(std::shared_ptr<const Dataset> dataset, const World& world,
                const SamplerOptions& sampling, const LoaderOptions& options) {
   if (!dataset) throw Error("the loader's dataset is null");
   if (options.threads < 0) throw Error("a loader cannot have {} threads", options.threads);
-  workings_ = std::make_unique<Workings>(std::move(dataset), world, sampling, options);
+  impl_ = std::make_unique<Impl>(std::move(dataset), world, sampling, options);
 }
 
 Loader::Loader(Loader&&) noexcept = default;
@@ -72,31 +72,31 @@ Loader::~Loader() = default;
 
 Loader::Iterator& Loader::Iterator::operator++() {
   batch_ = {};
-  if (--left_ >= 0) batch_ = loader_->workings_->take();
+  if (--left_ >= 0) batch_ = loader_->impl_->take();
   return *this;
 }
 
 Loader::Iterator Loader::begin() {
-  if (sampler().options().evaluation) workings_->seek(0);
+  if (sampler().options().evaluation) impl_->seek(0);
   const std::int64_t steps = sampler().steps_per_epoch();
   return {*this, steps == 0 ? 0 : steps - (sampler().step() % steps)};
 }
 
 const World& Loader::world() const {
-  return workings_->world;
+  return impl_->world;
 }
 
 const DistributedSampler& Loader::sampler() const {
-  return workings_->given;
+  return impl_->given;
 }
 
 std::chrono::duration<double> Loader::waiting_time() const {
-  return workings_->waiting.total();
+  return impl_->waiting.total();
 }
 
 void Loader::load_state(const State& state) {
-  workings_->given.load_state(state);
-  workings_->seek(sampler().step());
+  impl_->given.load_state(state);
+  impl_->seek(sampler().step());
 }
 
 }  // namespace inspan

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "comm/devices.h"
-#include "data/courier.h"
+#include "data/device_copier.h"
 
 namespace inspan {
 
@@ -24,7 +24,7 @@ class Workers {
 
   ~Workers() { cancel(); }
 
-  std::future<Delivery> start(std::function<Delivery()> job) {
+  std::future<PendingBatch> start(std::function<PendingBatch()> job) {
     if (threads_.empty()) return std::async(std::launch::deferred, std::move(job));
     const std::scoped_lock lock(mutex_);
     has_jobs_.notify_one();
@@ -53,7 +53,7 @@ class Workers {
 
   std::mutex mutex_;
   std::condition_variable_any has_jobs_;
-  std::deque<std::packaged_task<Delivery()>> jobs_;
+  std::deque<std::packaged_task<PendingBatch()>> jobs_;
   std::vector<std::jthread> threads_;
 };
 

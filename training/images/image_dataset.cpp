@@ -48,9 +48,9 @@ Error unusable(const std::string& file, std::string_view reason) {
 
 }  // namespace
 
-class ImageDataset::Workings {
+class ImageDataset::Impl {
  public:
-  Workings(ImageFolder images, const ImageOptions& settings)
+  Impl(ImageFolder images, const ImageOptions& settings)
       : folder(std::move(images)), options(settings), cache_(settings.cache_bytes) {}
 
   // False if the file is skipped. Failures are not remembered, so that no batch depends on which
@@ -144,24 +144,24 @@ ImageDataset::ImageDataset(ImageFolder folder, const ImageOptions& options) {
   check_options(options);
   if (const auto& skipped = folder.skipped(); options.strict && !skipped.empty())
     throw unusable(skipped.begin()->first, skipped.begin()->second);
-  workings_ = std::make_unique<Workings>(std::move(folder), options);
+  impl_ = std::make_unique<Impl>(std::move(folder), options);
 }
 
 ImageDataset::~ImageDataset() = default;
 
 std::int64_t ImageDataset::size() const {
-  return workings_->folder.size();
+  return impl_->folder.size();
 }
 
 std::vector<at::Tensor> ImageDataset::load(const Share& share) const {
-  return workings_->draw_all<float>(share, normalising(workings_->options), /*pinned=*/false);
+  return impl_->draw_all<float>(share, normalising(impl_->options), /*pinned=*/false);
 }
 
 std::vector<at::Tensor> ImageDataset::load_compact(const Share& share, bool pinned) const {
   const Canvas rounding{.scale = {1, 1, 1}, .offset = {0.5F, 0.5F, 0.5F}};
-  auto tensors = workings_->draw_all<std::uint8_t>(share, rounding, pinned);
+  auto tensors = impl_->draw_all<std::uint8_t>(share, rounding, pinned);
   // These travel with the bytes, since a copy of their own would make the host wait.
-  const Canvas map = normalising(workings_->options);
+  const Canvas map = normalising(impl_->options);
   for (const auto& values : {map.scale, map.offset})
     tensors.push_back(at::tensor(at::ArrayRef<float>(values), at::kFloat).view({3, 1, 1}));
   return tensors;
@@ -170,13 +170,13 @@ std::vector<at::Tensor> ImageDataset::load_compact(const Share& share, bool pinn
 std::vector<at::Tensor> ImageDataset::expand(std::vector<at::Tensor> compact) const {
   const at::Tensor& bytes = compact.at(0);
   at::Tensor images =
-      at::empty(bytes.sizes(), bytes.options().dtype(at::kFloat), layout_of(workings_->options));
+      at::empty(bytes.sizes(), bytes.options().dtype(at::kFloat), layout_of(impl_->options));
   at::addcmul_out(images, /*offset*/ compact.at(4), bytes, /*scale*/ compact.at(3));
   return {images, compact[1], compact[2]};
 }
 
 SkippedFiles ImageDataset::skipped() const {
-  return workings_->skipped();
+  return impl_->skipped();
 }
 
 at::Tensor read_image(const Path& file, std::int64_t max_pixels) {

@@ -14,40 +14,41 @@
 namespace inspan {
 namespace {
 
-std::string class_of(const Shelf& shelf) {
-  return class_name(*shelf.folder.begin());
+std::string class_of(const FolderImages& images) {
+  return class_name(*images.path.begin());
 }
 
-void assign_labels(std::vector<Shelf>& shelves, ImageListing& listing) {
+void assign_labels(std::vector<FolderImages>& folders, ImageListing& listing) {
   if (listing.classes.empty()) {
     std::set<std::string> found;
-    for (const auto& shelf : shelves) found.insert(class_of(shelf));
+    for (const auto& images : folders) found.insert(class_of(images));
     listing.classes.assign(found.begin(), found.end());
   }
   std::map<std::string, std::int64_t> labels;
   for (std::int64_t label = 0; const auto& name : listing.classes)
     labels.emplace(class_name(name), label++);
-  for (auto& shelf : shelves) {
-    const auto label = labels.find(class_of(shelf));
+  for (auto& images : folders) {
+    const auto label = labels.find(class_of(images));
     if (label == labels.end()) {
       throw Error("{} is not one of the {} classes that are trained on{}",
-                  printable((listing.root / *shelf.folder.begin()).string()), labels.size(),
-                  printable(suggestion(class_of(shelf), listing.classes)));
+                  printable((listing.root / *images.path.begin()).string()), labels.size(),
+                  printable(suggestion(class_of(images), listing.classes)));
     }
-    shelf.label = label->second;
+    images.label = label->second;
   }
 }
 
-std::shared_ptr<const ImageListing> with_shelves(ImageListing listing, std::vector<Shelf> shelves) {
+std::shared_ptr<const ImageListing> with_folders(ImageListing listing,
+                                                 std::vector<FolderImages> folders) {
   std::size_t count = 0;
-  for (const auto& shelf : shelves) count += std::ranges::count(shelf.names, '\0');
+  for (const auto& images : folders) count += std::ranges::count(images.names, '\0');
   listing.entries.reserve(count);
-  for (std::uint32_t number = 0; number < shelves.size(); ++number) {
-    const std::string& names = shelves[number].names;
+  for (std::uint32_t number = 0; number < folders.size(); ++number) {
+    const std::string& names = folders[number].names;
     for (std::uint32_t at = 0; at < names.size(); at = names.find('\0', at) + 1)
       listing.entries.push_back({number, at});
   }
-  listing.shelves = std::make_shared<const std::vector<Shelf>>(std::move(shelves));
+  listing.folders = std::make_shared<const std::vector<FolderImages>>(std::move(folders));
   return std::make_shared<const ImageListing>(std::move(listing));
 }
 
@@ -65,30 +66,30 @@ ImageFolder::ImageFolder(std::shared_ptr<const ImageListing> listing)
 
 ImageFolder::ImageFolder(const Path& root, const std::vector<std::string>& classes) {
   ImageListing listing{.root = root, .classes = classes};
-  auto shelves = find_shelves(root, /*with_root=*/false, listing.skipped);
-  if (shelves.empty()) throw no_images(listing, "no class folder with images");
-  assign_labels(shelves, listing);
-  listing_ = with_shelves(std::move(listing), std::move(shelves));
+  auto folders = find_folders(root, /*with_root=*/false, listing.skipped);
+  if (folders.empty()) throw no_images(listing, "no class folder with images");
+  assign_labels(folders, listing);
+  listing_ = with_folders(std::move(listing), std::move(folders));
 }
 
 ImageFolder ImageFolder::unlabelled(const std::vector<Path>& paths) {
   ImageListing all;
-  std::vector<Shelf> shelves;
+  std::vector<FolderImages> folders;
   for (const Path& path : paths) {
     if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) {
-      shelves.push_back({.folder = path.parent_path(), .names = path.filename().string() + '\0'});
+      folders.push_back({.path = path.parent_path(), .names = path.filename().string() + '\0'});
       continue;
     }
     ImageListing part{.root = path};
-    auto found = find_shelves(path, /*with_root=*/true, part.skipped);
+    auto found = find_folders(path, /*with_root=*/true, part.skipped);
     if (found.empty()) throw no_images(part, "no images");
-    for (auto& shelf : found) {
-      shelf.folder = path / shelf.folder;
-      shelves.push_back(std::move(shelf));
+    for (auto& images : found) {
+      images.path = path / images.path;
+      folders.push_back(std::move(images));
     }
     all.skipped.merge(part.skipped);
   }
-  return ImageFolder(with_shelves(std::move(all), std::move(shelves)));
+  return ImageFolder(with_folders(std::move(all), std::move(folders)));
 }
 
 const std::vector<std::string>& ImageFolder::classes() const {
@@ -101,12 +102,12 @@ std::int64_t ImageFolder::size() const {
 
 Path ImageFolder::file(std::int64_t index) const {
   const auto entry = listing_->entries.at(index);
-  const Shelf& shelf = (*listing_->shelves)[entry.shelf];
-  return listing_->root / shelf.folder / &shelf.names[entry.name];
+  const FolderImages& images = (*listing_->folders)[entry.folder];
+  return listing_->root / images.path / &images.names[entry.name];
 }
 
 std::int64_t ImageFolder::label(std::int64_t index) const {
-  return (*listing_->shelves)[listing_->entries.at(index).shelf].label;
+  return (*listing_->folders)[listing_->entries.at(index).folder].label;
 }
 
 const SkippedFiles& ImageFolder::skipped() const {
@@ -116,9 +117,9 @@ const SkippedFiles& ImageFolder::skipped() const {
 std::string ImageFolder::fingerprint() const {
   std::string text = join(classes(), "/");
   for (const auto entry : listing_->entries) {
-    const Shelf& shelf = (*listing_->shelves)[entry.shelf];
-    fmt::format_to(std::back_inserter(text), "\n{} {}/{}", shelf.label, shelf.folder.native(),
-                   &shelf.names[entry.name]);
+    const FolderImages& images = (*listing_->folders)[entry.folder];
+    fmt::format_to(std::back_inserter(text), "\n{} {}/{}", images.label, images.path.native(),
+                   &images.names[entry.name]);
     if (text.size() > 1 << 16) text = stable_hash(text);
   }
   return stable_hash(text);
@@ -133,7 +134,7 @@ std::pair<ImageFolder, ImageFolder> ImageFolder::split(double fraction, std::uin
   };
   std::map<std::int64_t, Tally> tallies;
   for (std::int64_t i = 0; i < size(); ++i) ++tallies[label(i)].left;
-  ImageListing part{.root = listing_->root, .classes = classes(), .shelves = listing_->shelves};
+  ImageListing part{.root = listing_->root, .classes = classes(), .folders = listing_->folders};
   ImageListing rest = part;
   rest.skipped = skipped();
   std::int64_t total = 0;

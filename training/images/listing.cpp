@@ -62,17 +62,17 @@ class Walk {
     const std::pair identity(status.st_dev, status.st_ino);
     if (std::ranges::count(ancestors_, identity) > 0) return;
     Contents contents = contents_of(folder);
-    shelve(relative, std::exchange(contents.files, {}), takes_files);
+    add_folder(relative, std::exchange(contents.files, {}), takes_files);
     ancestors_.push_back(identity);
     for (const auto& name : contents.folders) enter(relative / name, true);
     ancestors_.pop_back();
   }
 
-  std::vector<Shelf> shelves;
+  std::vector<FolderImages> folders;
 
  private:
-  void shelve(const Path& relative, const std::vector<std::string>& files, bool takes_files) {
-    Shelf shelf{.folder = relative};
+  void add_folder(const Path& relative, const std::vector<std::string>& files, bool takes_files) {
+    FolderImages images{.path = relative};
     for (const auto& name : files) {
       if (!takes_files) {
         if (is_named_as_image(name)) {
@@ -81,11 +81,11 @@ class Walk {
           skipped_[root_ / name] = "it is a link that leads nowhere";
         }
       } else if (is_named_as_image(name) || starts_as_image(root_ / relative / name)) {
-        shelf.names.append(name).push_back('\0');
+        images.names.append(name).push_back('\0');
       }
     }
-    shelf.names.shrink_to_fit();
-    if (!shelf.names.empty()) shelves.push_back(std::move(shelf));
+    images.names.shrink_to_fit();
+    if (!images.names.empty()) folders.push_back(std::move(images));
   }
 
   bool starts_as_image(const Path& file) {
@@ -105,10 +105,10 @@ class Walk {
 
 }  // namespace
 
-std::vector<Shelf> find_shelves(const Path& root, bool with_root, SkippedFiles& skipped) {
+std::vector<FolderImages> find_folders(const Path& root, bool with_root, SkippedFiles& skipped) {
   Walk walk(root, skipped);
   walk.enter("", with_root);
-  return std::move(walk.shelves);
+  return std::move(walk.folders);
 }
 
 }  // namespace inspan

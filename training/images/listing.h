@@ -12,27 +12,27 @@ namespace inspan {
 
 // The images directly in one folder. A string for each of a million would take three times the
 // room.
-struct Shelf {
-  Path folder;  // from the root
+struct FolderImages {
+  Path path;  // from the root
   std::int64_t label = -1;
   std::string names;  // sorted, each ending in a null
 };
 
 struct ImageListing {
   struct Entry {
-    std::uint32_t shelf = 0;
-    std::uint32_t name = 0;  // where it starts in the shelf's names
+    std::uint32_t folder = 0;
+    std::uint32_t name = 0;  // where it starts in its folder's names
   };
 
   Path root;
   std::vector<std::string> classes;
-  std::shared_ptr<const std::vector<Shelf>> shelves;
+  std::shared_ptr<const std::vector<FolderImages>> folders;
   std::vector<Entry> entries;
   SkippedFiles skipped;
 };
 
 // The folders under `root` that hold images, each before those within it. It follows links, and
 // passes over what operating systems and editors leave behind.
-std::vector<Shelf> find_shelves(const Path& root, bool with_root, SkippedFiles& skipped);
+std::vector<FolderImages> find_folders(const Path& root, bool with_root, SkippedFiles& skipped);
 
 }  // namespace inspan

@@ -79,7 +79,7 @@ std::shared_ptr<Reducer> make_reducer(const Arguments&... arguments) {
 }
 
 // A backward pass through it reaches each input, and adds nothing to its gradient.
-struct Touch : torch::autograd::Function<Touch> {
+struct ZeroGradientLink : torch::autograd::Function<ZeroGradientLink> {
   static at::Tensor forward(torch::autograd::AutogradContext* context, at::TensorList inputs) {
     context->saved_data["inputs"] = static_cast<std::int64_t>(inputs.size());
     return inputs.front().new_zeros({});
@@ -172,7 +172,8 @@ void GradientReducer::average_now() {
   std::vector<at::Tensor> used = parameters_;
   std::erase_if(used, [](const at::Tensor& parameter) { return !parameter.grad().defined(); });
   // Even a rank with no gradient at all has to take part.
-  const at::Tensor root = Touch::apply(at::TensorList(used.empty() ? parameters_ : used));
+  const at::Tensor root =
+      ZeroGradientLink::apply(at::TensorList(used.empty() ? parameters_ : used));
   prepare_backward({root});
   root.backward();
   // Buckets in this pass's order would keep the real passes from overlapping.

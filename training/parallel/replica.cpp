@@ -48,7 +48,7 @@ void broadcast_together(const std::vector<at::Tensor>& buffers, const World& wor
 
 }  // namespace
 
-class Replica::Workings {
+class Replica::Impl {
  public:
   // Null if there is nothing to average. It is made anew when parameters are frozen or thawed.
   GradientReducer* reducer() {
@@ -88,7 +88,7 @@ class Replica::Workings {
 
 Replica::Replica(const std::shared_ptr<torch::nn::Module>& module, const World& world,
                  const DataParallelOptions& options)
-    : workings_(std::make_shared<Workings>(module, world, options)) {
+    : impl_(std::make_shared<Impl>(module, world, options)) {
   if (!module) throw Error("the module is null");
   if (options.bucket_bytes < 1)
     throw Error("bucket_bytes must be at least 1 (got {})", options.bucket_bytes);
@@ -99,8 +99,8 @@ Replica::Replica(const std::shared_ptr<torch::nn::Module>& module, const World& 
     if (!parameter.defined() || !seen.is_new(parameter)) continue;
     if (options.channels_last && parameter.dim() == 4)
       parameter.set_data(parameter.detach().clone(at::MemoryFormat::ChannelsLast));
-    workings_->parameters.push_back(parameter);
-    workings_->names.push_back(item.key());
+    impl_->parameters.push_back(parameter);
+    impl_->names.push_back(item.key());
   }
   if (world.size() == 1) return;
 
@@ -111,32 +111,32 @@ Replica::Replica(const std::shared_ptr<torch::nn::Module>& module, const World& 
   }
   check_same_model(*module, world);
   for (const auto& [name, tensor] : state_of(*module)) world.broadcast(tensor);
-  workings_->rebuild();
+  impl_->rebuild();
 }
 
 torch::nn::Module& Replica::module() const {
-  return *workings_->module;
+  return *impl_->module;
 }
 
 const World& Replica::world() const {
-  return workings_->world;
+  return impl_->world;
 }
 
 const std::vector<at::Tensor>& Replica::parameters() const {
-  return workings_->parameters;
+  return impl_->parameters;
 }
 
 Replica::NoSync Replica::no_sync() const {
   // A forward pass that had no backward pass has left it waiting for one.
-  if (workings_->current) workings_->current->cancel_backward();
-  return NoSync(workings_->syncs);
+  if (impl_->current) impl_->current->cancel_backward();
+  return NoSync(impl_->syncs);
 }
 
 void Replica::prepare_backward(const std::vector<at::Tensor>& outputs) const {
-  if (!workings_->syncs || !at::GradMode::is_enabled()) return;
-  GradientReducer* reducer = workings_->reducer();
+  if (!impl_->syncs || !at::GradMode::is_enabled()) return;
+  GradientReducer* reducer = impl_->reducer();
   if (reducer == nullptr) return;
-  if (outputs.empty() && workings_->options.find_unused_parameters) {
+  if (outputs.empty() && impl_->options.find_unused_parameters) {
     throw Error(
         "find_unused_parameters sees no tensor in the model's output; call the module itself, and "
         "then prepare_backward({{loss}})");
@@ -145,11 +145,11 @@ void Replica::prepare_backward(const std::vector<at::Tensor>& outputs) const {
 }
 
 void Replica::check_averaged() const {
-  if (workings_->current) workings_->current->check_averaged();
+  if (impl_->current) impl_->current->check_averaged();
 }
 
 void Replica::average_gradients() const {
-  if (GradientReducer* reducer = workings_->reducer()) reducer->average_now();
+  if (GradientReducer* reducer = impl_->reducer()) reducer->average_now();
 }
 
 }  // namespace inspan

@@ -79,7 +79,7 @@ void load_archive(torch::optim::Optimizer& optimizer, std::string_view bytes, c1
 
 }  // namespace
 
-class Checkpoints::Workings {
+class Checkpoints::Impl {
  public:
   struct Part {
     std::string name;
@@ -89,7 +89,7 @@ class Checkpoints::Workings {
     std::string file() const { return name + ".safetensors"; }
   };
 
-  Workings(const Path& path, World ranks, CheckpointOptions settings)
+  Impl(const Path& path, World ranks, CheckpointOptions settings)
       : world(std::move(ranks)), options(std::move(settings)) {
     if (options.keep < 1) throw Error("keep must be at least 1 (got {})", options.keep);
     if (!options.warn)
@@ -124,13 +124,13 @@ class Checkpoints::Workings {
 };
 
 Checkpoints::Checkpoints(const Path& folder, const World& world, const CheckpointOptions& options)
-    : workings_(std::make_unique<Workings>(folder, world, options)) {}
+    : impl_(std::make_unique<Impl>(folder, world, options)) {}
 
 Checkpoints::Checkpoints(const Path& folder, const Pipeline& pipeline,
                          const CheckpointOptions& options)
     : Checkpoints(folder, pipeline.world(), options) {
-  workings_->stage = pipeline.stages().rank();
-  workings_->stages = pipeline.stages().size();
+  impl_->stage = pipeline.stages().rank();
+  impl_->stages = pipeline.stages().size();
 }
 
 Checkpoints::Checkpoints(Checkpoints&&) noexcept = default;
@@ -138,25 +138,25 @@ Checkpoints& Checkpoints::operator=(Checkpoints&&) noexcept = default;
 Checkpoints::~Checkpoints() = default;
 
 void Checkpoints::add(const std::string& name, torch::nn::Module& module) {
-  const bool saves = workings_->speaks_for_stage();
-  workings_->add({name, [&module, saves] { return saves ? state_of(module) : State(); },
-                  [&module, is_whole = workings_->stages == 1](State state) {
-                    const State own = state_of(module);
-                    if (!is_whole)
-                      std::erase_if(state,
-                                    [&](const auto& entry) { return !own.contains(entry.first); });
-                    load_state(module, state);
-                  }});
+  const bool saves = impl_->speaks_for_stage();
+  impl_->add({name, [&module, saves] { return saves ? state_of(module) : State(); },
+              [&module, is_whole = impl_->stages == 1](State state) {
+                const State own = state_of(module);
+                if (!is_whole)
+                  std::erase_if(state,
+                                [&](const auto& entry) { return !own.contains(entry.first); });
+                load_state(module, state);
+              }});
 }
 
 void Checkpoints::add(const std::string& name, torch::optim::Optimizer& optimizer) {
-  const std::string key = fmt::format("stage{}", workings_->stage);
-  const auto save = [&optimizer, key, saves = workings_->speaks_for_stage()] {
+  const std::string key = fmt::format("stage{}", impl_->stage);
+  const auto save = [&optimizer, key, saves = impl_->speaks_for_stage()] {
     if (!saves) return State();
     return State{{key, archive_of(optimizer)},
                  {key + ".kind", tensor_from_bytes(kind_of(optimizer))}};
   };
-  const auto load = [&optimizer, key, &self = *workings_](const State& state) {
+  const auto load = [&optimizer, key, &self = *impl_](const State& state) {
     if (std::ssize(state) != 2 * self.stages)
       throw Error("it has {}, and this run {}", count_of(state.size() / 2, "stage"), self.stages);
     if (const at::Tensor kind = entry_in(state, key + ".kind");
@@ -164,14 +164,13 @@ void Checkpoints::add(const std::string& name, torch::optim::Optimizer& optimize
       throw Error("the optimizer was {}, and is now {}", bytes_in(kind), kind_of(optimizer));
     load_archive(optimizer, bytes_in(entry_in(state, key)), self.world.device());
   };
-  workings_->add({name, save, load});
+  impl_->add({name, save, load});
 }
 
 void Checkpoints::add(const std::string& name, std::function<State()> save,
                       std::function<void(const State&)> load) {
-  const std::string prefix =
-      workings_->stages == 1 ? "" : fmt::format("stage{}.", workings_->stage);
-  const auto save_own = [save = std::move(save), prefix, saves = workings_->speaks_for_stage()] {
+  const std::string prefix = impl_->stages == 1 ? "" : fmt::format("stage{}.", impl_->stage);
+  const auto save_own = [save = std::move(save), prefix, saves = impl_->speaks_for_stage()] {
     State state;
     for (const auto& [key, tensor] : save()) {
       if (saves) state[prefix + key] = tensor;
@@ -185,11 +184,11 @@ void Checkpoints::add(const std::string& name, std::function<State()> save,
     }
     load(state);
   };
-  workings_->add({name, save_own, load_own});
+  impl_->add({name, save_own, load_own});
 }
 
 bool Checkpoints::restore() {
-  Workings& self = *workings_;
+  Impl& self = *impl_;
   CheckpointFolder::Found found;
   on_rank_0(self.world, [&] {
     found = self.folder->read_newest(self.options.warn).value_or(CheckpointFolder::Found());
@@ -217,7 +216,7 @@ bool Checkpoints::restore() {
 }
 
 Path Checkpoints::save() {
-  Workings& self = *workings_;
+  Impl& self = *impl_;
   CheckpointFolder::Files files;
   for (const auto& part : self.parts)
     files[part.file()] = encode_safetensors(merge_on_rank_0(part.save(), self.world));

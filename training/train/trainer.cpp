@@ -15,10 +15,10 @@
 
 namespace inspan {
 
-class Trainer::Workings {
+class Trainer::Impl {
  public:
-  Workings(const World& world, torch::nn::Module& module, torch::optim::Optimizer& optimizer,
-           TrainerOptions options)
+  Impl(const World& world, torch::nn::Module& module, torch::optim::Optimizer& optimizer,
+       TrainerOptions options)
       : world_(world),
         module_(module),
         optimizer_(optimizer),
@@ -207,16 +207,14 @@ std::string EpochReport::times() const {
 
 Trainer::Trainer(const Replica& model, torch::optim::Optimizer& optimizer, LossFunction loss,
                  TrainerOptions options)
-    : workings_(std::make_unique<Workings>(model.world(), model.module(), optimizer,
-                                           std::move(options))) {
-  workings_->use(model, std::move(loss));
+    : impl_(std::make_unique<Impl>(model.world(), model.module(), optimizer, std::move(options))) {
+  impl_->use(model, std::move(loss));
 }
 
 Trainer::Trainer(Pipeline& model, torch::optim::Optimizer& optimizer, Criterion criterion,
                  TrainerOptions options)
-    : workings_(std::make_unique<Workings>(model.world(), model.module(), optimizer,
-                                           std::move(options))) {
-  workings_->use(model, std::move(criterion));
+    : impl_(std::make_unique<Impl>(model.world(), model.module(), optimizer, std::move(options))) {
+  impl_->use(model, std::move(criterion));
 }
 
 Trainer::Trainer(Trainer&&) noexcept = default;
@@ -224,7 +222,7 @@ Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;
 
 EpochReport Trainer::fit(Loader& loader) {
-  return workings_->fit(loader);
+  return impl_->fit(loader);
 }
 
 }  // namespace inspan

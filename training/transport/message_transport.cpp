@@ -49,8 +49,8 @@ void MessageTransport::reduce_scatter(const std::byte* all, Buffer part, Reduce 
 }
 
 void MessageTransport::exchange(std::optional<Message> outgoing, std::optional<Message> incoming) {
-  if (incoming) post_receive(*incoming, Channel::mail);
-  if (outgoing) post_send(*outgoing, Channel::mail);
+  if (incoming) post_receive(*incoming, Channel::point_to_point);
+  if (outgoing) post_send(*outgoing, Channel::point_to_point);
   finish(incoming ? "receive" : "send");
 }
 

@@ -19,7 +19,7 @@ class MessageTransport : public Transport {
 
  protected:
   // Messages from one rank to another keep their order within a channel.
-  enum class Channel : std::uint8_t { collective, mail };
+  enum class Channel : std::uint8_t { collective, point_to_point };
 
   // `names` has each member's rank in the first world, for errors.
   MessageTransport(int own_rank, std::vector<int> names);

@@ -19,7 +19,7 @@ namespace inspan {
 namespace {
 
 // Each side sends these. The one from rank 0 carries the segment.
-struct Greeting {
+struct Handshake {
   int rank = 0;
   int ranks = 0;
 };
@@ -112,8 +112,8 @@ class Meeting {
 
   // A failure shows when the answer is missing.
   void send(const Fd& link, int file = -1) const {
-    Greeting greeting = own_;
-    iovec data{&greeting, sizeof greeting};
+    Handshake handshake = own_;
+    iovec data{&handshake, sizeof handshake};
     alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof file)> control{};
     msghdr message{.msg_iov = &data, .msg_iovlen = 1};
     if (file >= 0) {
@@ -126,27 +126,27 @@ class Meeting {
     sendmsg(link.get(), &message, MSG_NOSIGNAL);
   }
 
-  Greeting receive(const Fd& link, int rank, Fd* file = nullptr) const {
+  Handshake receive(const Fd& link, int rank, Fd* file = nullptr) const {
     await(link, rank);
-    Greeting greeting;
-    iovec data{&greeting, sizeof greeting};
+    Handshake handshake;
+    iovec data{&handshake, sizeof handshake};
     alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
     msghdr message{.msg_iov = &data,
                    .msg_iovlen = 1,
                    .msg_control = control.data(),
                    .msg_controllen = file == nullptr ? 0 : control.size()};
-    if (recvmsg(link.get(), &message, MSG_CMSG_CLOEXEC) != sizeof greeting)
+    if (recvmsg(link.get(), &message, MSG_CMSG_CLOEXEC) != sizeof handshake)
       throw Error("lost a peer: rank {} ended while the ranks were meeting", rank);
-    if (file == nullptr) return greeting;
+    if (file == nullptr) return handshake;
     const cmsghdr* rights = CMSG_FIRSTHDR(&message);
     if (rights == nullptr) throw_errno("receive the ranks' shared memory", EMFILE);
     int fd = -1;
     std::memcpy(&fd, CMSG_DATA(rights), sizeof fd);
     *file = Fd(fd);
-    return greeting;
+    return handshake;
   }
 
-  Greeting own_;
+  Handshake own_;
   Clock::duration timeout_;
   Instant deadline_;
   sockaddr_un address_{.sun_family = AF_UNIX};
@@ -154,26 +154,27 @@ class Meeting {
 
 }  // namespace
 
-Rendezvous process_rendezvous(Clock::duration timeout) {
+SegmentRendezvous process_rendezvous(Clock::duration timeout) {
   return [timeout](const std::string& name, int rank, int ranks) {
     const Meeting meeting(name, rank, ranks, timeout);
     return rank == 0 ? meeting.host() : meeting.visit();
   };
 }
 
-Rendezvous thread_rendezvous() {
-  struct Board {
+SegmentRendezvous thread_rendezvous() {
+  struct Registry {
     std::mutex mutex;
     std::map<std::string, std::pair<std::shared_ptr<Segment>, int>> waiting;
   };
-  return [board = std::make_shared<Board>()](const std::string& name, int /*rank*/, int ranks) {
-    const std::scoped_lock lock(board->mutex);
-    auto& [posted, takers] = board->waiting[name];
-    if (!posted) posted = std::make_shared<Segment>(Segment::create_file(ranks), ranks);
-    auto segment = posted;
-    if (++takers == ranks) board->waiting.erase(name);
-    return segment;
-  };
+  return
+      [registry = std::make_shared<Registry>()](const std::string& name, int /*rank*/, int ranks) {
+        const std::scoped_lock lock(registry->mutex);
+        auto& [posted, takers] = registry->waiting[name];
+        if (!posted) posted = std::make_shared<Segment>(Segment::create_file(ranks), ranks);
+        auto segment = posted;
+        if (++takers == ranks) registry->waiting.erase(name);
+        return segment;
+      };
 }
 
 }  // namespace inspan

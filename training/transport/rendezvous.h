@@ -10,14 +10,14 @@
 namespace inspan {
 
 // Gives all who pass the same name the same segment.
-using Rendezvous =
+using SegmentRendezvous =
     std::function<std::shared_ptr<Segment>(const std::string& name, int rank, int ranks)>;
 
 // For processes of one user on one host. Rank 0 hands the segment out over an abstract Unix socket,
 // and each returns once all have it.
-Rendezvous process_rendezvous(Clock::duration timeout);
+SegmentRendezvous process_rendezvous(Clock::duration timeout);
 
 // For threads that share the result.
-Rendezvous thread_rendezvous();
+SegmentRendezvous thread_rendezvous();
 
 }  // namespace inspan

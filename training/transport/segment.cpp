@@ -14,7 +14,7 @@ namespace {
 
 std::size_t slots_offset(std::size_t ranks) {
   constexpr std::size_t page = 4096;
-  return (sizeof(Segment::Header) + (ranks * sizeof(Segment::Seat)) + page - 1) / page * page;
+  return (sizeof(Segment::Header) + (ranks * sizeof(Segment::RankSlot)) + page - 1) / page * page;
 }
 
 std::size_t rings_offset(std::size_t ranks) {
@@ -81,8 +81,8 @@ Segment::~Segment() {
   munmap(memory_, segment_bytes(ranks_));
 }
 
-Segment::Seat& Segment::seat(int rank) const {
-  return reinterpret_cast<Seat*>(memory_ + sizeof(Header))[rank];
+Segment::RankSlot& Segment::slot_of(int rank) const {
+  return reinterpret_cast<RankSlot*>(memory_ + sizeof(Header))[rank];
 }
 
 std::byte* Segment::slot(int rank, std::uint64_t turn) const {
@@ -94,7 +94,7 @@ Segment::Ring& Segment::ring(int from, int to) const {
 }
 
 bool Segment::is_gone(int rank) const {
-  if (seat(rank).has_left) return true;
+  if (slot_of(rank).has_left) return true;
   auto lock = sign_of_life(rank);
   return joins_processes_ && fcntl(file_.get(), F_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
 }

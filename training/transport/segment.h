@@ -48,25 +48,25 @@ class Segment {
   static constexpr int most_ranks = 256;
 
   // What a waiter sleeps on.
-  struct alignas(line) Bell {
-    std::atomic<std::uint32_t> rings;
+  struct alignas(line) Wakeup {
+    std::atomic<std::uint32_t> count;
     std::atomic<std::uint32_t> sleepers;
   };
 
   struct Header {
     alignas(line) std::atomic<std::uint64_t> arrivals;  // at meetings, of all ranks together
-    Bell bell;                                          // for meetings
+    Wakeup wakeup;                                      // for meetings
     alignas(line) std::atomic<bool> is_failing;
     std::atomic<bool> has_failed;  // `failure` is complete
     std::array<char, 500> failure;
   };
 
-  struct Seat {
+  struct RankSlot {
     alignas(line) std::array<Call, 2> calls;  // by the parity of the meeting
     alignas(line) std::atomic<std::uint64_t> meetings;
     std::atomic<bool> has_left;
     cpu_set_t cores;
-    Bell bell;  // for messages
+    Wakeup wakeup;  // for messages
   };
 
   // Bytes from one rank to another. The counts only ever rise.
@@ -86,7 +86,7 @@ class Segment {
   int ranks() const { return ranks_; }
   int file() const { return file_.get(); }
   Header& header() const { return *reinterpret_cast<Header*>(memory_); }
-  Seat& seat(int rank) const;
+  RankSlot& slot_of(int rank) const;
   // Each rank has two, so that it can fill one while the others still read the other.
   std::byte* slot(int rank, std::uint64_t turn) const;
   Ring& ring(int from, int to) const;

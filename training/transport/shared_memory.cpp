@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
-#include "transport/mail.h"
 #include "transport/members.h"
-#include "transport/team.h"
+#include "transport/point_to_point.h"
+#include "transport/segment_group.h"
 
 namespace inspan {
 namespace {
@@ -31,12 +31,12 @@ void copy_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
 
 class SharedMemory final : public Transport {
  public:
-  SharedMemory(Rendezvous rendezvous, std::string name, int rank, const std::vector<int>& names,
-               Clock::duration timeout)
+  SharedMemory(SegmentRendezvous rendezvous, std::string name, int rank,
+               const std::vector<int>& names, Clock::duration timeout)
       : rendezvous_(std::move(rendezvous)),
         name_(std::move(name)),
         timeout_(timeout),
-        team_(rendezvous_(name_, rank, static_cast<int>(names.size())), rank, names, timeout),
+        group_(rendezvous_(name_, rank, static_cast<int>(names.size())), rank, names, timeout),
         sources_(names.size()) {}
 
   std::string_view name() const override { return "shared memory"; }
@@ -44,35 +44,35 @@ class SharedMemory final : public Transport {
   void all_reduce(Buffer data, Reduce op) override {
     const Call call{
         .count = data.count, .kind = Call::Kind::all_reduce, .type = data.type, .op = op};
-    team_.throw_if_failed();
+    group_.throw_if_failed();
     if (data.bytes() <= largest_direct_reduction) return reduce_everywhere(data, call);
-    in_pieces(data.bytes(), portion() * team_.size(), [&](std::size_t start, std::size_t bytes) {
+    in_pieces(data.bytes(), portion() * group_.size(), [&](std::size_t start, std::size_t bytes) {
       reduce_in_shares(data.data + start, bytes, call);
     });
   }
 
   void broadcast(Buffer data, int root) override {
     const Call call{.count = data.count,
-                    .peer = team_.name(root),
+                    .peer = group_.name(root),
                     .kind = Call::Kind::broadcast,
                     .type = data.type};
-    team_.throw_if_failed();
+    group_.throw_if_failed();
     in_pieces(data.bytes(), Segment::slot_bytes, [&](std::size_t start, std::size_t bytes) {
       std::byte* shared = slot(root, turn_++);
-      if (team_.rank() == root) copy_bytes(shared, data.data + start, bytes);
-      team_.meet(call);
-      if (team_.rank() != root) copy_bytes(data.data + start, shared, bytes);
+      if (group_.rank() == root) copy_bytes(shared, data.data + start, bytes);
+      group_.meet(call);
+      if (group_.rank() != root) copy_bytes(data.data + start, shared, bytes);
     });
   }
 
   void all_gather(Buffer part, std::byte* all) override {
     const Call call{.count = part.count, .kind = Call::Kind::all_gather, .type = part.type};
-    team_.throw_if_failed();
+    group_.throw_if_failed();
     in_pieces(part.bytes(), Segment::slot_bytes, [&](std::size_t start, std::size_t bytes) {
       const auto turn = turn_++;
-      copy_bytes(slot(team_.rank(), turn), part.data + start, bytes);
-      team_.meet(call);
-      for (int peer = 0; peer < team_.size(); ++peer)
+      copy_bytes(slot(group_.rank(), turn), part.data + start, bytes);
+      group_.meet(call);
+      for (int peer = 0; peer < group_.size(); ++peer)
         copy_bytes(all + (peer * part.bytes()) + start, slot(peer, turn), bytes);
     });
   }
@@ -80,59 +80,59 @@ class SharedMemory final : public Transport {
   void reduce_scatter(const std::byte* all, Buffer part, Reduce op) override {
     const Call call{
         .count = part.count, .kind = Call::Kind::reduce_scatter, .type = part.type, .op = op};
-    const int rank = team_.rank();
-    team_.throw_if_failed();
+    const int rank = group_.rank();
+    group_.throw_if_failed();
     in_pieces(part.bytes(), portion(), [&](std::size_t start, std::size_t bytes) {
       const auto turn = turn_++;
-      for (int peer = 0; peer < team_.size(); ++peer) {
+      for (int peer = 0; peer < group_.size(); ++peer) {
         const std::byte* input = all + (peer * part.bytes()) + start;
         if (peer != rank) copy_bytes(slot(rank, turn) + (peer * portion()), input, bytes);
         sources_[peer] = peer == rank ? input : slot(peer, turn) + (rank * portion());
       }
-      team_.meet(call);
+      group_.meet(call);
       combine(sources_, part.data + start, nullptr, bytes / size_of(part.type), part.type, op);
     });
   }
 
   void exchange(std::optional<Message> outgoing, std::optional<Message> incoming) override {
-    exchange_mail(team_, outgoing, incoming);
+    send_and_receive(group_, outgoing, incoming);
   }
 
-  void barrier() override { team_.meet({}); }
+  void barrier() override { group_.meet({}); }
 
   std::unique_ptr<Transport> split(const std::vector<int>& members) override {
     const std::string name = fmt::format("{}/{}.{}", name_, splits_++, members.front());
     if (members.size() == 1) return nullptr;
     std::vector<int> names;
-    for (const int member : members) names.push_back(team_.name(member));
-    const auto rank = rank_among(members, team_.rank());
+    for (const int member : members) names.push_back(group_.name(member));
+    const auto rank = rank_among(members, group_.rank());
     return std::make_unique<SharedMemory>(rendezvous_, name, rank, names, timeout_);
   }
 
-  void abort(std::string_view reason) override { team_.announce_failure(reason); }
+  void abort(std::string_view reason) override { group_.announce_failure(reason); }
 
  private:
-  std::byte* slot(int rank, std::uint64_t turn) const { return team_.segment().slot(rank, turn); }
+  std::byte* slot(int rank, std::uint64_t turn) const { return group_.segment().slot(rank, turn); }
 
   // Of a slot, for each rank.
   std::size_t portion() const {
-    return Segment::slot_bytes / team_.size() / Segment::line * Segment::line;
+    return Segment::slot_bytes / group_.size() / Segment::line * Segment::line;
   }
 
   void reduce_everywhere(Buffer data, const Call& call) {
     const auto turn = turn_++;
-    copy_bytes(slot(team_.rank(), turn), data.data, data.bytes());
-    team_.meet(call);
-    for (int peer = 0; peer < team_.size(); ++peer)
-      sources_[peer] = peer == team_.rank() ? data.data : slot(peer, turn);
+    copy_bytes(slot(group_.rank(), turn), data.data, data.bytes());
+    group_.meet(call);
+    for (int peer = 0; peer < group_.size(); ++peer)
+      sources_[peer] = peer == group_.rank() ? data.data : slot(peer, turn);
     combine(sources_, data.data, nullptr, data.count, call.type, call.op);
   }
 
   // Each rank reduces one share, and leaves the result in place of the next rank's input. Those
   // cache lines have just come to it, so they cross between cores no more often than they must.
   void reduce_in_shares(std::byte* data, std::size_t bytes, const Call& call) {
-    const int rank = team_.rank();
-    const int size = team_.size();
+    const int rank = group_.rank();
+    const int size = group_.size();
     const std::size_t share = (((bytes - 1) / size / Segment::line) + 1) * Segment::line;
     const auto start_of = [&](int owner) { return std::min(owner * share, bytes); };
     const auto bytes_of = [&](int owner) { return start_of(owner + 1) - start_of(owner); };
@@ -145,19 +145,19 @@ class SharedMemory final : public Transport {
         copy_bytes(slot(rank, turn) + start_of(peer), data + start_of(peer), bytes_of(peer));
       sources_[peer] = (peer == rank ? data : slot(peer, turn)) + start_of(rank);
     }
-    team_.meet(call);
+    group_.meet(call);
     combine(sources_, data + start_of(rank), result_of(rank), bytes_of(rank) / size_of(call.type),
             call.type, call.op);
-    team_.meet(call);
+    group_.meet(call);
     for (int peer = 0; peer < size; ++peer) {
       if (peer != rank) copy_bytes(data + start_of(peer), result_of(peer), bytes_of(peer));
     }
   }
 
-  Rendezvous rendezvous_;
+  SegmentRendezvous rendezvous_;
   std::string name_;
   Clock::duration timeout_;
-  Team team_;
+  SegmentGroup group_;
   std::vector<const std::byte*> sources_;
   std::uint64_t turn_ = 0;  // a turn fills slots, and then holds at least one meeting
   int splits_ = 0;
@@ -165,8 +165,8 @@ class SharedMemory final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> share_memory(Rendezvous rendezvous, const std::string& name, int rank,
-                                        int ranks, Clock::duration timeout) {
+std::unique_ptr<Transport> share_memory(SegmentRendezvous rendezvous, const std::string& name,
+                                        int rank, int ranks, Clock::duration timeout) {
   return std::make_unique<SharedMemory>(std::move(rendezvous), name, rank, all_ranks(ranks),
                                         timeout);
 }

@@ -10,7 +10,7 @@ namespace inspan {
 
 // For ranks on one host. Beyond what every transport does, it notices a dead peer, and ranks whose
 // calls differ.
-std::unique_ptr<Transport> share_memory(Rendezvous rendezvous, const std::string& name, int rank,
-                                        int ranks, Clock::duration timeout);
+std::unique_ptr<Transport> share_memory(SegmentRendezvous rendezvous, const std::string& name,
+                                        int rank, int ranks, Clock::duration timeout);
 
 }  // namespace inspan

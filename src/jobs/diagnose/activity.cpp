@@ -61,7 +61,7 @@ std::optional<double> mean(const std::vector<double>& values) {
 
 GpuActivity summarise_gpu(std::span<const Sample> samples, const GpuReading& last) {
   GpuActivity gpu{.index = last.index,
-                  .claim = last.claim,
+                  .leased_by = last.leased_by,
                   .memory = memory_held(last),
                   .last = last.sensors,
                   .problem = last.occupancy.problem,

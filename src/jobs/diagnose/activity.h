@@ -71,7 +71,7 @@ struct TrainerActivity {
 
 struct GpuActivity {
   int index = 0;
-  Claim claim = Claim::none;
+  LeasedBy leased_by = LeasedBy::none;
   std::vector<pid_t> users;
   std::optional<double> busy;
   double peak_busy = 0;

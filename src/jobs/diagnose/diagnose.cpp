@@ -163,7 +163,7 @@ void note_blind_spots(const Sample& last, const Activity& activity, Diagnosis& d
           fmt::format("another job computes on GPU {} too, and is counted in its load", gpu.index));
     if (!gpu.problem.empty()) {
       diagnosis.doubt(fmt::format("GPU {} cannot be read: {}", gpu.index, gpu.problem));
-    } else if (!gpu.busy && (gpu.claim == Claim::own || !activity.has_lease)) {
+    } else if (!gpu.busy && (gpu.leased_by == LeasedBy::own || !activity.has_lease)) {
       diagnosis.doubt(fmt::format("the driver gives no utilisation for GPU {}", gpu.index));
     }
   }

@@ -34,14 +34,15 @@ std::string describe_load(const GpuActivity& gpu) {
   return fmt::format("GPU {} is {} busy", gpu.index, percent(gpu.busy.value_or(0)));
 }
 
-std::optional<Finding> outside_lease(const Activity& activity, Bar /*bar*/) {
+std::optional<Finding> outside_lease(const Activity& activity, Strictness /*strictness*/) {
   std::vector<int> used;
   bool intrudes = false;
   for (const auto& gpu : activity.gpus) {
     // A process outside Inspan is at fault only on a GPU that someone has leased.
-    if (gpu.claim == Claim::own || (gpu.claim == Claim::none && !activity.has_lease)) continue;
+    if (gpu.leased_by == LeasedBy::own || (gpu.leased_by == LeasedBy::none && !activity.has_lease))
+      continue;
     used.push_back(gpu.index);
-    intrudes = intrudes || gpu.claim == Claim::other;
+    intrudes = intrudes || gpu.leased_by == LeasedBy::other;
   }
   if (used.empty()) return std::nullopt;
   return Finding{.kind = "outside-lease",
@@ -52,11 +53,11 @@ std::optional<Finding> outside_lease(const Activity& activity, Bar /*bar*/) {
                                : "start it with inspan run, which waits for GPUs that are free"};
 }
 
-std::optional<Finding> throttled(const Activity& activity, Bar bar) {
+std::optional<Finding> throttled(const Activity& activity, Strictness strictness) {
   std::vector<int> indices;
   const GpuActivity* worst = nullptr;
   for (const auto& gpu : activity.gpus) {
-    if (!bar.at_least(1 - gpu.throttles.share(Throttle::none), 0.5)) continue;
+    if (!strictness.at_least(1 - gpu.throttles.share(Throttle::none), 0.5)) continue;
     indices.push_back(gpu.index);
     if (worst == nullptr || gpu.last.clock_percent < worst->last.clock_percent) worst = &gpu;
   }
@@ -85,13 +86,13 @@ std::optional<Finding> throttled(const Activity& activity, Bar bar) {
   return finding;
 }
 
-std::optional<Finding> imbalanced(const Activity& activity, Bar bar) {
+std::optional<Finding> imbalanced(const Activity& activity, Strictness strictness) {
   std::vector<std::string> evidence;
   const GpuActivity* loaded = nullptr;
   if (const auto [first, second] =
           top_two(activity, [](const GpuActivity& gpu) { return gpu.busy; });
       first != nullptr && first->spinning < 0.5 &&
-      bar.at_least(first->busy.value_or(0), std::max(0.4, 2 * second->busy.value_or(0)))) {
+      strictness.at_least(first->busy.value_or(0), std::max(0.4, 2 * second->busy.value_or(0)))) {
     evidence.push_back(fmt::format("{}, and no other more than {}", describe_load(*first),
                                    percent(second->busy.value_or(0))));
     loaded = first;
@@ -122,7 +123,7 @@ std::optional<Finding> imbalanced(const Activity& activity, Bar bar) {
   return Finding{.kind = "imbalanced", .evidence = join(evidence, "; "), .advice = advice};
 }
 
-std::optional<Finding> idle_gpu(const Activity& activity, Bar /*bar*/) {
+std::optional<Finding> idle_gpu(const Activity& activity, Strictness /*strictness*/) {
   std::vector<int> idle;
   Bytes held = 0;
   bool is_opened = false;

@@ -54,11 +54,11 @@ double blocked_share(const TrainerActivity& trainer) {
   return (1 - loader.busy) * share;
 }
 
-bool is_saturated(const TrainerActivity& trainer, Bar bar) {
+bool is_saturated(const TrainerActivity& trainer, Strictness strictness) {
   // What workers wait for is known only from a few looks, so a starved trainer needs less proof.
   const double enough = trainer.asleep() >= 0.75 && !trainer.has_peers ? 0.55 : 0.75;
-  return trainer.loader.workers > 0 && bar.at_least(trainer.asleep(), 0.2) &&
-         bar.at_least(trainer.loader.busy + blocked_share(trainer), enough);
+  return trainer.loader.workers > 0 && strictness.at_least(trainer.asleep(), 0.2) &&
+         strictness.at_least(trainer.loader.busy + blocked_share(trainer), enough);
 }
 
 // The share of the main thread's time in which it waits for data that its own process reads.
@@ -100,9 +100,10 @@ std::string main_thread_of(const TrainerActivity& trainer, const Activity& activ
   return activity.trainers.size() > 1 ? "the main thread of " + trainer.name : "the main thread";
 }
 
-std::optional<Finding> loader_cpu(const Activity& activity, Bar bar) {
+std::optional<Finding> loader_cpu(const Activity& activity, Strictness strictness) {
   const auto affected = starved(activity, [&](const TrainerActivity& trainer) {
-    return is_saturated(trainer, bar) && bar.at_least(trainer.loader.busy, blocked_share(trainer));
+    return is_saturated(trainer, strictness) &&
+           strictness.at_least(trainer.loader.busy, blocked_share(trainer));
   });
   if (affected.empty()) return std::nullopt;
   const TrainerActivity& trainer = *affected.front();
@@ -137,12 +138,12 @@ std::optional<Finding> loader_cpu(const Activity& activity, Bar bar) {
   return finding;
 }
 
-std::optional<Finding> loader_io(const Activity& activity, Bar bar) {
+std::optional<Finding> loader_io(const Activity& activity, Strictness strictness) {
   const auto affected = starved(activity, [&](const TrainerActivity& trainer) {
     const double blocked = blocked_share(trainer);
-    return (is_saturated(trainer, bar) && blocked > 0 &&
-            bar.at_least(blocked, trainer.loader.busy)) ||
-           bar.at_least(own_reading_share(trainer), 0.4);
+    return (is_saturated(trainer, strictness) && blocked > 0 &&
+            strictness.at_least(blocked, trainer.loader.busy)) ||
+           strictness.at_least(own_reading_share(trainer), 0.4);
   });
   if (affected.empty()) return std::nullopt;
   const TrainerActivity& trainer = *affected.front();
@@ -166,14 +167,14 @@ std::optional<Finding> loader_io(const Activity& activity, Bar bar) {
                  .advice = storage_advice(waits, trainer)};
 }
 
-std::optional<Finding> oversubscribed(const Activity& activity, Bar bar) {
+std::optional<Finding> oversubscribed(const Activity& activity, Strictness strictness) {
   const double queued = activity.demand - activity.cpu;
   const double others = std::max(activity.cores - activity.free_cores - activity.cpu, 0.0);
   // A little waiting does no harm while the GPUs are fed.
   const bool is_fed =
       !activity.gpus.empty() && std::ranges::all_of(activity.gpus, &GpuActivity::is_fed);
-  if (!bar.at_least(queued, std::max(0.5, (is_fed ? 2 : 0.45) * activity.cpu)) ||
-      !bar.at_least(activity.demand + others, 1.4 * activity.cores)) {
+  if (!strictness.at_least(queued, std::max(0.5, (is_fed ? 2 : 0.45) * activity.cpu)) ||
+      !strictness.at_least(activity.demand + others, 1.4 * activity.cores)) {
     return std::nullopt;
   }
   const std::size_t cores = std::max<std::size_t>(whole(activity.cores), 1);
@@ -212,22 +213,23 @@ std::optional<Finding> oversubscribed(const Activity& activity, Bar bar) {
   return Finding{.kind = "oversubscribed", .evidence = evidence, .advice = advice};
 }
 
-std::optional<Finding> host_bound(const Activity& activity, Bar bar) {
+std::optional<Finding> host_bound(const Activity& activity, Strictness strictness) {
   const auto affected = starved(activity, [&](const TrainerActivity& trainer) {
     const auto gpus = activity.gpus_of(trainer);
-    const bool loads_itself =
-        trainer.loader.workers == 0 && bar.at_least(trainer.phases.share(Phase::loading), 0.55);
+    const bool loads_itself = trainer.loader.workers == 0 &&
+                              strictness.at_least(trainer.phases.share(Phase::loading), 0.55);
     const bool idles = !gpus.empty() && std::ranges::all_of(gpus, [&](const GpuActivity* gpu) {
-      return gpu->busy && bar.at_most(*gpu->busy, 0.7);
+      return gpu->busy && strictness.at_most(*gpu->busy, 0.7);
     });
-    const bool is_busy = bar.at_least(trainer.busy, 0.8) ||
-                         (trainer.loader.workers == 0 && bar.at_least(trainer.busiest_other, 0.9));
+    const bool is_busy =
+        strictness.at_least(trainer.busy, 0.8) ||
+        (trainer.loader.workers == 0 && strictness.at_least(trainer.busiest_other, 0.9));
     return is_busy && (idles || (gpus.empty() && loads_itself));
   });
   if (affected.empty()) return std::nullopt;
   const TrainerActivity& trainer = *affected.back();
   Finding finding{.kind = "host-bound"};
-  finding.evidence = trainer.busy >= 0.8 * bar.height
+  finding.evidence = trainer.busy >= 0.8 * strictness.height
                          ? fmt::format("{} is {} busy{}", main_thread_of(trainer, activity),
                                        percent(trainer.busy), mostly_at(trainer))
                          : fmt::format("{} waits for another thread, which is {} busy",
@@ -242,7 +244,7 @@ std::optional<Finding> host_bound(const Activity& activity, Bar bar) {
     finding.evidence += fmt::format(
         "; it has no loader workers, and loads data itself {} of the time", percent(loading));
     finding.advice = add_workers + ", so that loading overlaps with training";
-  } else if (trainer.busy < 0.8 * bar.height) {
+  } else if (trainer.busy < 0.8 * strictness.height) {
     finding.advice = "if that thread loads the data, share its work out among processes";
   } else {
     finding.advice =

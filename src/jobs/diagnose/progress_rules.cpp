@@ -34,11 +34,11 @@ double waiting_on_cpu(const TrainerActivity& trainer) {
 }
 
 // The index of the one who waits least, if the others mostly wait much more.
-std::optional<std::size_t> odd_one_out(const std::vector<double>& waiting, Bar bar) {
+std::optional<std::size_t> odd_one_out(const std::vector<double>& waiting, Strictness strictness) {
   if (waiting.size() < 2) return std::nullopt;
   auto sorted = waiting;
   std::ranges::sort(sorted);
-  if (!bar.at_least(sorted[sorted.size() / 2] - sorted.front(), 0.35)) return std::nullopt;
+  if (!strictness.at_least(sorted[sorted.size() / 2] - sorted.front(), 0.35)) return std::nullopt;
   return std::ranges::min_element(waiting) - waiting.begin();
 }
 
@@ -72,7 +72,7 @@ Finding blame(const std::string& who, const std::string& evidence) {
                                 who)};
 }
 
-std::optional<Finding> gpu_straggler(const Activity& activity, Bar bar) {
+std::optional<Finding> gpu_straggler(const Activity& activity, Strictness strictness) {
   std::vector<const GpuActivity*> gpus;
   std::vector<double> waiting;
   for (const auto& gpu : activity.gpus) {
@@ -80,7 +80,7 @@ std::optional<Finding> gpu_straggler(const Activity& activity, Bar bar) {
     gpus.push_back(&gpu);
     waiting.push_back(waiting_on_gpu(gpu, activity));
   }
-  const auto late = odd_one_out(waiting, bar);
+  const auto late = odd_one_out(waiting, strictness);
   if (!late) return std::nullopt;
   const GpuActivity& slow = *gpus[*late];
   const GpuActivity& other = *gpus[std::ranges::max_element(waiting) - waiting.begin()];
@@ -125,14 +125,14 @@ bool is_quiet(const Sample& sample, const Roles& roles) {
     const bool computes = process.cpu > sample.elapsed / 10 ||
                           (has_role && process.main_demand > sample.elapsed / 40 &&
                            process.cpu > sample.elapsed / 40);
-    return (has_role && process.stirred) || (computes && !spins_for(process));
+    return (has_role && process.was_active) || (computes && !spins_for(process));
   });
 }
 
 }  // namespace
 
-std::optional<Finding> straggler(const Activity& activity, Bar bar) {
-  if (auto finding = gpu_straggler(activity, bar)) return finding;
+std::optional<Finding> straggler(const Activity& activity, Strictness strictness) {
+  if (auto finding = gpu_straggler(activity, strictness)) return finding;
   std::vector<const TrainerActivity*> ranks;
   std::vector<double> waiting;
   for (const auto& trainer : activity.trainers) {
@@ -140,7 +140,7 @@ std::optional<Finding> straggler(const Activity& activity, Bar bar) {
     ranks.push_back(&trainer);
     waiting.push_back(waiting_on_cpu(trainer));
   }
-  const auto late = odd_one_out(waiting, bar);
+  const auto late = odd_one_out(waiting, strictness);
   if (!late) return std::nullopt;
   const TrainerActivity& slow = *ranks[*late];
   return blame(slow.name, fmt::format("the other ranks wait up to {} of the time for {}, which {}",

@@ -25,7 +25,7 @@ Members gather(std::span<const Sample> samples) {
       member.last = &process;
       member.demand += process.demand;
       ++member.looks;
-      member.stirs += static_cast<int>(process.stirred ||
+      member.stirs += static_cast<int>(process.was_active ||
                                        (process.main_turns > 0 && process.wait != Wait::timer));
       member.blocked +=
           static_cast<int>(process.wait == Wait::storage || process.wait == Wait::timer ||

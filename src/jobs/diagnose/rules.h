@@ -10,30 +10,31 @@
 // One function for each kind of finding. docs/diagnosis.md lists their thresholds.
 namespace inspan {
 
-// A finding has to clear the full bar over the whole watch, and a lower one in each part of it.
-struct Bar {
+// A finding has to meet its thresholds in full over the whole watch, and at a lower `height` in
+// each part of the watch.
+struct Strictness {
   double height = 1;
 
   bool at_least(double value, double threshold) const { return value >= threshold * height; }
   bool at_most(double value, double threshold) const { return value * height <= threshold; }
 };
 
-using Rule = std::optional<Finding> (*)(const Activity&, Bar);
+using Rule = std::optional<Finding> (*)(const Activity&, Strictness);
 
 // host_rules.cpp
-std::optional<Finding> loader_cpu(const Activity& activity, Bar bar);
-std::optional<Finding> loader_io(const Activity& activity, Bar bar);
-std::optional<Finding> oversubscribed(const Activity& activity, Bar bar);
-std::optional<Finding> host_bound(const Activity& activity, Bar bar);
+std::optional<Finding> loader_cpu(const Activity& activity, Strictness strictness);
+std::optional<Finding> loader_io(const Activity& activity, Strictness strictness);
+std::optional<Finding> oversubscribed(const Activity& activity, Strictness strictness);
+std::optional<Finding> host_bound(const Activity& activity, Strictness strictness);
 
 // gpu_rules.cpp
-std::optional<Finding> outside_lease(const Activity& activity, Bar bar);
-std::optional<Finding> throttled(const Activity& activity, Bar bar);
-std::optional<Finding> imbalanced(const Activity& activity, Bar bar);
-std::optional<Finding> idle_gpu(const Activity& activity, Bar bar);
+std::optional<Finding> outside_lease(const Activity& activity, Strictness strictness);
+std::optional<Finding> throttled(const Activity& activity, Strictness strictness);
+std::optional<Finding> imbalanced(const Activity& activity, Strictness strictness);
+std::optional<Finding> idle_gpu(const Activity& activity, Strictness strictness);
 
 // progress_rules.cpp
-std::optional<Finding> straggler(const Activity& activity, Bar bar);
+std::optional<Finding> straggler(const Activity& activity, Strictness strictness);
 // The last samples, in which the job did nothing.
 std::span<const Sample> quiet_tail(std::span<const Sample> samples, const Roles& roles);
 // From the activity of those.

@@ -31,7 +31,7 @@ void add_gpus(Sample& sample, std::vector<GpuReading> all) {
           return process.computes && is_foreign(process) && read_process_stat(process.pid);
         });
     if (processes) std::erase_if(*processes, is_foreign);
-    if (gpu.claim == Claim::own || (processes && !processes->empty()))
+    if (gpu.leased_by == LeasedBy::own || (processes && !processes->empty()))
       sample.gpus.push_back(std::move(gpu));
   }
   if (sample.gpus.empty() && std::ranges::any_of(all, has_unseen_users, &GpuReading::occupancy)) {

@@ -36,7 +36,7 @@ struct ProcessReading {
   std::uint64_t main_turns = 0;
 
   Wait wait = Wait::none;   // of the main thread, at this moment
-  bool stirred = false;     // it started, reaped a child, or its main thread read or wrote
+  bool was_active = false;  // it started, reaped a child, or its main thread read or wrote
   bool is_served = false;   // another of its threads read, and the main one woke
   bool is_private = false;  // another user's, so its reads and writes cannot be seen
   bool loads_code = false;  // it imported a module or mapped a library
@@ -50,11 +50,11 @@ struct ProcessReading {
 };
 
 // Whose lease a GPU is under.
-enum class Claim : std::uint8_t { none, own, other };
+enum class LeasedBy : std::uint8_t { none, own, other };
 
 struct GpuReading {
   int index = 0;
-  Claim claim = Claim::none;
+  LeasedBy leased_by = LeasedBy::none;
   Occupancy occupancy;
   Sensors sensors;
   bool is_shared = false;  // with another job, so its load says little about this one

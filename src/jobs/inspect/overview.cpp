@@ -47,7 +47,7 @@ std::string brief_command(const ProcessDetails& process) {
   return shell_line_without_passwords(words);
 }
 
-std::vector<JobRecord> Surveyor::own_jobs() {
+std::vector<JobRecord> OverviewReader::own_jobs() {
   std::vector<JobRecord> alive;
   for (const int id : numbered_entries(jobs_folder_)) {
     auto record = ended_jobs_.contains(id) ? std::nullopt : find_job(jobs_folder_, id);
@@ -57,7 +57,7 @@ std::vector<JobRecord> Surveyor::own_jobs() {
   return alive;
 }
 
-std::vector<ListedProcess> Surveyor::read_processes(const Status& status) {
+std::vector<ListedProcess> OverviewReader::read_processes(const Status& status) {
   auto before = std::exchange(processes_, {});
   const auto refresh = [&](pid_t pid) {
     const auto stat = read_process_stat(pid);
@@ -87,7 +87,7 @@ std::vector<ListedProcess> Surveyor::read_processes(const Status& status) {
   return listed;
 }
 
-void Surveyor::add_outsiders(std::span<const ListedProcess> processes, Jobs& jobs) const {
+void OverviewReader::add_outsiders(std::span<const ListedProcess> processes, Jobs& jobs) const {
   for (const auto& [gpu, on_gpu, details] : processes) {
     if (!on_gpu.computes || !details) continue;
     const KnownProcess& known = processes_.at(on_gpu.pid);
@@ -111,8 +111,8 @@ void Surveyor::add_outsiders(std::span<const ListedProcess> processes, Jobs& job
   }
 }
 
-Diagnosis Surveyor::diagnose(const ListedJob& job, const GpuScene& scene,
-                             std::map<pid_t, Tree>& old_trees) {
+Diagnosis OverviewReader::diagnose(const ListedJob& job, const GpuScene& scene,
+                                   std::map<pid_t, Tree>& old_trees) {
   std::vector<std::pair<std::string, Diagnosis>> parts;
   for (const pid_t root : job.is_outside ? std::vector{job.pid} : keepers_of(job.pid)) {
     if (auto report = job.is_outside ? std::nullopt : read_health_report(root)) {
@@ -141,7 +141,7 @@ Diagnosis Surveyor::diagnose(const ListedJob& job, const GpuScene& scene,
   return diagnosis;
 }
 
-Overview Surveyor::look(GpuScene scene) {
+Overview OverviewReader::look(GpuScene scene) {
   Overview overview;
   scene.leases = live_leases(folder_);
   if (scene.readings) {

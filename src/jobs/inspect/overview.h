@@ -49,9 +49,9 @@ struct Overview {
 };
 
 // Takes one overview after another. A look can block on the home folder or on a stuck process.
-class Surveyor {
+class OverviewReader {
  public:
-  Surveyor(const Path& lease_folder, Path jobs)
+  OverviewReader(const Path& lease_folder, Path jobs)
       : folder_(lease_folder), jobs_folder_(std::move(jobs)) {}
 
   // Fills in the scene's leases.

@@ -26,15 +26,15 @@ bool TreeWatch::look(const GpuScene& scene) {
   if (scene.readings && scene.problem.empty() && scene.readings->kind == DeviceKind::gpu) {
     std::vector<GpuReading> gpus;
     for (const auto& [device, occupancy, sensors] : scene.readings->devices) {
-      Claim claim = leased.contains(device.uuid) ? Claim::other : Claim::none;
-      if (lease_ && lease_->contains(device.uuid)) claim = Claim::own;
-      gpus.push_back({device.index, claim, occupancy, sensors});
+      LeasedBy leased_by = leased.contains(device.uuid) ? LeasedBy::other : LeasedBy::none;
+      if (lease_ && lease_->contains(device.uuid)) leased_by = LeasedBy::own;
+      gpus.push_back({device.index, leased_by, occupancy, sensors});
     }
     add_gpus(sample, std::move(gpus));
     if (is_on_cpus) sample.gpu_problem.clear();
     // A lost GPU no longer tells its UUID.
     if (lease_ && !is_on_cpus &&
-        std::cmp_less(std::ranges::count(sample.gpus, Claim::own, &GpuReading::claim),
+        std::cmp_less(std::ranges::count(sample.gpus, LeasedBy::own, &GpuReading::leased_by),
                       lease_->size())) {
       sample.gpu_problem =
           "a GPU of its lease cannot be read; inspan status shows whether it is lost";

@@ -28,8 +28,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Occupancy, problem, memory_used, memory_total
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sensors, celsius, utilization_percent, power_watts,
                                    power_limit_watts, throttle, clock_percent,
                                    memory_traffic_percent)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuReading, index, claim, occupancy, sensors)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuNews, gpus, lasts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuReading, index, leased_by, occupancy, sensors)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuUpdate, gpus, lasts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Usage, time, cpu_time, gpu_time, gpu_busy_time, peak_gpu_memory,
                                    gpu_memory, first_findings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Command, program, arguments)
@@ -45,7 +45,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankFailure, rank, status, exception, locatio
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JobResult, failures, stopped_ranks, stop_signal, error,
                                    error_status, usage)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeeperWarning, text, new_port)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InterruptForgiven, forgiven)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DebuggerInterrupt, forgiven)
 
 namespace {
 
@@ -66,11 +66,11 @@ std::string encode(const KeeperMessage& message) {
   return std::visit([](const auto& content) { return pack(content); }, message);
 }
 
-std::string encode(const GpuNews& news) {
+std::string encode(const GpuUpdate& news) {
   return pack(news);
 }
 
-GpuNews decode_news(std::string_view bytes) {
+GpuUpdate decode_gpu_update(std::string_view bytes) {
   return nlohmann::json::from_msgpack(bytes);
 }
 
@@ -81,7 +81,7 @@ KeeperSpec decode_spec(std::string_view bytes) {
 KeeperMessage decode_message(std::string_view bytes) {
   const auto message = nlohmann::json::from_msgpack(bytes);
   if (message.contains("text")) return message.get<KeeperWarning>();
-  if (message.contains("forgiven")) return InterruptForgiven();
+  if (message.contains("forgiven")) return DebuggerInterrupt();
   return message.get<JobResult>();
 }
 

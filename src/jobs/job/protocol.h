@@ -17,7 +17,7 @@
 
 // What a launcher and its keeper say to each other. Both are the same executable, so nothing here
 // has to stay compatible. The launcher leaves a KeeperSpec in a memory file, then sends Orders and
-// GpuNews over a socket; the keeper sends warnings, and one JobResult when no process is left.
+// GpuUpdate over a socket; the keeper sends warnings, and one JobResult when no process is left.
 namespace inspan {
 
 // The keeper's argv[0] and process name. It holds neither "inspan" nor the job's command, so that
@@ -71,7 +71,7 @@ struct Order {
 };
 
 // The keeper stays small by never loading the driver, so its launcher reads the GPUs for it.
-struct GpuNews {
+struct GpuUpdate {
   std::vector<GpuReading> gpus;
   Clock::duration lasts{};
 };
@@ -96,17 +96,17 @@ struct KeeperWarning {
 };
 
 // The Ctrl-C was meant for a debugger, and the job goes on.
-struct InterruptForgiven {
+struct DebuggerInterrupt {
   bool forgiven = true;
 };
 
-using KeeperMessage = std::variant<KeeperWarning, InterruptForgiven, JobResult>;
+using KeeperMessage = std::variant<KeeperWarning, DebuggerInterrupt, JobResult>;
 
 std::string encode(const KeeperSpec& spec);
 std::string encode(const KeeperMessage& message);
 // Always longer than an Order.
-std::string encode(const GpuNews& news);
-GpuNews decode_news(std::string_view bytes);
+std::string encode(const GpuUpdate& news);
+GpuUpdate decode_gpu_update(std::string_view bytes);
 KeeperSpec decode_spec(std::string_view bytes);
 KeeperMessage decode_message(std::string_view bytes);
 

@@ -155,20 +155,20 @@ void WarmStart::end() {
   output_pipe_.close();
 }
 
-Sleeper parse_sleeper(std::string_view argument) {
+WarmRank parse_warm_rank(std::string_view argument) {
   const auto parts = split(argument, ':');
-  Sleeper sleeper{.pid = static_cast<pid_t>(parse_integer(parts.front()).value_or(0)),
-                  .socket = Fd(static_cast<int>(parse_integer(parts.back()).value_or(-1)))};
-  if (sleeper.pid <= 0 || fcntl(sleeper.socket.get(), F_SETFD, FD_CLOEXEC) != 0) {
+  WarmRank warm_rank{.pid = static_cast<pid_t>(parse_integer(parts.front()).value_or(0)),
+                     .socket = Fd(static_cast<int>(parse_integer(parts.back()).value_or(-1)))};
+  if (warm_rank.pid <= 0 || fcntl(warm_rank.socket.get(), F_SETFD, FD_CLOEXEC) != 0) {
     throw UsageError("{} names no sleeping process", argument);
   }
-  return sleeper;
+  return warm_rank;
 }
 
-pid_t wake(Sleeper sleeper, const SpawnOptions& options) {
-  setpgid(sleeper.pid, sleeper.pid);
-  if (!send_request(sleeper.socket, options)) throw_errno("start a warm rank");
-  return sleeper.pid;
+pid_t wake(WarmRank warm_rank, const SpawnOptions& options) {
+  setpgid(warm_rank.pid, warm_rank.pid);
+  if (!send_request(warm_rank.socket, options)) throw_errno("start a warm rank");
+  return warm_rank.pid;
 }
 
 }  // namespace inspan

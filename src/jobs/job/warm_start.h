@@ -55,14 +55,14 @@ class WarmStart {
 };
 
 // A keeper's child that is a warm Python, and waits to be told what to run.
-struct Sleeper {
+struct WarmRank {
   pid_t pid = 0;
   Fd socket;
 };
 
-Sleeper parse_sleeper(std::string_view argument);
+WarmRank parse_warm_rank(std::string_view argument);
 
 // As `spawn`, for a rank in a group of its own.
-pid_t wake(Sleeper sleeper, const SpawnOptions& options);
+pid_t wake(WarmRank warm_rank, const SpawnOptions& options);
 
 }  // namespace inspan

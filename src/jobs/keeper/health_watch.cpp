@@ -29,7 +29,7 @@ HealthWatch::HealthWatch(const KeeperSpec& spec)
                  : ""),
       next_look_(start_ + pause_after_look(0s, 0s)) {}
 
-void HealthWatch::hear(GpuNews news) {
+void HealthWatch::hear(GpuUpdate news) {
   news_expires_ = Clock::now() + news.lasts;
   news_ = std::move(news);
 }

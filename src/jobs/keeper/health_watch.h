@@ -19,7 +19,7 @@ class HealthWatch {
  public:
   explicit HealthWatch(const KeeperSpec& spec);
 
-  void hear(GpuNews news);
+  void hear(GpuUpdate news);
   void watch(PollSet& events) const;
   // `ranks` maps process ids to ranks.
   void poll(const std::map<pid_t, int>& ranks);
@@ -40,7 +40,7 @@ class HealthWatch {
   std::string trial_;
   Instant start_ = Clock::now();
   Instant next_look_;
-  GpuNews news_;
+  GpuUpdate news_;
   Instant news_expires_;
   Usage usage_;
   Fd report_;

@@ -33,15 +33,15 @@ Clock::duration shortest_stall(const Limits& limits) {
 
 class Keeper {
  public:
-  Keeper(KeeperSpec spec, Fd launcher, std::vector<Sleeper> sleepers)
+  Keeper(KeeperSpec spec, Fd launcher, std::vector<WarmRank> warm_ranks)
       : spec_(std::move(spec)),
         launcher_(std::move(launcher)),
-        sleepers_(std::move(sleepers)),
+        warm_ranks_(std::move(warm_ranks)),
         output_(spec_) {
     for (const int fd : spec_.lease_fds) fcntl(lease_.emplace_back(fd).get(), F_SETFD, FD_CLOEXEC);
     for (const int fd : spec_.held_fds) fcntl(fd, F_SETFD, FD_CLOEXEC);
     // The reaper spares the children that we start with.
-    for (const auto& sleeper : sleepers_) reaper_.forget(sleeper.pid);
+    for (const auto& warm_rank : warm_ranks_) reaper_.forget(warm_rank.pid);
   }
 
   void run() {
@@ -83,11 +83,11 @@ class Keeper {
 
   void attempt() {
     Ranks ranks(spec_, output_, result_);
-    ranks.start(std::exchange(sleepers_, {}));
+    ranks.start(std::exchange(warm_ranks_, {}));
     stall_.saw_progress();
     bool had_output = false;
     do {
-      if (ranks.take_forgiveness()) tell_launcher(InterruptForgiven(), MSG_DONTWAIT);
+      if (ranks.take_debugger_interrupt()) tell_launcher(DebuggerInterrupt(), MSG_DONTWAIT);
       PollSet events;
       events.wake_on(signals_.fd());
       events.wake_on(launcher_.get());
@@ -144,7 +144,7 @@ class Keeper {
       if (message->size() == sizeof(Order)) {
         std::memcpy(&orders.emplace_back(), message->data(), sizeof(Order));
       } else {
-        health_.hear(decode_news(*message));
+        health_.hear(decode_gpu_update(*message));
       }
     }
     // The launcher is dead, and nobody asked for a job to outlive it.
@@ -196,7 +196,7 @@ class Keeper {
 
   KeeperSpec spec_;
   Fd launcher_;
-  std::vector<Sleeper> sleepers_;
+  std::vector<WarmRank> warm_ranks_;
   std::vector<Fd> lease_;
   Reaper reaper_;
   // A scheduler may send the last two to every process of a job.
@@ -225,9 +225,9 @@ int keep_job(std::span<const std::string> arguments) {
   Fd launcher = inherited(0);
   fcntl(launcher.get(), F_SETFD, FD_CLOEXEC);
   auto spec = decode_spec(read_all(inherited(1).get(), gibibyte).value_or(""));
-  std::vector<Sleeper> sleepers;
-  for (const auto& argument : arguments.subspan(2)) sleepers.push_back(parse_sleeper(argument));
-  Keeper(std::move(spec), std::move(launcher), std::move(sleepers)).run();
+  std::vector<WarmRank> warm_ranks;
+  for (const auto& argument : arguments.subspan(2)) warm_ranks.push_back(parse_warm_rank(argument));
+  Keeper(std::move(spec), std::move(launcher), std::move(warm_ranks)).run();
   return 0;
 }
 

@@ -56,14 +56,14 @@ std::optional<std::string> NodeWatch::check_alive(const std::vector<std::string>
                 [&](const auto& peer) { return std::ranges::count(addresses, peer.first) == 0; });
   for (const auto& address : addresses) peers_.try_emplace(address);
   for (auto& [address, peer] : peers_) {
-    if (peer.knock && peer.knock->was_answered()) {
+    if (peer.ping && peer.ping->was_answered()) {
       peer.misses = 0;
     } else if (peer.misses && ++*peer.misses >= misses_until_dead) {
       return fmt::format(
           "the node at {} has not answered for {} (--node-timeout): it is down, or the network is",
           address, format_duration(limits_.node));
     }
-    peer.knock.emplace(address);
+    peer.ping.emplace(address);
   }
   return std::nullopt;
 }

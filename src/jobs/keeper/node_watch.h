@@ -24,7 +24,7 @@ class NodeWatch {
 
  private:
   struct Peer {
-    std::optional<Knock> knock;
+    std::optional<HostPing> ping;
     // Absent until its first answer: behind a firewall, silence shows nothing.
     std::optional<int> misses;
   };

@@ -41,7 +41,7 @@ Writers writers_of(const KeeperSpec& spec) {
 Ranks::Ranks(const KeeperSpec& spec, RankOutput& output, JobResult& result)
     : spec_(spec), output_(output), result_(result), oom_kills_at_start_(oom_kill_count()) {}
 
-void Ranks::start(std::vector<Sleeper> sleepers) {
+void Ranks::start(std::vector<WarmRank> warm_ranks) {
   const Rendezvous& rendezvous = spec_.rendezvous;
   for (std::size_t rank = 0; rank < rendezvous.ranks; ++rank) {
     SpawnOptions options{
@@ -55,7 +55,7 @@ void Ranks::start(std::vector<Sleeper> sleepers) {
         .die_with_parent = true};
     const auto ends = output_.connect(rank, options);
     const pid_t pid =
-        rank < sleepers.size() ? wake(std::move(sleepers[rank]), options) : spawn(options);
+        rank < warm_ranks.size() ? wake(std::move(warm_ranks[rank]), options) : spawn(options);
     running_[pid] = static_cast<int>(rendezvous.first_rank() + rank);
   }
 }

@@ -18,15 +18,15 @@ class Ranks {
  public:
   Ranks(const KeeperSpec& spec, RankOutput& output, JobResult& result);
 
-  // Ranks without a sleeper start cold.
-  void start(std::vector<Sleeper> sleepers);
+  // Ranks without a warm process start cold.
+  void start(std::vector<WarmRank> warm_ranks);
   void obey(const Order& order);
   // Ends the job because of a limit, with `reason` as its error.
   void give_up(const std::string& reason);
 
   // Whether the grace after a Ctrl-C has just ended at a debugger's prompt, so that the job goes
   // on.
-  bool take_forgiveness() { return std::exchange(forgiven_, false); }
+  bool take_debugger_interrupt() { return std::exchange(forgiven_, false); }
 
   void watch(PollSet& events) const;
   // Collects those that have ended, and acts on that. False when the attempt is over.

@@ -30,13 +30,13 @@ std::optional<std::vector<GpuReading>> GpuFeed::poll() {
   auto gpus = look.gpus;
   for (auto& gpu : gpus) {
     if (std::ranges::count(leased, gpu.index) > 0) {
-      gpu.claim = Claim::own;
+      gpu.leased_by = LeasedBy::own;
     } else {
       gpu.sensors = {};
     }
   }
   const auto waited = now - std::exchange(asked_at_, never);
-  job_.send(GpuNews{.gpus = gpus, .lasts = (2 * (pause + waited)) + 2s});
+  job_.send(GpuUpdate{.gpus = gpus, .lasts = (2 * (pause + waited)) + 2s});
   return gpus;
 }
 

@@ -93,7 +93,7 @@ void Job::send(const Order& order) const {
   kill(keeper_, SIGCONT);
 }
 
-void Job::send(const GpuNews& news) const {
+void Job::send(const GpuUpdate& news) const {
   // News must not pile up for a keeper that is stopped, and leave no room for an order.
   int unread = 0;
   if (!socket_ || ioctl(socket_.get(), TIOCOUTQ, &unread) != 0 || unread > 0) return;
@@ -124,7 +124,7 @@ void Job::receive(KeeperMessage message) {
     if (warning->new_port != 0) rendezvous_.cluster.port = warning->new_port;
     return warn_(warning->text);
   }
-  if (std::holds_alternative<InterruptForgiven>(message)) {
+  if (std::holds_alternative<DebuggerInterrupt>(message)) {
     forgiven_ = true;
     return;
   }

@@ -52,7 +52,7 @@ class Job {
   bool holds_devices() const { return lease_ != nullptr; }
 
   void send(const Order& order) const;
-  void send(const GpuNews& news) const;
+  void send(const GpuUpdate& news) const;
 
   void watch(PollSet& events) const;
   // Has a value once the job has ended and its output has been passed on. Does not block.
@@ -60,7 +60,7 @@ class Job {
   // What rank 0 has printed since the last call.
   std::string take_output();
   // Whether a Ctrl-C has turned out to be meant for a debugger, since the last call.
-  bool take_forgiveness() { return std::exchange(forgiven_, false); }
+  bool take_debugger_interrupt() { return std::exchange(forgiven_, false); }
 
  private:
   void read_output();

@@ -98,7 +98,7 @@ void MisuseWatch::look_at_gpus(std::span<const GpuReading> gpus) {
   const auto processes = descendants_of(job_.keeper());
   GpuUse sample{.ranks = job_.rendezvous().ranks};
   for (const auto& gpu : gpus) {
-    if (gpu.claim == Claim::own) sample.leased_gpus.insert(gpu.index);
+    if (gpu.leased_by == LeasedBy::own) sample.leased_gpus.insert(gpu.index);
     for (const auto& process : gpu.occupancy.processes.value_or(std::vector<GpuProcess>())) {
       if (!process.computes || std::ranges::count(processes, process.pid) == 0) continue;
       sample.used_gpus.insert(gpu.index);

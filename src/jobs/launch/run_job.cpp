@@ -46,7 +46,7 @@ JobResult see_through(Job& job, const Machine& machine, JobControl& control,
     events.wait();
     gpus.poll();
     auto result = job.poll();
-    if (job.take_forgiveness()) {
+    if (job.take_debugger_interrupt()) {
       control.forget_stop();
       observer.note("that Ctrl-C was for the prompt, so the job goes on");
     }

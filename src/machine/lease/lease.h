@@ -15,7 +15,8 @@ namespace inspan {
 // `fds()`, is gone.
 class Lease {
  public:
-  Lease(std::vector<Device> devices, Environment variables, Posting record, std::vector<Fd> locks)
+  Lease(std::vector<Device> devices, Environment variables, LockedRecord record,
+        std::vector<Fd> locks)
       : devices_(std::move(devices)),
         variables_(std::move(variables)),
         record_(std::move(record)),
@@ -38,7 +39,7 @@ class Lease {
   std::vector<Device> devices_;
   Environment variables_;
   // Waiters wake when the record goes, so it has to go after the locks.
-  Posting record_;
+  LockedRecord record_;
   std::vector<Fd> locks_;
 };
 

@@ -60,14 +60,14 @@ void remove_posting(const Fd& folder, const std::string& name) {
 
 }  // namespace
 
-Posting::Posting(Fd folder, std::string name, Fd file)
+LockedRecord::LockedRecord(Fd folder, std::string name, Fd file)
     : folder_(std::move(folder)), name_(std::move(name)), file_(std::move(file)) {}
 
-Posting::~Posting() {
+LockedRecord::~LockedRecord() {
   if (file_) remove_posting(folder_, name_);
 }
 
-void Posting::touch() const {
+void LockedRecord::touch() const {
   futimens(file_.get(), nullptr);
 }
 
@@ -130,7 +130,7 @@ Fd LeaseFolder::try_hold(std::string_view uuid) const {
   return {};
 }
 
-Posting LeaseFolder::post(const std::string& name, std::string_view text) const {
+LockedRecord LeaseFolder::post(const std::string& name, std::string_view text) const {
   for (int attempt = 0; attempt < 100; ++attempt) {
     // Opened for writing so that its last close, however that comes, is an inotify event.
     Fd file = create_entry(name, O_RDWR);
@@ -149,7 +149,7 @@ Posting LeaseFolder::post(const std::string& name, std::string_view text) const 
   throw Error("cannot create {}: something keeps locking or removing it", (path_ / name).string());
 }
 
-std::vector<PostedText> LeaseFolder::postings(std::string_view prefix) const {
+std::vector<PostedText> LeaseFolder::locked_records(std::string_view prefix) const {
   std::vector<PostedText> live;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(path_, error), end; !error && entry != end;

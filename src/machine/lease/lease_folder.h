@@ -13,13 +13,13 @@
 namespace inspan {
 
 // A file in the lease folder that counts for as long as its lock is held.
-class Posting {
+class LockedRecord {
  public:
-  Posting() = default;
-  Posting(Fd folder, std::string name, Fd file);
-  Posting(Posting&&) = default;
-  Posting& operator=(Posting&&) = delete;
-  ~Posting();
+  LockedRecord() = default;
+  LockedRecord(Fd folder, std::string name, Fd file);
+  LockedRecord(LockedRecord&&) = default;
+  LockedRecord& operator=(LockedRecord&&) = delete;
+  ~LockedRecord();
 
   // Shows that its holder is awake.
   void touch() const;
@@ -57,9 +57,9 @@ class LeaseFolder {
   // Empty if someone else has the lock, or is looking at it just now.
   Fd try_hold(std::string_view uuid) const;
 
-  Posting post(const std::string& name, std::string_view text) const;
-  // The live postings whose names start with `prefix`. Removes the dead ones that it may.
-  std::vector<PostedText> postings(std::string_view prefix) const;
+  LockedRecord post(const std::string& name, std::string_view text) const;
+  // The live records whose names start with `prefix`. Removes the dead ones that it may.
+  std::vector<PostedText> locked_records(std::string_view prefix) const;
 
  private:
   Fd open_entry(const std::string& name) const;

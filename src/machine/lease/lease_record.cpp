@@ -41,7 +41,7 @@ std::optional<LeaseRecord> parse_lease_record(const PostedText& posted) {
 
 std::vector<LeaseRecord> live_leases(const LeaseFolder& folder) {
   std::vector<LeaseRecord> records;
-  for (const auto& posted : folder.postings(prefix)) {
+  for (const auto& posted : folder.locked_records(prefix)) {
     if (auto record = parse_lease_record(posted)) records.push_back(std::move(*record));
   }
   return records;

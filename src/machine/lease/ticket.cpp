@@ -21,7 +21,7 @@ bool is_stopped(const Ticket& ticket, WallTime touched) {
 
 }  // namespace
 
-Posting post_ticket(const LeaseFolder& folder, const Ticket& ticket) {
+LockedRecord post_ticket(const LeaseFolder& folder, const Ticket& ticket) {
   return folder.post(std::string(ticket_prefix) + ticket.id,
                      dump_json({{"version", 1},
                                 {"pid", ticket.pid},
@@ -55,7 +55,7 @@ std::optional<Ticket> parse_ticket(const PostedText& posted) {
 
 std::vector<Ticket> read_queue(const LeaseFolder& folder) {
   std::vector<Ticket> queue;
-  for (const auto& posted : folder.postings(ticket_prefix)) {
+  for (const auto& posted : folder.locked_records(ticket_prefix)) {
     if (auto ticket = parse_ticket(posted)) {
       ticket->stopped = is_stopped(*ticket, posted.touched);
       queue.push_back(std::move(*ticket));

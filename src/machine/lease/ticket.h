@@ -31,7 +31,7 @@ struct Ticket {
   bool stopped = false;  // as by Ctrl-Z; it keeps its place, but blocks nobody
 };
 
-Posting post_ticket(const LeaseFolder& folder, const Ticket& ticket);
+LockedRecord post_ticket(const LeaseFolder& folder, const Ticket& ticket);
 
 // Absent for anything malformed.
 std::optional<Ticket> parse_ticket(const PostedText& posted);

@@ -36,10 +36,10 @@ std::optional<Lease> Waiter::try_acquire(std::chrono::milliseconds patience) {
   // Opened anew each time, so that we follow others to a new folder if this one is deleted.
   const LeaseFolder folder(pool_.folder());
   renew_ticket();
-  auto prospect = scout_.look(pool_, ticket_, patience);
-  if (prospect) last_ = std::move(*prospect);
+  auto choice = finder_.look(pool_, ticket_, patience);
+  if (choice) last_ = std::move(*choice);
   auto lease = take_or_queue(folder);
-  if (prospect && !lease) release_watch_.attempt_failed();
+  if (choice && !lease) release_watch_.attempt_failed();
   return lease;
 }
 
@@ -51,7 +51,7 @@ std::optional<Lease> Waiter::try_acquire_another() {
 }
 
 void Waiter::renew_ticket() {
-  if (posting_) return;
+  if (posted_) return;
   ticket_.id = random_id();
   ticket_.since = WallClock::now();
 }
@@ -63,8 +63,8 @@ std::optional<Lease> Waiter::take_or_queue(const LeaseFolder& folder) {
     release_watch_.reset();
     return lease;
   }
-  if (!posting_) posting_.emplace(post_ticket(folder, ticket_));
-  posting_->touch();
+  if (!posted_) posted_.emplace(post_ticket(folder, ticket_));
+  posted_->touch();
   return std::nullopt;
 }
 
@@ -79,7 +79,7 @@ std::optional<Lease> Waiter::take(const LeaseFolder& folder) {
     if (!locks.emplace_back(folder.try_hold(device.uuid))) return std::nullopt;
     record.uuids.push_back(device.uuid);
   }
-  Posting posting = folder.post(lease_file_name(record.id), to_text(record));
+  LockedRecord posted = folder.post(lease_file_name(record.id), to_text(record));
   std::vector<Device> open;
   for (auto& state : last_.states) {
     open.push_back(state.device);
@@ -87,12 +87,12 @@ std::optional<Lease> Waiter::take(const LeaseFolder& folder) {
       state = {.device = state.device, .availability = Availability::leased, .lease = record};
   }
   Environment variables = pool_.variables_for(record.id, devices, open);
-  return Lease(devices, std::move(variables), std::move(posting), std::move(locks));
+  return Lease(devices, std::move(variables), std::move(posted), std::move(locks));
 }
 
 void Waiter::watch(PollSet& events) const {
-  if (!scout_.is_out()) return release_watch_.watch(events);
-  scout_.watch(events);
+  if (!finder_.is_looking()) return release_watch_.watch(events);
+  finder_.watch(events);
   events.wake_at(Clock::now() + 1s);
 }
 
@@ -125,7 +125,7 @@ std::string Waiter::explain() const {
 
 void Waiter::wait_for_driver(Clock::duration waited, const Notify& notify) {
   // A driver that is merely slow is no reason to give up on GPUs that may be free.
-  if (scout_.out_for() < 5s) return;
+  if (finder_.looking_for() < 5s) return;
   const std::string text = "waiting for the NVIDIA driver, which has not answered";
   if (max_wait_ && waited >= *max_wait_)
     throw Error("gave up after --max-wait {} of {}", format_duration(*max_wait_), text);
@@ -136,7 +136,7 @@ void Waiter::keep_waiting(const Notify& notify) {
   const Instant now = Clock::now();
   const Instant since = idle_since_.value_or(now);
   idle_since_ = since;
-  if (scout_.is_out()) return wait_for_driver(now - since, notify);
+  if (finder_.is_looking()) return wait_for_driver(now - since, notify);
   if (max_wait_) release_watch_.retry_by(since + std::max<Clock::duration>(*max_wait_, blink));
   if (now < since + blink) return;
   if (max_wait_ && now >= since + *max_wait_) {

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "base/error.h"
+#include "machine/lease/device_finder.h"
 #include "machine/lease/lease.h"
 #include "machine/lease/pool.h"
 #include "machine/lease/release_watch.h"
-#include "machine/lease/scout.h"
 #include "machine/lease/ticket.h"
 
 namespace inspan {
@@ -31,10 +31,10 @@ class Waiter {
   // Straight after a success: the same among the devices that were free then, which saves asking
   // the driver again.
   std::optional<Lease> try_acquire_another();
-  void leave() { posting_.reset(); }
+  void leave() { posted_.reset(); }
 
   void watch(PollSet& events) const;
-  bool is_worth_retrying() { return scout_.is_out() || release_watch_.is_due(); }
+  bool is_worth_retrying() { return finder_.is_looking() || release_watch_.is_due(); }
 
   // After a failure, when we have nothing else to do: says what is in the way, if that is news.
   // Throws once the request's `max_wait` has passed, or too many devices have been lost.
@@ -51,10 +51,10 @@ class Waiter {
   const Pool& pool_;
   std::optional<Clock::duration> max_wait_;
   Ticket ticket_;
-  std::optional<Posting> posting_;
+  std::optional<LockedRecord> posted_;
   ReleaseWatch release_watch_;
-  Scout scout_;
-  Prospect last_;
+  DeviceFinder finder_;
+  DeviceChoice last_;
   std::optional<Instant> idle_since_;
   std::string last_explanation_;
   Instant quiet_until_;

@@ -31,9 +31,9 @@ std::vector<std::string> words_in(const std::string& file) {
 
 // Finds children through the kernel's own lists, or, on a kernel built without them, through one
 // scan of all processes.
-class Family {
+class ChildFinder {
  public:
-  Family() : has_lists_(access("/proc/thread-self/children", R_OK) == 0) {
+  ChildFinder() : has_lists_(access("/proc/thread-self/children", R_OK) == 0) {
     if (has_lists_) return;
     for (const pid_t pid : numbered_entries("/proc")) {
       if (const auto stat = read_process_stat(pid)) scanned_[stat->parent].push_back(pid);
@@ -157,11 +157,11 @@ std::uint64_t oom_kill_count() {
 }
 
 std::vector<pid_t> children_of(pid_t parent) {
-  return Family().children(parent);
+  return ChildFinder().children(parent);
 }
 
 std::vector<pid_t> descendants_of(pid_t ancestor) {
-  Family family;
+  ChildFinder family;
   auto found = family.children(ancestor);
   for (std::size_t i = 0; i < found.size(); ++i) {
     const auto children = family.children(found[i]);

@@ -106,7 +106,7 @@ std::optional<std::vector<std::string>> connected_hosts(int port, bool as_server
   return hosts;
 }
 
-Knock::Knock(const std::string& address) {
+HostPing::HostPing(const std::string& address) {
   const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (getaddrinfo(address.c_str(), "9", &hints, &found) != 0) return;
@@ -117,7 +117,7 @@ Knock::Knock(const std::string& address) {
   freeaddrinfo(found);
 }
 
-bool Knock::was_answered() const {
+bool HostPing::was_answered() const {
   pollfd done{.fd = socket_.get(), .events = POLLOUT};
   int error = 0;
   socklen_t size = sizeof error;

@@ -28,9 +28,9 @@ std::optional<std::vector<std::string>> connected_hosts(int port, bool as_server
 
 // Asks whether a host is up, with no root and nothing running there: a refusal to connect to its
 // discard port is an answer too. Never blocks.
-class Knock {
+class HostPing {
  public:
-  explicit Knock(const std::string& address);
+  explicit HostPing(const std::string& address);
 
   // To be asked once.
   bool was_answered() const;

@@ -4,17 +4,17 @@
 
 namespace inspan {
 
-void FailureGuard::begin(const Ledger& ledger) {
-  sound_at_start_ = ledger.tally().complete + ledger.tally().pruned;
+void FailureGuard::begin(const TrialCache& cache) {
+  sound_at_start_ = cache.counts().complete + cache.counts().pruned;
   if (sound_at_start_ > 0) return;
-  for (const auto& trial : ledger.trials()) {
+  for (const auto& trial : cache.trials()) {
     if (!trial.failure.empty() && !trial.left_out) suspects_.push_back(trial.id);
   }
 }
 
-void FailureGuard::observe(const Ledger& ledger, const std::list<TrialRun>& runs,
+void FailureGuard::observe(const TrialCache& cache, const std::list<TrialRun>& runs,
                            const std::vector<std::int64_t>& just_ended) {
-  if (ledger.tally().complete + ledger.tally().pruned > sound_at_start_) {
+  if (cache.counts().complete + cache.counts().pruned > sound_at_start_) {
     suspects_.clear();
     own_failures_ = 0;
     return;
@@ -23,7 +23,7 @@ void FailureGuard::observe(const Ledger& ledger, const std::list<TrialRun>& runs
   own_failures_ += just_ended.size();
   const auto has_reported = [&](bool ended) {
     return std::ranges::any_of(runs, [&](const TrialRun& run) {
-      return run.has_ended() == ended && run.notes().has_given_a_value();
+      return run.has_ended() == ended && run.recorder().has_given_a_value();
     });
   };
   failed_late_ = failed_late_ || has_reported(true);
@@ -36,8 +36,8 @@ bool FailureGuard::holds_back() const {
   return own_failures_ >= few && !promising_;
 }
 
-std::vector<std::int64_t> FailureGuard::verdict(const Ledger& ledger) const {
-  if (holds_back() || ledger.tally().complete == 0) return suspects_;
+std::vector<std::int64_t> FailureGuard::verdict(const TrialCache& cache) const {
+  if (holds_back() || cache.counts().complete == 0) return suspects_;
   return {};
 }
 

@@ -4,7 +4,7 @@
 #include <list>
 #include <vector>
 
-#include "tuning/loop/ledger.h"
+#include "tuning/loop/trial_cache.h"
 #include "tuning/loop/trial_run.h"
 
 namespace inspan {
@@ -14,15 +14,15 @@ namespace inspan {
 class FailureGuard {
  public:
   // Failures from earlier runs are suspects too, if the study has no result at all.
-  void begin(const Ledger& ledger);
+  void begin(const TrialCache& cache);
   // A success by any worker since `begin` clears all suspects.
-  void observe(const Ledger& ledger, const std::list<TrialRun>& runs,
+  void observe(const TrialCache& cache, const std::list<TrialRun>& runs,
                const std::vector<std::int64_t>& just_ended);
 
   // Whether new trials have to wait for those that still run.
   bool holds_back() const;
   // At the end of a search: the trials to leave out, which are none unless it failed as a whole.
-  std::vector<std::int64_t> verdict(const Ledger& ledger) const;
+  std::vector<std::int64_t> verdict(const TrialCache& cache) const;
 
  private:
   std::size_t sound_at_start_ = 0;  // complete or pruned

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "machine/device/device.h"
-#include "tuning/loop/ledger.h"
+#include "tuning/loop/trial_cache.h"
 
 namespace inspan {
 
@@ -14,11 +14,11 @@ struct LiveTrial {
   std::vector<Device> devices;
   Seconds elapsed{};
   std::optional<double> value;
-  Metrics metrics;
+  MetricValues metrics;
 };
 
-struct Progress {
-  const Ledger& ledger;
+struct SearchProgress {
+  const TrialCache& cache;
   std::size_t finished = 0;
   std::size_t total = 0;
   std::vector<LiveTrial> live;  // those that this worker runs
@@ -36,10 +36,10 @@ class SearchObserver {
   virtual void warn(const std::string& text) = 0;
   virtual void study_opened(const Study& study) = 0;
   // Only once its result is safely stored.
-  virtual void trial_ended(const Trial& trial, const Progress& progress) = 0;
+  virtual void trial_ended(const Trial& trial, const SearchProgress& progress) = 0;
   // On every turn of the loop. Returns when it wants another at the latest.
-  virtual Instant show(const Progress& progress) = 0;
-  virtual void show_last(const Progress& progress) = 0;
+  virtual Instant show(const SearchProgress& progress) = 0;
+  virtual void show_last(const SearchProgress& progress) = 0;
 };
 
 }  // namespace inspan

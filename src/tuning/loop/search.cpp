@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "jobs/launch/job_control.h"
 #include "machine/lease/slots.h"
-#include "tuning/loop/bookkeeper.h"
+#include "tuning/loop/study_writer.h"
 #include "tuning/loop/trial_job.h"
 
 namespace inspan {
@@ -22,20 +22,20 @@ std::map<std::string, std::string> remarks_on(const TrialRun& run, const Trial& 
                                               const SearchOptions& options) {
   std::map<std::string, std::string> remarks;
   if (!trial.is_complete()) return remarks;
-  const TrialNotes& notes = run.notes();
-  if (!notes.ambiguity().empty()) {
-    remarks["ambiguity"] =
-        fmt::format("a line of trial {} was skipped because {}", trial.number, notes.ambiguity());
+  const TrialRecorder& recorder = run.recorder();
+  if (!recorder.ambiguity().empty()) {
+    remarks["ambiguity"] = fmt::format("a line of trial {} was skipped because {}", trial.number,
+                                       recorder.ambiguity());
   }
   const bool prunes = options.pruner.kind != Pruner::Kind::none;
-  if (!prunes && notes.has_asked_about_pruning()) {
+  if (!prunes && recorder.has_asked_about_pruning()) {
     remarks["pruning"] = "the objective calls should_prune, which is never true without --prune";
   }
-  if (prunes && notes.curve().reports() < 2) {
+  if (prunes && recorder.curve().reports() < 2) {
     remarks["pruning"] = fmt::format("--prune needs a curve, but trial {} gave {} only at its end",
                                      trial.number, options.metric.name);
   }
-  for (const auto& name : notes.unused_fixed_names()) {
+  for (const auto& name : recorder.unused_fixed_names()) {
     remarks["fixed " + name] = fmt::format(
         "trial {} was to try a value for \"{}\", but never asked for it", trial.number, name);
   }
@@ -51,12 +51,12 @@ class Search {
         gpus_(pool.machine()),
         slots_(pool, options.request, options.per_device),
         observer_(observer),
-        books_(options, [this](auto waited) { return keep_waiting(waited); }) {}
+        writer_(options, [this](auto waited) { return keep_waiting(waited); }) {}
 
   SearchResult run() {
     announce();
-    observer_.study_opened(books_.study());
-    if (options_.warm && books_.room() > 0) {
+    observer_.study_opened(writer_.study());
+    if (options_.warm && writer_.room() > 0) {
       const JobOptions& job = options_.job;
       warm_.emplace(job.command, job_environment(job.environment, {}, job.cores),
                     job.single ? 1 : options_.request.demand.count, options_.warm_modules, reaper_,
@@ -72,7 +72,7 @@ class Search {
  private:
   bool stopping() const { return control_.stop_signal() != 0 || timed_out_; }
   bool is_over() const {
-    return runs_.empty() && (stopping() || (books_.is_done() && !storage_down_));
+    return runs_.empty() && (stopping() || (writer_.is_done() && !storage_down_));
   }
   // Whether we were told to stop, and have given the database its time since.
   bool has_waited_enough(Clock::duration waited) const {
@@ -124,10 +124,10 @@ class Search {
   }
 
   void announce() {
-    const Study& study = books_.study();
+    const Study& study = writer_.study();
     const std::string subject = fmt::format("study {} in {}", study.name, options_.storage.name());
     if (!study.resumed) return note_(subject);
-    const std::size_t done = books_.ledger().tally().finished;
+    const std::size_t done = writer_.cache().counts().finished;
     note_(fmt::format("resuming {}: {}{} trials are done", subject, done,
                       options_.total == endless ? "" : fmt::format(" of {}", options_.total)));
     if (study.command_changed) warn_("this study last ran with a different command");
@@ -137,15 +137,15 @@ class Search {
     const std::size_t active = std::ranges::count(runs_, false, &TrialRun::has_ended);
     // No device is held while Python starts.
     if (stopping() || (warm_ && warm_->is_starting()) || Clock::now() < start_after_) return 0;
-    return std::min(books_.room(), options_.parallel - active);
+    return std::min(writer_.room(), options_.parallel - active);
   }
 
   Instant next_settlement() const {
-    const auto has_curve = [](const TrialRun& run) { return run.notes().has_unstored(); };
+    const auto has_curve = [](const TrialRun& run) { return run.recorder().has_unstored(); };
     if (storage_down_) return settled_at_ + retry_interval;
     if (std::ranges::any_of(runs_, &TrialRun::has_ended)) return settled_at_;
     if (std::ranges::any_of(runs_, has_curve)) return settled_at_ + curve_interval;
-    if (runs_.empty() && books_.room() == 0) return settled_at_ + idle_interval;
+    if (runs_.empty() && writer_.room() == 0) return settled_at_ + idle_interval;
     return settled_at_ + Worker::heartbeat_interval;
   }
 
@@ -178,25 +178,25 @@ class Search {
   }
 
   void settle(std::vector<SharedLease>& leases) {
-    Settlement settlement;
+    Committed committed;
     try {
-      settlement = books_.settle(runs_, leases);
+      committed = writer_.settle(runs_, leases);
     } catch (const StorageUnavailable& error) {
       return bear_with_storage(error);
     }
     settled_at_ = Clock::now();
     storage_down_ = false;
     if (std::exchange(told_of_storage_, false)) note_("the database can be written again");
-    if (settlement.is_disk_full) wait_for_space();
-    if (settlement.is_next_still_dying) start_after_ = Clock::now() + idle_interval;
+    if (committed.is_disk_full) wait_for_space();
+    if (committed.is_next_still_dying) start_after_ = Clock::now() + idle_interval;
 
-    untold_ = settlement.finished.size();
-    for (auto& run : runs_) follow_up(run, settlement);
+    untold_ = committed.finished.size();
+    for (auto& run : runs_) follow_up(run, committed);
     runs_.remove_if([](const TrialRun& run) { return run.has_ended(); });
-    if (books_.holds_back() && !runs_.empty() && warnings_given_.insert("holding").second) {
+    if (writer_.holds_back() && !runs_.empty() && warnings_given_.insert("holding").second) {
       note_("no trial has succeeded yet, so new ones wait for those that still run");
     }
-    for (auto lease = leases.begin(); const auto& trial : settlement.claimed) {
+    for (auto lease = leases.begin(); const auto& trial : committed.claimed) {
       start(trial, std::move(*lease++));
     }
   }
@@ -205,41 +205,42 @@ class Search {
     start_after_ = Clock::now() + retry_interval;
     if (!warnings_given_.insert("space").second) return;
     warn_(fmt::format("the disk of {} is full; new trials wait until it has space",
-                      books_.study().folder.string()));
+                      writer_.study().folder.string()));
   }
 
-  void follow_up(TrialRun& run, const Settlement& settlement) {
+  void follow_up(TrialRun& run, const Committed& committed) {
     run.stored();
     if (run.has_ended()) usage_.add(run.usage());
-    const Trial* stored = books_.ledger().find(run.trial().id);
+    const Trial* stored = writer_.cache().find(run.trial().id);
     if (stored == nullptr) throw Error("the study was deleted from {}", options_.storage.name());
     const Trial& trial = *stored;
-    if (settlement.lost.contains(trial.id)) {
+    if (committed.lost.contains(trial.id)) {
       run.send({.kind = Order::Kind::kill});
       if (!warnings_given_.insert(fmt::format("lost {}", trial.id)).second) return;
       warn_(fmt::format("trial {} was taken from this worker, which seemed dead", trial.number));
     }
-    if (std::ranges::count(settlement.finished, trial.id) == 0) return;
+    if (std::ranges::count(committed.finished, trial.id) == 0) return;
     --untold_;
     observer_.trial_ended(trial, progress());
     for (const auto& [topic, text] : remarks_on(run, trial, options_)) {
       if (warnings_given_.insert(topic).second) warn_(text);
     }
     if (trial.state == TrialState::fail && first_failure_.empty()) {
-      const Path log = log_file(books_.study().trial_folder(trial.number), run.failed_rank());
+      const Path log = log_file(writer_.study().trial_folder(trial.number), run.failed_rank());
       first_failure_ =
           fmt::format("\ntrial {}: {}\nlog: {}", trial.number, trial.failure, log.string());
     }
   }
 
-  void start(const Assignment& trial, SharedLease lease) {
-    TrialRun& run = runs_.emplace_back(options_, books_.advisor(), step_habit_, trial);
+  void start(const AssignedTrial& trial, SharedLease lease) {
+    TrialRun& run = runs_.emplace_back(options_, writer_.chooser(), step_pattern_, trial);
     if (trial.is_rerun)
       note_(fmt::format("rerunning trial {}, which was interrupted", trial.number));
     try {
-      JobOptions job = prepare_job(options_, books_.study(), trial.number, run.notes().settings());
+      JobOptions job =
+          prepare_job(options_, writer_.study(), trial.number, run.recorder().settings());
       if (warm_) job.warm = &*warm_;
-      if (books_.worker_lock() >= 0) job.held_fds.push_back(books_.worker_lock());
+      if (writer_.worker_lock() >= 0) job.held_fds.push_back(writer_.worker_lock());
       const auto warn = [this, number = trial.number](const std::string& text) {
         warn_(fmt::format("trial {}: {}", number, text));
       };
@@ -251,45 +252,45 @@ class Search {
     }
   }
 
-  Progress progress() const {
-    Progress progress{.ledger = books_.ledger(),
-                      .finished = books_.ledger().tally().finished - untold_,
-                      .total = options_.total};
+  SearchProgress progress() const {
+    SearchProgress progress{.cache = writer_.cache(),
+                            .finished = writer_.cache().counts().finished - untold_,
+                            .total = options_.total};
     for (const auto& run : runs_) {
       if (run.has_ended()) continue;
-      const auto& last = run.notes().curve().last();
+      const auto& last = run.recorder().curve().last();
       progress.live.push_back({.number = run.trial().number,
                                .devices = run.devices(),
                                .elapsed = run.elapsed(),
                                .value = last ? std::optional(last->point.value) : std::nullopt,
-                               .metrics = run.notes().metrics()});
+                               .metrics = run.recorder().metrics()});
     }
     return progress;
   }
 
   SearchResult conclude() {
-    const std::size_t left_out = books_.close(stopping());
-    const Ledger& ledger = books_.ledger();
+    const std::size_t left_out = writer_.close(stopping());
+    const TrialCache& cache = writer_.cache();
     SearchResult result{
-        .study = books_.study(), .trials = ledger.trials(), .stop_signal = control_.stop_signal()};
-    if (const Trial* best = ledger.best()) result.best = *best;
+        .study = writer_.study(), .trials = cache.trials(), .stop_signal = control_.stop_signal()};
+    if (const Trial* best = cache.best()) result.best = *best;
     if (left_out == 1) {
       result.error = "the first trial failed, and is left out of the total" + first_failure_;
     } else if (left_out > 1) {
       result.error =
           fmt::format("the first {} trials{} all failed, and are left out of the total{}", left_out,
                       result.best ? " of this run" : "", first_failure_);
-    } else if (books_.has_reached_target()) {
+    } else if (writer_.has_reached_target()) {
       note_(fmt::format("{} has reached its target", options_.metric.name));
-    } else if (books_.is_exhausted() && !stopping()) {
+    } else if (writer_.is_exhausted() && !stopping()) {
       note_(fmt::format("the space is exhausted: every configuration has been tried, in {}",
-                        count_of(ledger.tally().finished, "trial")));
+                        count_of(cache.counts().finished, "trial")));
     }
     const auto is_untried = [](const Trial* trial) {
       return trial->state == TrialState::waiting && !trial->fixed.empty();
     };
     if (!options_.tries.empty() && !stopping() &&
-        std::ranges::any_of(ledger.unfinished(), is_untried)) {
+        std::ranges::any_of(cache.unfinished(), is_untried)) {
       note_("a configuration from --try has not run; raise -n to run it");
     }
     observer_.show_last(progress());
@@ -309,7 +310,7 @@ class Search {
   std::size_t untold_ = 0;  // finished trials that the observer has yet to hear of
   Instant deadline_ = options_.timeout > 0s ? Clock::now() + options_.timeout : never;
   bool timed_out_ = false;
-  StepHabit step_habit_ = StepHabit::unknown;
+  StepPattern step_pattern_ = StepPattern::unknown;
   bool in_loop_ = false;
   bool told_of_storage_ = false;
   bool storage_down_ = false;
@@ -320,7 +321,7 @@ class Search {
   Reaper reaper_;
   std::optional<WarmStart> warm_;
   std::list<TrialRun> runs_;
-  Bookkeeper books_;  // last: it may call `keep_waiting` while it is being made
+  StudyWriter writer_;  // last: it may call `keep_waiting` while it is being made
 };
 
 }  // namespace

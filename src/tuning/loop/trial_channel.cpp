@@ -51,16 +51,16 @@ void TrialChannel::serve() {
 std::optional<Json> TrialChannel::answer(int client, const Json& request) {
   const std::string kind = request.at("request");
   const bool is_leader = request.at("rank") == 0;
-  if (kind == "suggest") return Json(notes_.suggest(parameter_in(request)).value);
+  if (kind == "suggest") return Json(recorder_.suggest(parameter_in(request)).value);
   if (kind == "should_prune") {
     const Json& attempt = request.at("attempt");
     if (!attempt.is_number_integer()) throw Error("the attempt must be a whole number");
     if (is_leader)
-      return Json(static_cast<bool>(verdicts_[attempt].emplace_back(notes_.should_prune())));
+      return Json(static_cast<bool>(verdicts_[attempt].emplace_back(recorder_.should_prune())));
     unanswered_.push_back({.client = client, .attempt = attempt, .turn = turns_[client]++});
     return std::nullopt;
   }
-  if (kind == "pruned") notes_.set_pruned();
+  if (kind == "pruned") recorder_.set_pruned();
 
   if (is_leader) note(kind, request);
   if (is_leader && (kind == "pruned" || kind == "result")) leader_ = client;
@@ -68,13 +68,13 @@ std::optional<Json> TrialChannel::answer(int client, const Json& request) {
 }
 
 void TrialChannel::note(const std::string& kind, const Json& request) {
-  if (kind == "report") return notes_.report(request.at("metrics"));
-  if (kind == "result") return notes_.set_returned(request.at("value"));
-  if (kind == "attribute") return notes_.set_attribute(request.at("name"), request.at("value"));
+  if (kind == "report") return recorder_.report(request.at("metrics"));
+  if (kind == "result") return recorder_.set_returned(request.at("value"));
+  if (kind == "attribute") return recorder_.set_attribute(request.at("name"), request.at("value"));
   if (kind == "pruned") return;
   if (kind != "intermediate") throw Error("there is no request \"{}\"", kind);
   if (!request.at("step").is_number_integer()) throw Error("the step of a report is too large");
-  notes_.report_intermediate(
+  recorder_.report_intermediate(
       {request.at("step"), number_from_json(request.at("value")).value_or(NAN)});
 }
 
@@ -83,7 +83,7 @@ void TrialChannel::answer_followers() {
     const auto& verdicts = verdicts_[question.attempt];
     if (question.turn >= verdicts.size() && !leader_) return false;
     const bool verdict =
-        question.turn < verdicts.size() ? verdicts[question.turn] : notes_.is_pruned();
+        question.turn < verdicts.size() ? verdicts[question.turn] : recorder_.is_pruned();
     server_.send(question.client, dump_json({{"value", verdict}}));
     return true;
   });

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "machine/os/line_server.h"
-#include "tuning/loop/trial_notes.h"
+#include "tuning/loop/trial_recorder.h"
 
 namespace inspan {
 
@@ -13,7 +13,7 @@ namespace inspan {
 // its answer one with "value" or "error". The program carries the package, so the two always match.
 class TrialChannel {
  public:
-  explicit TrialChannel(TrialNotes& notes) : notes_(notes) {}
+  explicit TrialChannel(TrialRecorder& recorder) : recorder_(recorder) {}
 
   const std::string& address() const { return server_.name(); }
   void watch(PollSet& events) const { server_.watch(events); }
@@ -34,7 +34,7 @@ class TrialChannel {
   void note(const std::string& kind, const Json& request);
   void answer_followers();
 
-  TrialNotes& notes_;
+  TrialRecorder& recorder_;
   LineServer server_;
   std::map<std::int64_t, std::vector<bool>> verdicts_;  // those that rank 0 got, in each attempt
   std::map<int, std::size_t> turns_;

@@ -4,13 +4,13 @@
 
 namespace inspan {
 
-void TrialCurve::add(Reading reading, StepHabit& habit) {
+void TrialCurve::add(Reading reading, StepPattern& pattern) {
   if (last_ && last_->point.step == reading.point.step) {
     if (reading.point.value != last_->point.value && !std::isnan(reading.point.value))
-      habit = StepHabit::repeats;
+      pattern = StepPattern::repeats;
     if (!unstored_.empty()) unstored_.pop_back();
   } else if (last_) {
-    if (habit == StepHabit::unknown) habit = StepHabit::once;
+    if (pattern == StepPattern::unknown) pattern = StepPattern::once;
     const bool was_pruned = pruned_;
     judge_last();
     if (pruned_ && !was_pruned) return;
@@ -19,7 +19,7 @@ void TrialCurve::add(Reading reading, StepHabit& habit) {
   }
   unstored_.push_back(reading.point);
   last_ = std::move(reading);
-  if (habit == StepHabit::once) judge_last();
+  if (pattern == StepPattern::once) judge_last();
 }
 
 void TrialCurve::judge_last() {

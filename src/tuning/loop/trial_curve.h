@@ -12,14 +12,14 @@ namespace inspan {
 
 // Whether a script gives several values for one step, as far as its trials have shown. Unless it is
 // known not to, a step's value can be judged only when the next step comes.
-enum class StepHabit : std::uint8_t { unknown, once, repeats };
+enum class StepPattern : std::uint8_t { unknown, once, repeats };
 
 // The values of one running trial's metric, up to the one at which it is pruned.
 class TrialCurve {
  public:
   struct Reading {
     CurvePoint point;
-    Metrics beside;
+    MetricValues beside;
   };
   using Judge = std::function<bool(const Trace&)>;
 
@@ -30,7 +30,7 @@ class TrialCurve {
         trace_(keeps_best_) {}
 
   // A later value for the same step replaces the earlier one.
-  void add(Reading reading, StepHabit& habit);
+  void add(Reading reading, StepPattern& pattern);
   // Starts again, also in the database.
   void restart();
 

@@ -10,7 +10,7 @@ namespace inspan {
 
 void TrialRun::start(JobOptions options, SharedLease lease, Reaper& reaper, GpuReader& gpus,
                      std::set<std::string>& warnings_given, const Notify& warn) {
-  options.environment["INSPAN_TRIAL_SOCKET"] = channel_.emplace(notes_).address();
+  options.environment["INSPAN_TRIAL_SOCKET"] = channel_.emplace(recorder_).address();
   const Job& job = job_.emplace(options, std::move(lease), reaper, warn);
   rendezvous_ = job.rendezvous();
   command_ = options.command;
@@ -38,11 +38,11 @@ void TrialRun::poll() {
   if (!job_ || !misuse_ || !channel_) return;
   channel_->serve();
   result_ = job_->poll();
-  notes_.read_output(job_->take_output(), result_.has_value());
+  recorder_.read_output(job_->take_output(), result_.has_value());
   if (result_) {
     const bool terminated = !result_->failures.empty() &&
                             result_->failures.front().status.shell_code() == 128 + SIGTERM;
-    decide_at_ = Clock::now() + (terminated && !notes_.is_pruned() ? 500ms : 0ms);
+    decide_at_ = Clock::now() + (terminated && !recorder_.is_pruned() ? 500ms : 0ms);
     if (result_->succeeded()) misuse_->job_succeeded();
     misuse_.reset();
     job_.reset();
@@ -55,16 +55,16 @@ void TrialRun::poll() {
 
 void TrialRun::stop_if_pruned() {
   // Where only rank 0 has raised TrialPruned, the others would wait for it for ever.
-  if (notes_.is_pruned() && channel_ && channel_->has_leader_left())
+  if (recorder_.is_pruned() && channel_ && channel_->has_leader_left())
     stop_at_ = std::min(stop_at_, Clock::now() + 2s);
-  if (!notes_.must_be_stopped() && Clock::now() < stop_at_) return;
+  if (!recorder_.must_be_stopped() && Clock::now() < stop_at_) return;
   if (!std::exchange(told_to_stop_, true)) send({.signal = SIGTERM});
 }
 
 void TrialRun::decide(bool search_is_stopping) {
   if (decided_ || !result_ || (Clock::now() < decide_at_ && !search_is_stopping)) return;
   decided_ = true;
-  interrupted_ = !notes_.is_pruned() && (search_is_stopping || result_->stop_signal != 0);
+  interrupted_ = !recorder_.is_pruned() && (search_is_stopping || result_->stop_signal != 0);
 }
 
 int TrialRun::failed_rank() const {
@@ -72,7 +72,7 @@ int TrialRun::failed_rank() const {
 }
 
 TrialEnd TrialRun::end() const {
-  TrialEnd end = notes_.end();
+  TrialEnd end = recorder_.end();
   if (end.state == TrialState::pruned || !result_ || result_->succeeded()) return end;
   end.state = TrialState::fail;
   end.value.reset();

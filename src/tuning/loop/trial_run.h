@@ -14,8 +14,9 @@ namespace inspan {
 // One trial that this worker runs, from its start until its end has been stored.
 class TrialRun {
  public:
-  TrialRun(const SearchOptions& options, const Advisor& advisor, StepHabit& habit, Assignment trial)
-      : notes_(options, advisor, habit, std::move(trial)) {}
+  TrialRun(const SearchOptions& options, const TrialChooser& chooser, StepPattern& pattern,
+           AssignedTrial trial)
+      : recorder_(options, chooser, pattern, std::move(trial)) {}
 
   // A trial that cannot start ends at once, as a failure.
   void start(JobOptions options, SharedLease lease, Reaper& reaper, GpuReader& gpus,
@@ -29,9 +30,9 @@ class TrialRun {
   // along with us, and what they then exit with is no result.
   void decide(bool search_is_stopping);
 
-  const Assignment& trial() const { return notes_.trial(); }
-  const TrialNotes& notes() const { return notes_; }
-  void stored() { notes_.stored(); }
+  const AssignedTrial& trial() const { return recorder_.trial(); }
+  const TrialRecorder& recorder() const { return recorder_; }
+  void stored() { recorder_.stored(); }
   std::vector<Device> devices() const { return job_ ? job_->devices() : std::vector<Device>(); }
   Seconds elapsed() const { return Clock::now() - started_; }
   bool has_ended() const { return decided_; }
@@ -45,7 +46,7 @@ class TrialRun {
  private:
   void stop_if_pruned();
 
-  TrialNotes notes_;
+  TrialRecorder recorder_;
   std::optional<TrialChannel> channel_;
   Instant started_ = Clock::now();
   Rendezvous rendezvous_;

@@ -175,7 +175,7 @@ void MetricReader::record_others(std::span<const Field> fields, bool spaced) {
       continue;
     }
     const std::string name = shorten(printable(field.full_name()), 100);
-    const auto known = std::ranges::find(others_, name, &Metrics::value_type::first);
+    const auto known = std::ranges::find(others_, name, &MetricValues::value_type::first);
     if (known != others_.end()) {
       known->second = field.number.value;
     } else if (others_.size() < most_names && !(last_field_ && last_field_->full_name() == name)) {

@@ -31,7 +31,7 @@ class MetricReader {
   std::vector<CurvePoint> take_curve() { return std::exchange(curve_, {}); }
   const std::optional<CurvePoint>& last() const { return last_; }
   // The last values of those printed on the metric's lines.
-  const Metrics& others() const { return others_; }
+  const MetricValues& others() const { return others_; }
 
   // Why `last()` cannot be the trial's result, or nothing if it can.
   std::optional<std::string> problem() const;
@@ -59,7 +59,7 @@ class MetricReader {
   std::vector<CurvePoint> curve_;
   std::optional<CurvePoint> last_;
   std::optional<Field> last_field_;
-  Metrics others_;
+  MetricValues others_;
   std::vector<std::string> names_seen_;
   std::string ambiguity_;
   bool ends_in_doubt_ = false;

@@ -17,9 +17,9 @@ struct Candidate {
 };
 
 // Climbs the acquisition by mutation, which serves discrete and continuous parameters alike.
-class Climb {
+class HillClimber {
  public:
-  explicit Climb(const Acquisition& acquisition) : acquisition_(acquisition) {}
+  explicit HillClimber(const Acquisition& acquisition) : acquisition_(acquisition) {}
 
   template <typename Propose>
   void try_out(Eigen::Index count, Propose propose) {
@@ -75,7 +75,7 @@ std::optional<Point> sample_gp(const History& history, Random& random) {
   };
   const auto any_scale = [&] { return 0.3 * std::pow(0.01, random.uniform()); };
 
-  Climb climb(acquisition);
+  HillClimber climb(acquisition);
   if (const auto count = plan_exploration(history, prunes, random)) {
     climb.try_out(*count, [&] {
       return !prunes && random.uniform() < 0.5 ? near_a_leader(0.4) : coordinates.draw(random);

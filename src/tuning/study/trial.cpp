@@ -29,8 +29,8 @@ std::vector<std::int64_t> Trial::device_indices() const {
   return indices;
 }
 
-Metrics Trial::metrics() const {
-  Metrics numbers;
+MetricValues Trial::metrics() const {
+  MetricValues numbers;
   for (const auto& [name, attribute] : attributes.items()) {
     if (const auto metric = number_from_json(attribute))
       numbers.emplace_back(printable(name), *metric);

@@ -21,7 +21,7 @@ std::string_view to_string(TrialState state);
 TrialState parse_trial_state(std::string_view word);
 
 // Names and values, in the order in which they were printed.
-using Metrics = std::vector<std::pair<std::string, double>>;
+using MetricValues = std::vector<std::pair<std::string, double>>;
 
 struct CurvePoint {
   std::int64_t step = 0;
@@ -51,7 +51,7 @@ struct Trial {
   std::optional<Seconds> duration;
 
   // Those of its attributes that are numbers.
-  Metrics metrics() const;
+  MetricValues metrics() const;
   std::vector<std::int64_t> device_indices() const;
   bool is_complete() const { return state == TrialState::complete && value; }
   bool is_finished() const { return state != TrialState::running && state != TrialState::waiting; }

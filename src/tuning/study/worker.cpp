@@ -50,7 +50,7 @@ void Worker::retire() {
   forget(id_);
 }
 
-std::set<std::string> Worker::roll_call(WallTime now) {
+std::set<std::string> Worker::live_workers(WallTime now) {
   std::set<std::string> alive{id_};
   for (const auto& worker : database_.query(
            R"(SELECT worker_id, host, boot_id, heartbeat FROM inspan_workers

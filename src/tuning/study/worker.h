@@ -36,10 +36,10 @@ class Worker {
   void beat(WallTime now);
   void retire();
   // The study's live workers, this one included. Forgets those that it finds dead.
-  std::set<std::string> roll_call(WallTime now);
+  std::set<std::string> live_workers(WallTime now);
 
  private:
-  struct Sighting {
+  struct SeenHeartbeat {
     double heartbeat = 0;
     WallTime since;  // when we first saw that heartbeat
   };
@@ -58,7 +58,7 @@ class Worker {
   Fd lock_;
   WallTime last_beat_;
   std::set<std::string> forgotten_;
-  std::map<std::string, Sighting> sightings_;
+  std::map<std::string, SeenHeartbeat> sightings_;
 };
 
 }  // namespace inspan

@@ -111,11 +111,11 @@ int launch(const RunFlags& flags, const std::vector<std::string>& command) {
   const LeaseRequest request = flags.launch.request(count, command);
   Waiter waiter(pool, request);
   const std::size_t ranks = options.single ? 1 : options.ranks.value_or(request.demand.count);
-  launcher.enrol({.kind = "run",
-                  .command = request.command,
-                  .first_rank = options.cluster.node * ranks,
-                  .ranks = ranks},
-                 options);
+  launcher.register_job({.kind = "run",
+                         .command = request.command,
+                         .first_rank = options.cluster.node * ranks,
+                         .ranks = ranks},
+                        options);
   if (const auto notice = cpu_notice(pool, flags.launch.cpu)) launcher.say("inspan", *notice);
 
   const JobObserver observer{
@@ -131,7 +131,7 @@ int launch(const RunFlags& flags, const std::vector<std::string>& command) {
             launcher.set_devices(indices_of(lease.devices()));
             launcher.ready();
           }};
-  return launcher.see_out(own_failure, [&] {
+  return launcher.run_and_record(own_failure, [&] {
     return report(run_job(options, pool, waiter, observer), options, launcher);
   });
 }

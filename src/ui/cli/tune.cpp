@@ -83,7 +83,7 @@ int tune(const TuneFlags& flags, const std::vector<std::string>& command) {
   const std::size_t fitting = fit_to_machine(flags, own_launcher, pool, options);
 
   SearchView view(options, flags.log_file, launcher);
-  launcher.enrol({.kind = "tune", .command = options.request.command}, options.job);
+  launcher.register_job({.kind = "tune", .command = options.request.command}, options.job);
   if (const auto notice = cpu_notice(pool, flags.launch.cpu)) view.note(*notice);
   if (own_launcher && own_launcher->gpus && pool.machine().kind() == DeviceKind::gpu) {
     view.note(fmt::format("{} ties every trial to the same GPUs; without it, trials spread out",
@@ -97,8 +97,8 @@ int tune(const TuneFlags& flags, const std::vector<std::string>& command) {
   if (options.job.single && !flags.launch.single && options.request.demand.count > 1) {
     view.note("the command starts its own ranks, so the metric is read from all that they print");
   }
-  return launcher.see_out(1,
-                          [&] { return search_and_report(flags, options, pool, view, launcher); });
+  return launcher.run_and_record(
+      1, [&] { return search_and_report(flags, options, pool, view, launcher); });
 }
 
 }  // namespace

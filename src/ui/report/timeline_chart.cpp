@@ -10,18 +10,18 @@
 namespace inspan {
 namespace {
 
-struct Stay {
+struct TrialSpan {
   const Trial* trial = nullptr;
   double from = 0;  // in Unix seconds
   double to = 0;
 };
 
 // Trials that overlap on a device get lanes of their own.
-using Lanes = std::vector<std::vector<Stay>>;
+using Lanes = std::vector<std::vector<TrialSpan>>;
 // The host, and the device or -1 where Optuna ran the trial.
 using Place = std::pair<std::string, std::int64_t>;
 
-void add_to_lanes(Lanes& lanes, const Stay& stay) {
+void add_to_lanes(Lanes& lanes, const TrialSpan& stay) {
   const auto free = std::ranges::find_if(
       lanes, [&](const auto& lane) { return lane.back().to <= stay.from + 0.001; });
   (free != lanes.end() ? *free : lanes.emplace_back()).push_back(stay);
@@ -35,7 +35,7 @@ std::pair<const char*, double> unit_for(double seconds) {
 }  // namespace
 
 std::string timeline_chart(const StudyResults& results) {
-  std::vector<Stay> stays;
+  std::vector<TrialSpan> stays;
   double end = 0;
   for (const auto& trial : results.trials) {
     if (!trial.started) continue;
@@ -44,9 +44,9 @@ std::string timeline_chart(const StudyResults& results) {
                    stays.emplace_back(&trial, from, from + trial.duration.value_or(0s).count()).to);
   }
   if (stays.empty()) return "";
-  std::ranges::sort(stays, {}, &Stay::from);
+  std::ranges::sort(stays, {}, &TrialSpan::from);
   std::map<Place, Lanes> places;
-  for (Stay& stay : stays) {
+  for (TrialSpan& stay : stays) {
     if (stay.trial->state == TrialState::running) stay.to = end;
     auto devices = stay.trial->device_indices();
     if (devices.empty()) devices.push_back(-1);

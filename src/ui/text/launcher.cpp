@@ -13,7 +13,7 @@ Launcher::Launcher(bool detach) : detached_(detach) {
   if (detach) detachment_.emplace();
 }
 
-void Launcher::enrol(JobRecord record, JobOptions& options) {
+void Launcher::register_job(JobRecord record, JobOptions& options) {
   offer_python_package(jobs_folder(options.environment).parent_path(), options.environment);
   try {
     const JobEntry& entry = entry_.emplace(jobs_folder(options.environment), std::move(record));
@@ -65,7 +65,7 @@ void Launcher::say(std::string_view label, const std::string& text) const {
   write_all(STDERR_FILENO, lines);
 }
 
-int Launcher::see_out(int failure_status, const std::function<int()>& work) {
+int Launcher::run_and_record(int failure_status, const std::function<int()>& work) {
   int status = failure_status;
   try {
     status = work();

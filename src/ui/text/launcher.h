@@ -20,7 +20,7 @@ class Launcher {
   explicit Launcher(bool detach);
 
   // Gives the job its id, and `options` what follows from that.
-  void enrol(JobRecord record, JobOptions& options);
+  void register_job(JobRecord record, JobOptions& options);
   // Once nothing is left to refuse: a detached job prints its id and lets go of the terminal.
   void ready();
   std::optional<std::int64_t> id() const;
@@ -33,7 +33,7 @@ class Launcher {
   void say(std::string_view label, const std::string& text) const;
 
   // Runs `work`, records the exit status that it returns or throws, and returns that.
-  int see_out(int failure_status, const std::function<int()>& work);
+  int run_and_record(int failure_status, const std::function<int()>& work);
   // Returns the exit status for it.
   int stopped_by(int signal);
 

@@ -12,9 +12,9 @@
 namespace inspan {
 namespace {
 
-std::optional<Seconds> time_left(const Progress& progress) {
+std::optional<Seconds> time_left(const SearchProgress& progress) {
   constexpr int recent = 50;
-  const auto& trials = progress.ledger.trials();
+  const auto& trials = progress.cache.trials();
   Seconds sum{};
   int count = 0;
   for (auto trial = trials.rbegin(); trial != trials.rend() && count < recent; ++trial) {
@@ -22,7 +22,7 @@ std::optional<Seconds> time_left(const Progress& progress) {
     sum += *trial->duration;
     ++count;
   }
-  const Tally tally = progress.ledger.tally();
+  const TrialCounts tally = progress.cache.counts();
   if (count == 0 || tally.running == 0 || progress.total == endless ||
       tally.finished >= progress.total)
     return std::nullopt;
@@ -68,21 +68,21 @@ void SearchView::study_opened(const Study& study) {
   live_ = live_ && terminal_size(STDERR_FILENO);
 }
 
-void SearchView::trial_ended(const Trial& trial, const Progress& progress) {
+void SearchView::trial_ended(const Trial& trial, const SearchProgress& progress) {
   const std::string line = trial_line(options_, trial, progress) + "\n";
   // The table has no room for a failure's reason.
   if (live_ && trial.failure.empty() && !is_in_background()) return log(line);
   print(line);
 }
 
-Instant SearchView::show(const Progress& progress) {
+Instant SearchView::show(const SearchProgress& progress) {
   // Each update is a file written, so a search of quick trials makes one a second.
   std::vector<int> devices;
   for (const auto& trial : progress.live) {
     for (const auto& device : trial.devices) devices.push_back(device.index);
   }
   std::ranges::sort(devices);
-  const Trial* best = progress.ledger.best();
+  const Trial* best = progress.cache.best();
   const SearchStanding standing{
       .finished = progress.finished,
       .total = progress.total == endless ? std::nullopt : std::optional(progress.total),
@@ -99,15 +99,15 @@ Instant SearchView::show(const Progress& progress) {
   return next_draw_;
 }
 
-void SearchView::show_last(const Progress& progress) {
+void SearchView::show_last(const SearchProgress& progress) {
   if (live_) draw(progress);
   drawn_.clear();
 }
 
-void SearchView::draw(const Progress& progress) {
+void SearchView::draw(const SearchProgress& progress) {
   next_draw_ = Clock::now() + 200ms;
   if (is_in_background()) return drawn_.clear();
-  if (progress.ledger.trials().empty()) return;
+  if (progress.cache.trials().empty()) return;
   const auto size = terminal_size(STDERR_FILENO).value_or(TerminalSize());
   auto lines = live_table(options_, progress, time_left(progress), size);
   if (lines == drawn_) return;

@@ -18,16 +18,16 @@ class SearchView : public SearchObserver {
   void note(const std::string& text) override;
   void warn(const std::string& text) override;
   void study_opened(const Study& study) override;
-  void trial_ended(const Trial& trial, const Progress& progress) override;
-  Instant show(const Progress& progress) override;
-  void show_last(const Progress& progress) override;
+  void trial_ended(const Trial& trial, const SearchProgress& progress) override;
+  Instant show(const SearchProgress& progress) override;
+  void show_last(const SearchProgress& progress) override;
 
   void fail(const std::string& text);
   void log(std::string_view text);
 
  private:
   void print(const std::string& text);
-  void draw(const Progress& progress);
+  void draw(const SearchProgress& progress);
   std::string erase_table();
 
   const SearchOptions& options_;

@@ -22,7 +22,7 @@ std::string settings_text(const Trial& trial) {
   return pairs.empty() ? "no parameters" : join(pairs, " ");
 }
 
-std::string metrics_text(const Metrics& metrics) {
+std::string metrics_text(const MetricValues& metrics) {
   std::vector<std::string> pairs;
   for (const auto& [name, value] : metrics) pairs.push_back(name + "=" + brief_number(value));
   return join(pairs, " ");

@@ -12,7 +12,7 @@ namespace inspan {
 std::string state_word(TrialState state);
 // "lr=0.01 batch_size=64".
 std::string settings_text(const Trial& trial);
-std::string metrics_text(const Metrics& metrics);
+std::string metrics_text(const MetricValues& metrics);
 // "val_loss=0.31 (acc=0.9)".
 std::string result_text(const std::string& metric, const Trial& trial);
 // Short enough for a table. Empty if the trial does not have it.

@@ -13,13 +13,14 @@
 namespace inspan {
 namespace {
 
-Row table_row(const std::vector<std::string>& names, const Trial& trial, const Progress& progress) {
+Row table_row(const std::vector<std::string>& names, const Trial& trial,
+              const SearchProgress& progress) {
   const auto live = std::ranges::find(progress.live, trial.number, &LiveTrial::number);
   const bool is_live = live != progress.live.end();
   auto value = trial.value;
   if (is_live) value = live->value;
   const auto duration = is_live ? live->elapsed : trial.duration;
-  const std::string state = &trial == progress.ledger.best() ? "best" : state_word(trial.state);
+  const std::string state = &trial == progress.cache.best() ? "best" : state_word(trial.state);
 
   Row row{std::to_string(trial.number), state, trial.devices,
           duration ? format_duration(*duration) : "", value ? brief_number(*value) : ""};
@@ -33,9 +34,9 @@ std::string fraction(std::size_t finished, std::size_t total) {
   return total == endless ? std::to_string(finished) : fmt::format("{}/{}", finished, total);
 }
 
-std::string progress_bar(const Progress& progress, std::optional<Seconds> time_left) {
+std::string progress_bar(const SearchProgress& progress, std::optional<Seconds> time_left) {
   constexpr std::size_t length = 24;
-  const Tally tally = progress.ledger.tally();
+  const TrialCounts tally = progress.cache.counts();
   const std::size_t filled = std::min(tally.finished, progress.total) * length / progress.total;
   std::string text = fraction(tally.finished, progress.total) + " trials";
   if (progress.total != endless) {
@@ -51,14 +52,15 @@ std::string progress_bar(const Progress& progress, std::optional<Seconds> time_l
 
 }  // namespace
 
-std::string trial_line(const SearchOptions& options, const Trial& trial, const Progress& progress) {
+std::string trial_line(const SearchOptions& options, const Trial& trial,
+                       const SearchProgress& progress) {
   std::string verdict = trial.is_complete() ? ": " : " " + state_word(trial.state);
   if (trial.state == TrialState::pruned && trial.value) verdict += " at ";
   if (trial.value) verdict += result_text(options.metric.name, trial);
   std::string line = fmt::format(
       "[{}] trial {}{} with {} in {}", fraction(progress.finished, progress.total), trial.number,
       verdict, settings_text(trial), format_duration(trial.duration.value_or(0s)));
-  const Trial* best = progress.ledger.best();
+  const Trial* best = progress.cache.best();
   if (trial.state == TrialState::fail) {
     line += ": " + trial.failure;
   } else if (best == &trial) {
@@ -70,13 +72,13 @@ std::string trial_line(const SearchOptions& options, const Trial& trial, const P
   return printable(line);
 }
 
-std::vector<std::string> live_table(const SearchOptions& options, const Progress& progress,
+std::vector<std::string> live_table(const SearchOptions& options, const SearchProgress& progress,
                                     std::optional<Seconds> time_left, TerminalSize size) {
   const std::size_t room = std::clamp<std::size_t>(size.rows, 5, 20) - 4;
-  const auto& trials = progress.ledger.trials();
+  const auto& trials = progress.cache.trials();
   std::set<const Trial*> shown;
-  if (const Trial* best = progress.ledger.best()) shown.insert(best);
-  for (const Trial* trial : progress.ledger.unfinished()) {
+  if (const Trial* best = progress.cache.best()) shown.insert(best);
+  for (const Trial* trial : progress.cache.unfinished()) {
     if (shown.size() < room) shown.insert(trial);
   }
   for (auto trial = trials.rbegin(); trial != trials.rend() && shown.size() < room; ++trial) {

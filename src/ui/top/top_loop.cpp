@@ -41,8 +41,8 @@ class Top {
   Top(bool cpu, const Environment& environment)
       : style_(style_for(environment)),
         driver_(cpu, interval),
-        surveyor_(std::make_shared<Surveyor>(LeaseFolder::default_path(environment),
-                                             jobs_folder(environment))) {}
+        overview_reader_(std::make_shared<OverviewReader>(LeaseFolder::default_path(environment),
+                                                          jobs_folder(environment))) {}
 
   void run() {
     draw();
@@ -88,10 +88,10 @@ class Top {
       next_survey_ = Clock::now() + (has_readings ? interval + 200ms : interval);
       has_news = survey_.is_busy();
       if (!survey_.is_busy()) {
-        survey_.start(
-            [surveyor = surveyor_, scene = GpuScene{driver_.readings(), driver_.problem()}] {
-              return surveyor->look(scene);
-            });
+        survey_.start([overview_reader = overview_reader_,
+                       scene = GpuScene{driver_.readings(), driver_.problem()}] {
+          return overview_reader->look(scene);
+        });
       }
       read_log();
     }
@@ -172,7 +172,7 @@ class Top {
   Style style_;
   TopState state_;
   DriverWatch driver_;
-  std::shared_ptr<Surveyor> surveyor_;
+  std::shared_ptr<OverviewReader> overview_reader_;
   Instant next_survey_ = Clock::now() + 200ms;
   std::string survey_error_;
   pid_t log_of_ = 0;

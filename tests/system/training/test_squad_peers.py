@@ -28,7 +28,7 @@ ODD_TEXTS = [
 ]
 
 
-def play(box, *words):
+def run_program(box, *words):
     return box.spawn(["training_tests", *words]).wait().out
 
 
@@ -44,7 +44,7 @@ def test_ids_and_offsets_are_those_of_tokenizers_on_the_whole_dev_set(box, casin
     if casing == "cased":
         vocabulary = from_hub(TUNED, "vocab.txt") / "vocab.txt"
     (box.folder / "texts.json").write_text(json.dumps(texts))
-    lines = play(box, "tokens", vocabulary, casing, "texts.json").splitlines()
+    lines = run_program(box, "tokens", vocabulary, casing, "texts.json").splitlines()
     peer = BertWordPieceTokenizer(str(vocabulary), lowercase=casing == "uncased")
     encodings = peer.encode_batch(texts, add_special_tokens=False)
     for text, line, encoding in zip(texts, lines, encodings, strict=True):
@@ -67,7 +67,7 @@ def assert_same_gradients(box, folder):
     places = torch.tensor([[7, 9], [0, 0], [6, 6]])
     inputs = {"ids": ids, "types": types, "mask": mask, "places": places}
     save_file(inputs, box.folder / "inputs.safetensors")
-    play(box, "gradients", folder)
+    run_program(box, "gradients", folder)
     ours = load_file(box.folder / "results.safetensors")
     head = {name: ours.pop(f"value.qa_outputs.{name}") for name in ("weight", "bias")}
     model.qa_outputs.load_state_dict(head)  # it may be new
@@ -129,7 +129,7 @@ def test_windows_and_20_steps_on_2_ranks_follow_transformers(box, kind):
     assert len(windows) > 50
     batch = -(-len(windows) // 10)
     cuts = json.dumps({"length": 36, "stride": 8, "batch": batch, "epochs": 2})
-    ours = json.loads(play(box, "batches", folder / "vocab.txt", file, cuts))
+    ours = json.loads(run_program(box, "batches", folder / "vocab.txt", file, cuts))
     assert ours["windows"] == [[w["ids"].tolist(), list(w["answer"])] for w in windows]
 
     options = f"--max-seq-length 36 --doc-stride 8 --batch-size {batch} --lr 3e-3 --dropout 0"

@@ -49,10 +49,10 @@ def on_cpus(ranks, line):
     return f"run --cpu --nproc-per-node {ranks} {line}"
 
 
-def by_hand(box, rank, size, play, **variables):
+def by_hand(box, rank, size, program, **variables):
     environment = {"RANK": str(rank), "WORLD_SIZE": str(size), "TORCHELASTIC_RUN_ID": box.marker}
     environment |= {"CUDA_VISIBLE_DEVICES": "", **variables}
-    return box.spawn(["training_tests", play], env=environment)
+    return box.spawn(["training_tests", program], env=environment)
 
 
 def last_step(job):
@@ -139,10 +139,10 @@ def test_inspan_run_blames_the_rank_that_died(box):
     assert "error: rank 2 was killed" in job.wait(128 + signal.SIGKILL).err
 
 
-@pytest.mark.parametrize(("play", "expected"), [("forever", []), ("with-store", ["127.0.0.1"])])
+@pytest.mark.parametrize(("program", "expected"), [("forever", []), ("with-store", ["127.0.0.1"])])
 @pytest.mark.parametrize("launcher", ["inspan run --cpu --nproc-per-node 2", f"{MPIRUN} -np 2"])
-def test_ranks_on_one_host_listen_on_loopback_at_most(box, launcher, play, expected):
-    job = box.spawn([*launcher.split(), "training_tests", play], {"CUDA_VISIBLE_DEVICES": ""})
+def test_ranks_on_one_host_listen_on_loopback_at_most(box, launcher, program, expected):
+    job = box.spawn([*launcher.split(), "training_tests", program], {"CUDA_VISIBLE_DEVICES": ""})
     sockets = [s for pid in ready_pids(job, 2) for s in psutil.Process(pid).net_connections()]
     assert [s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN] == expected
 

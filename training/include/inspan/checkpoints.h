@@ -58,8 +58,8 @@ class Checkpoints {
   std::filesystem::path save();
 
  private:
-  class Workings;
-  std::unique_ptr<Workings> workings_;
+  class Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace inspan

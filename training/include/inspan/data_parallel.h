@@ -68,8 +68,8 @@ class Replica {
   void average_gradients() const;
 
  private:
-  class Workings;
-  std::shared_ptr<Workings> workings_;
+  class Impl;
+  std::shared_ptr<Impl> impl_;
 };
 
 namespace detail {

@@ -54,8 +54,8 @@ class ImageDataset final : public Dataset {
   SkippedFiles skipped() const;
 
  private:
-  class Workings;
-  std::unique_ptr<Workings> workings_;
+  class Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 // The whole image, upright, as uint8 [3, height, width]. Alpha is dropped.

@@ -55,8 +55,8 @@ class Loader {
   void load_state(const State& state);
 
  private:
-  class Workings;
-  std::unique_ptr<Workings> workings_;
+  class Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace inspan

@@ -68,8 +68,8 @@ class Trainer {
   EpochReport fit(Loader& loader);
 
  private:
-  class Workings;
-  std::unique_ptr<Workings> workings_;
+  class Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace inspan

@@ -108,7 +108,7 @@ std::optional<Path> find_model_part(const std::string& source, const std::string
     return is_there(Path(source) / file) ? std::optional(Path(source) / file) : std::nullopt;
   const bool is_settled = cached_file(source, file) || (downloads == Downloads::if_it_has_one &&
                                                         cached_file(source, file, ".no_exist"));
-  if (!is_settled && downloads != Downloads::never) download(source, file, downloads);
+  if (!is_settled && downloads != Downloads::none) download(source, file, downloads);
   return cached_file(source, file);
 }
 

@@ -21,7 +21,7 @@ bool is_pickle(const Path& file);
 Path find_model_file(const std::string& source, const std::string& file);
 
 enum class Downloads : std::uint8_t {
-  never,
+  none,
   if_it_has_one,  // so that the client's failure is no news
   needed,
 };

@@ -8,14 +8,15 @@
 
 namespace inspan {
 
-Progress::Progress(ProgressStyle style, std::int64_t steps, double per_step, std::string things)
+ProgressMeter::ProgressMeter(ProgressStyle style, std::int64_t steps, double per_step,
+                             std::string things)
     : style_(style),
       steps_(steps),
       per_step_(per_step),
       things_(std::move(things)),
       next_showing_(style == ProgressStyle::lines ? Clock::now() + 1min : Instant()) {}
 
-void Progress::advance(std::int64_t step, const std::string& label) {
+void ProgressMeter::advance(std::int64_t step, const std::string& label) {
   constexpr std::int64_t width = 20;
   const Instant now = Clock::now();
   if (!first_) first_ = {step, now};
@@ -33,7 +34,7 @@ void Progress::advance(std::int64_t step, const std::string& label) {
   is_drawn_ = true;
 }
 
-void Progress::clear() {
+void ProgressMeter::clear() {
   if (std::exchange(is_drawn_, false)) std::fputs("\r\033[K", stderr);
 }
 

@@ -15,13 +15,13 @@ enum class ProgressStyle : std::uint8_t {
 };
 
 // Tells on standard error how far a run has come, how fast it goes and how long it has left.
-class Progress {
+class ProgressMeter {
  public:
   // A step takes `per_step` of `things`, such as "images".
-  Progress(ProgressStyle style, std::int64_t steps, double per_step, std::string things);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress() { clear(); }
+  ProgressMeter(ProgressStyle style, std::int64_t steps, double per_step, std::string things);
+  ProgressMeter(const ProgressMeter&) = delete;
+  ProgressMeter& operator=(const ProgressMeter&) = delete;
+  ~ProgressMeter() { clear(); }
 
   // After `step` steps. The first call only starts the clock, so resuming and warming up do not
   // count.

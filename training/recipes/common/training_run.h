@@ -37,7 +37,7 @@ class TrainingRun {
   RunIdentity identity_;
   World world_;
   std::int64_t steps_;  // of an epoch
-  Progress progress_;
+  ProgressMeter progress_;
   bool has_stepped_ = false;
 };
 

@@ -52,7 +52,7 @@ const Path* part_with_word(const std::vector<Path>& folders, std::string_view wo
 
 bool holds_images(const Path& folder) {
   SkippedFiles ignored;
-  return !find_shelves(folder, /*with_root=*/true, ignored).empty();
+  return !find_folders(folder, /*with_root=*/true, ignored).empty();
 }
 
 // With no val/ beside it. A class can be called "train" too.

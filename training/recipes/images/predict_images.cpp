@@ -29,7 +29,8 @@ std::shared_ptr<ImageModel> load_saved_model(const RunFolder& out, const ImageCo
 
 // A collective. For each image: its label and that label's probability, which is 0 if it is
 // skipped.
-at::Tensor label_all(ImageModel& model, Loader& loader, std::int64_t images, Progress& progress) {
+at::Tensor label_all(ImageModel& model, Loader& loader, std::int64_t images,
+                     ProgressMeter& progress) {
   const at::NoGradGuard no_graph;
   const at::Tensor results =
       at::zeros({images, 2}, at::dtype(at::kDouble).device(loader.world().device()));
@@ -96,8 +97,8 @@ void predict_images(const ImageSettings& settings) {
   check_same_on_all_ranks(world, images.fingerprint(), "images");
   model->to(world.device());
   Loader loader(dataset, world, evaluating(settings, world), loading(settings, world));
-  Progress progress(settings.progress_on(world), loader.sampler().steps_per_epoch(),
-                    static_cast<double>(loader.sampler().options().batch_size), "images");
+  ProgressMeter progress(settings.progress_on(world), loader.sampler().steps_per_epoch(),
+                         static_cast<double>(loader.sampler().options().batch_size), "images");
   const at::Tensor results = label_all(*model, loader, images.size(), progress);
   SkipLog skips(world);
   skips.gather(dataset->skipped());

@@ -84,8 +84,8 @@ Json answer_questions(const SquadPlan& plan, const World& world) {
   plan.model->eval();
   fail_together(world, [&] {
     const at::NoGradGuard no_graph;
-    Progress progress(settings.progress_on(world), loader.sampler().steps_per_epoch(),
-                      static_cast<double>(batch_size), "windows");
+    ProgressMeter progress(settings.progress_on(world), loader.sampler().steps_per_epoch(),
+                           static_cast<double>(batch_size), "windows");
     for (const Batch& batch : loader) {
       reader.read(batch);
       progress.advance(loader.sampler().step(), "predicting");

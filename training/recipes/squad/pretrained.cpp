@@ -6,8 +6,8 @@
 namespace inspan {
 namespace {
 
-constexpr const char* lessons_key = "trained_with";
-constexpr int lessons_format = 1;
+constexpr const char* trained_with_key = "trained_with";
+constexpr int trained_with_format = 1;
 
 std::string checked_source(const std::string& given) {
   std::error_code ignored;
@@ -54,10 +54,10 @@ Pretrained::Pretrained(const std::string& folder_or_hub_name, Downloads download
   }
 }
 
-Lessons Pretrained::lessons() const {
-  const Json saved = config_json_.value(lessons_key, Json());
+TrainedWith Pretrained::trained_with() const {
+  const Json saved = config_json_.value(trained_with_key, Json());
   if (!saved.is_object()) return {};
-  if (saved.value("format", Json(lessons_format)) != lessons_format)
+  if (saved.value("format", Json(trained_with_format)) != trained_with_format)
     throw UsageError("{} is from a newer Inspan, which is needed to read it", source_);
   const auto count = [&](const char* key, std::int64_t otherwise) {
     const Json value = saved.value(key, Json());
@@ -98,7 +98,7 @@ std::shared_ptr<AnswerModel> Pretrained::load_model(std::optional<double> dropou
   }
 }
 
-void Pretrained::save(const AnswerModel& model, const Lessons& lessons,
+void Pretrained::save(const AnswerModel& model, const TrainedWith& trained_with,
                       const RunFolder& out) const {
   Json config = config_json_;
   // These speak of the weights and the last layer that it came with.
@@ -108,10 +108,10 @@ void Pretrained::save(const AnswerModel& model, const Lessons& lessons,
   config["model_type"] = lowercase(config_.name());
   config["architectures"] = {config_.is_distilled ? "DistilBertForQuestionAnswering"
                                                   : "BertForQuestionAnswering"};
-  config[lessons_key] = {{"format", lessons_format},
-                         {"unanswerable", lessons.has_unanswerable},
-                         {"max_seq_length", lessons.windowing.length},
-                         {"doc_stride", lessons.windowing.overlap}};
+  config[trained_with_key] = {{"format", trained_with_format},
+                              {"unanswerable", trained_with.has_unanswerable},
+                              {"max_seq_length", trained_with.windowing.length},
+                              {"doc_stride", trained_with.windowing.overlap}};
   save_safetensors(state_of(model), out.path() / "model.safetensors");
   save_tokenizer(tokenizer_, config_, out);
   out.write("config.json", config);

@@ -13,7 +13,7 @@
 namespace inspan {
 
 // What a model was trained with here, and so what it expects when it predicts.
-struct Lessons {
+struct TrainedWith {
   bool has_unanswerable = false;
   WindowOptions windowing;
 };
@@ -28,13 +28,13 @@ class Pretrained {
   const BertConfig& config() const { return config_; }
   const WordPiece& tokenizer() const { return tokenizer_; }
   // The defaults, for a model from elsewhere.
-  Lessons lessons() const;
+  TrainedWith trained_with() const;
   // Of all that shapes its results, but for the weights.
   std::string fingerprint() const;
 
   // `dropout` replaces all of the config's.
   std::shared_ptr<AnswerModel> load_model(std::optional<double> dropout) const;
-  void save(const AnswerModel& model, const Lessons& lessons, const RunFolder& out) const;
+  void save(const AnswerModel& model, const TrainedWith& trained_with, const RunFolder& out) const;
 
  private:
   std::string source_;

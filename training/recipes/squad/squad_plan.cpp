@@ -21,13 +21,13 @@ Pretrained find_pretrained(const SquadSettings& settings, const RunFolder& out) 
     throw UsageError("--model is needed, since {} has no model", out.path().string());
   }
   return {settings.model.empty() ? out.path().string() : settings.model,
-          speaks_first(settings) ? Downloads::needed : Downloads::never};
+          speaks_first(settings) ? Downloads::needed : Downloads::none};
 }
 
 WindowOptions window_options(const SquadSettings& settings, const Pretrained& pretrained) {
   const std::int64_t most = pretrained.config().positions;
   const WindowOptions usual =
-      settings.train_file.empty() ? pretrained.lessons().windowing : WindowOptions();
+      settings.train_file.empty() ? pretrained.trained_with().windowing : WindowOptions();
   const std::int64_t length =
       settings.max_seq_length.value_or(std::max<std::int64_t>(std::min(most, usual.length), 16));
   if (length > most) {
@@ -90,7 +90,7 @@ SquadPlan::SquadPlan(SquadSettings given)
 std::optional<double> SquadPlan::null_threshold() const {
   const QuestionSet& set = asked->set();
   const bool has_learnt_it =
-      training ? training->set().has_unanswerable : pretrained.lessons().has_unanswerable;
+      training ? training->set().has_unanswerable : pretrained.trained_with().has_unanswerable;
   const bool is_likely = set.has_unanswerable || (!set.is_labelled && has_learnt_it);
   if (settings.no_answer == "allow" || (settings.no_answer == "auto" && is_likely))
     return settings.null_threshold.value_or(0);

@@ -71,7 +71,7 @@ TokenizerParts read_tokenizer_parts(const std::string& source, Downloads downloa
   const auto find = [&](const char* name, Downloads may) {
     return find_model_part(source, name, may);
   };
-  const Downloads quietly = downloads == Downloads::never ? downloads : Downloads::if_it_has_one;
+  const Downloads quietly = downloads == Downloads::none ? downloads : Downloads::if_it_has_one;
   if (const auto file = find("tokenizer_config.json", quietly))
     parts.settings = read_json_object(*file);
   if (const auto file = find("vocab.txt", quietly)) {
@@ -87,7 +87,7 @@ TokenizerParts read_tokenizer_parts(const std::string& source, Downloads downloa
   if (parts.vocabulary.empty()) throw Error("it has no vocab.txt and no tokenizer.json");
   for (const auto& token : parts.settings.value("added_tokens_decoder", Json()))
     parts.added.push_back(token_in(token, ""));
-  if (const auto file = find("added_tokens.json", Downloads::never)) {
+  if (const auto file = find("added_tokens.json", Downloads::none)) {
     const Json added = read_json_object(*file);
     for (const auto& [token, id] : added.items()) parts.added.push_back(token);
   }
@@ -135,7 +135,7 @@ WordPiece load_tokenizer(const std::string& source, const Json& model_config, Do
     if (!parts.added.empty())
       throw Error("it has added tokens, such as {}, which are not supported", parts.added.front());
     const WordRules rules = rules_in(parts);
-    if (is_hub_name(source) && downloads != Downloads::never && parts.settings.empty()) {
+    if (is_hub_name(source) && downloads != Downloads::none && parts.settings.empty()) {
       print_warning(
           fmt::format("{} has no tokenizer_config.json, or its download has failed; by its "
                       "vocabulary, it is {}",

@@ -88,10 +88,10 @@ bool Probe::read_threads(Process& process, ProcessReading& reading) {
 void Probe::read_counters(Process& process, ProcessReading& reading) {
   const auto io_bytes = main_thread_io(reading.pid);
   reading.is_private = !io_bytes;
-  reading.stirred = std::exchange(process.io_bytes, io_bytes) != io_bytes;
+  reading.was_active = std::exchange(process.io_bytes, io_bytes) != io_bytes;
   const auto read_bytes = bytes_read(reading.pid);
   reading.is_served = std::exchange(process.read_bytes, read_bytes) < read_bytes &&
-                      !reading.stirred && reading.main_turns > 0;
+                      !reading.was_active && reading.main_turns > 0;
   const std::string status = read_file(fmt::format("/proc/{}/status", reading.pid)).value_or("");
   for (const char* key : {"RssAnon:", "RssShmem:", "VmSwap:"}) {
     reading.memory += counter_in(status, key).value_or(0) * kibibyte;
@@ -153,8 +153,8 @@ ProcessReading Probe::read(Process& process, const ProcessStat& stat, Sample& sa
     reading.main_demand = std::min(reading.cpu, sample.elapsed);
   }
   read_counters(process, reading);
-  reading.stirred = reading.stirred || reading.is_served || before.pid == 0 ||
-                    before.reaped_cpu_time != stat.reaped_cpu_time;
+  reading.was_active = reading.was_active || reading.is_served || before.pid == 0 ||
+                       before.reaped_cpu_time != stat.reaped_cpu_time;
   if (reading.wait == Wait::storage || reading.wait == Wait::timer ||
       (reading.is_served && reading.wait == Wait::lock))
     read_storage(process, reading);
@@ -167,7 +167,7 @@ ProcessReading Probe::read(Process& process, const ProcessStat& stat, Sample& sa
   reading.loads_code = reading.loads_code || reading.phase == Phase::importing;
   const std::string place = reading.line + stack.front().call;
   const std::string last_place = std::exchange(process.call, place);
-  reading.stirred = reading.stirred || (!last_place.empty() && last_place != place);
+  reading.was_active = reading.was_active || (!last_place.empty() && last_place != place);
   return reading;
 }
 

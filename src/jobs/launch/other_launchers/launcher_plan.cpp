@@ -13,7 +13,7 @@
 namespace inspan {
 namespace {
 
-using Text = std::optional<Stated<std::string>>;
+using Text = std::optional<LauncherSetting<std::string>>;
 
 // A launcher's command line, with the variables that it will get.
 class Call {
@@ -42,18 +42,18 @@ class Call {
 };
 
 // Absent for a word such as "gpu", which follows the lease.
-std::optional<Stated<std::size_t>> count_in(const Text& text) {
+std::optional<LauncherSetting<std::size_t>> count_in(const Text& text) {
   const auto count = text ? parse_integer(trim(text->value)).value_or(0) : 0;
   if (!text || count < 1) return std::nullopt;
   return {{static_cast<std::size_t>(count), text->source}};
 }
 
 std::size_t count_or_one(const Text& text) {
-  return count_in(text).value_or(Stated<std::size_t>{1}).value;
+  return count_in(text).value_or(LauncherSetting<std::size_t>{1}).value;
 }
 
-Stated<std::set<int>> gpus_in(std::string_view list, const std::string& source) {
-  Stated<std::set<int>> gpus{.source = source};
+LauncherSetting<std::set<int>> gpus_in(std::string_view list, const std::string& source) {
+  LauncherSetting<std::set<int>> gpus{.source = source};
   for (const auto entry : split(list, ',')) {
     if (trim(entry).empty()) continue;
     const auto index = parse_integer(trim(entry)).value_or(-1);

@@ -13,7 +13,7 @@ namespace inspan {
 
 // A setting of a launcher, and where the user wrote it.
 template <typename Value>
-struct Stated {
+struct LauncherSetting {
   Value value;
   std::string source;  // such as "torchrun's --nproc_per_node=4"
 };
@@ -22,9 +22,9 @@ struct Stated {
 struct LauncherPlan {
   LauncherKind kind = LauncherKind::inspan;
   // Absent if it starts a rank for each GPU that it sees, or if we cannot tell.
-  std::optional<Stated<std::size_t>> ranks;
+  std::optional<LauncherSetting<std::size_t>> ranks;
   // The GPUs that it will use, whatever CUDA_VISIBLE_DEVICES says.
-  std::optional<Stated<std::set<int>>> gpus;
+  std::optional<LauncherSetting<std::set<int>>> gpus;
   // An mpirun with no count, which starts a rank on each core.
   bool fills_all_cores = false;
   // Its ranks on other machines have to know the port, so we leave that alone.

@@ -1,4 +1,4 @@
-#include "data/courier.h"
+#include "data/device_copier.h"
 
 #include <c10/core/DeviceGuard.h>
 #include <c10/core/StreamGuard.h>
@@ -28,17 +28,17 @@ Batch batch_of(std::vector<at::Tensor> tensors, const Share& share) {
 
 }  // namespace
 
-Batch Delivery::accept() && {
+Batch PendingBatch::accept() && {
   if (!arrived) return std::move(batch);
   const c10::Stream current =
       c10::impl::VirtualGuardImpl(arrived->device_type()).getStream(arrived->device());
   arrived->block(current);
-  // Else its memory would return to the courier's stream while this one still reads it.
+  // Else its memory would return to the copier's stream while this one still reads it.
   for (const auto& tensor : batch.tensors) tensor.record_stream(current);
   return std::move(batch);
 }
 
-Courier::Courier(c10::Device device) : device_(device) {
+DeviceCopier::DeviceCopier(c10::Device device) : device_(device) {
   // Not from the ordinary pool, which futures and NCCL take turns on: a copy would queue behind
   // them.
   if (!device.is_cpu()) {
@@ -47,7 +47,7 @@ Courier::Courier(c10::Device device) : device_(device) {
   }
 }
 
-Delivery Courier::fetch(const Dataset& dataset, const Share& share) const {
+PendingBatch DeviceCopier::fetch(const Dataset& dataset, const Share& share) const {
   // A new thread would otherwise open GPU 0.
   const c10::DeviceGuard on_device(device_);
   if (!stream_) {
@@ -67,10 +67,10 @@ Delivery Courier::fetch(const Dataset& dataset, const Share& share) const {
                                                       /*non_blocking=*/true)
                              : tensor.to(device_);
   }
-  Delivery delivery{.batch = batch_of(dataset.expand(std::move(tensors)), share)};
-  delivery.arrived.emplace(device_.type());
-  delivery.arrived->record(stream);
-  return delivery;
+  PendingBatch pending{.batch = batch_of(dataset.expand(std::move(tensors)), share)};
+  pending.arrived.emplace(device_.type());
+  pending.arrived->record(stream);
+  return pending;
 }
 
 }  // namespace inspan

@@ -1,4 +1,4 @@
-#include "tuning/loop/trial_notes.h"
+#include "tuning/loop/trial_recorder.h"
 
 #include <cmath>
 
@@ -24,18 +24,18 @@ void check_name(const std::string& name, std::size_t count_so_far) {
 
 }  // namespace
 
-TrialNotes::TrialNotes(const SearchOptions& options, const Advisor& advisor, StepHabit& habit,
-                       Assignment trial)
+TrialRecorder::TrialRecorder(const SearchOptions& options, const TrialChooser& chooser,
+                             StepPattern& pattern, AssignedTrial trial)
     : options_(options),
-      advisor_(advisor),
-      habit_(habit),
+      chooser_(chooser),
+      pattern_(pattern),
       trial_(std::move(trial)),
       settings_(options.is_open() ? Settings() : trial_.settings),
       reader_(options.metric),
       curve_(options.definition,
-             [this](const Trace& trace) { return advisor_.should_prune(trial_, trace); }) {}
+             [this](const Trace& trace) { return chooser_.should_prune(trial_, trace); }) {}
 
-void TrialNotes::read_output(std::string_view bytes, bool is_end) {
+void TrialRecorder::read_output(std::string_view bytes, bool is_end) {
   // A line at a time, so that the verdict does not depend on how the output was cut up.
   for (std::size_t end = 0; (end = bytes.find_first_of("\n\r\b")) != std::string_view::npos;
        bytes.remove_prefix(end + 1)) {
@@ -44,15 +44,15 @@ void TrialNotes::read_output(std::string_view bytes, bool is_end) {
   read_line(bytes, is_end);
 }
 
-void TrialNotes::read_line(std::string_view line, bool is_end) {
+void TrialRecorder::read_line(std::string_view line, bool is_end) {
   if (reports_ || must_stop_ || options_.is_open()) return;
   reader_.feed(line);
   if (is_end) reader_.finish();
-  for (const auto& point : reader_.take_curve()) curve_.add({point, reader_.others()}, habit_);
+  for (const auto& point : reader_.take_curve()) curve_.add({point, reader_.others()}, pattern_);
   must_stop_ = curve_.is_pruned();
 }
 
-std::optional<double> TrialNotes::take_metric(const Json& metrics) {
+std::optional<double> TrialRecorder::take_metric(const Json& metrics) {
   if (!metrics.is_object()) throw Error("metrics must be a dict");
   std::optional<double> metric;
   for (const auto& [name, value] : metrics.items()) {
@@ -70,7 +70,7 @@ std::optional<double> TrialNotes::take_metric(const Json& metrics) {
   return metric;
 }
 
-void TrialNotes::report(const Json& metrics) {
+void TrialRecorder::report(const Json& metrics) {
   if (must_stop_) return;
   const auto value = take_metric(metrics);
   if (!value) return;
@@ -85,30 +85,30 @@ void TrialNotes::report(const Json& metrics) {
   must_stop_ = curve_.is_pruned() && !asks_;
 }
 
-void TrialNotes::report_intermediate(CurvePoint point) {
+void TrialRecorder::report_intermediate(CurvePoint point) {
   if (point.step < 0) throw Error("the step of a report must not be negative (got {})", point.step);
   // It has had its chance to ask, and has shown that it never does.
   must_stop_ = curve_.is_pruned() && !asks_;
   if (!must_stop_ && intermediate_steps_.insert(point.step).second) add_reported({.point = point});
 }
 
-void TrialNotes::add_reported(TrialCurve::Reading reading) {
+void TrialRecorder::add_reported(TrialCurve::Reading reading) {
   if (!std::exchange(reports_, true)) curve_.restart();
-  StepHabit habit = StepHabit::once;
-  curve_.add(std::move(reading), habit);
+  StepPattern pattern = StepPattern::once;
+  curve_.add(std::move(reading), pattern);
 }
 
-void TrialNotes::set_returned(const Json& returned) {
+void TrialRecorder::set_returned(const Json& returned) {
   has_returned_ = true;
   returned_ = returned.is_object() ? take_metric(returned) : number_from_json(returned);
 }
 
-void TrialNotes::set_attribute(const std::string& name, const Json& value) {
+void TrialRecorder::set_attribute(const std::string& name, const Json& value) {
   if (!attributes_.contains(name)) check_name(name, attributes_.size());
   attributes_[name] = value;
 }
 
-const Setting& TrialNotes::suggest(const Parameter& asked) {
+const Setting& TrialRecorder::suggest(const Parameter& asked) {
   if (const Setting* known = find_setting(settings_, asked.name)) {
     const Parameter& before = *known->parameter;
     // As in Optuna, other bounds get the first answer.
@@ -127,7 +127,7 @@ const Setting& TrialNotes::suggest(const Parameter& asked) {
   }
   // Even if it will not be used, so that a rerun draws what the first run did.
   if (!fitting(trial_.proposal)) {
-    const Json more = advisor_.propose(trial_, asked);
+    const Json more = chooser_.propose(trial_, asked);
     for (const auto& [name, value] : more.items()) {
       if (name == asked.name || !trial_.proposal.contains(name)) trial_.proposal[name] = value;
     }
@@ -138,12 +138,12 @@ const Setting& TrialNotes::suggest(const Parameter& asked) {
   return settings_.emplace_back(std::make_shared<Parameter>(asked), value.value_or(asked.low));
 }
 
-bool TrialNotes::should_prune() {
+bool TrialRecorder::should_prune() {
   asks_ = true;
   return curve_.is_pruned();
 }
 
-std::vector<std::string> TrialNotes::unused_fixed_names() const {
+std::vector<std::string> TrialRecorder::unused_fixed_names() const {
   std::vector<std::string> names;
   for (const auto& entry : trial_.fixed.items()) {
     if (find_setting(settings_, entry.key()) == nullptr) names.push_back(entry.key());
@@ -151,12 +151,12 @@ std::vector<std::string> TrialNotes::unused_fixed_names() const {
   return names;
 }
 
-void TrialNotes::stored() {
+void TrialRecorder::stored() {
   settings_unstored_ = false;
   curve_.stored();
 }
 
-std::string TrialNotes::why_no_result() const {
+std::string TrialRecorder::why_no_result() const {
   const std::string& name = options_.metric.name;
   if (options_.is_open())
     return has_returned_ ? "the objective returned None" : "the objective exited without returning";
@@ -167,7 +167,7 @@ std::string TrialNotes::why_no_result() const {
   return reader_.problem().value_or("");
 }
 
-TrialEnd TrialNotes::end() const {
+TrialEnd TrialRecorder::end() const {
   const auto reading = curve_.result();
   TrialEnd end{.attributes = attributes_};
   double value = reading ? reading->point.value : NAN;
@@ -177,7 +177,7 @@ TrialEnd TrialNotes::end() const {
       !(as_loss(returned_.value_or(NAN), direction) <= as_loss(value, direction));
   const bool uses_curve = is_pruned() || !returned_ || curve_is_better;
   if (!uses_curve) value = returned_.value_or(NAN);
-  for (const auto& [name, beside] : reading ? reading->beside : Metrics()) {
+  for (const auto& [name, beside] : reading ? reading->beside : MetricValues()) {
     if (uses_curve || !end.attributes.contains(name)) end.attributes[name] = number_to_json(beside);
   }
 

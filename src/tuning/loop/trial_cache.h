@@ -12,7 +12,7 @@
 
 namespace inspan {
 
-struct Tally {
+struct TrialCounts {
   std::size_t complete = 0;
   std::size_t pruned = 0;
   std::size_t finished = 0;  // complete, pruned or failed, but not left out
@@ -21,10 +21,11 @@ struct Tally {
 };
 
 // A study's trials in memory, kept up to date at a cost that grows only with the unfinished ones.
-class Ledger {
+class TrialCache {
  public:
   // Curves are kept only as traces.
-  Ledger(Database& database, std::int64_t study, const StudyDefinition& definition, Curves curves)
+  TrialCache(Database& database, std::int64_t study, const StudyDefinition& definition,
+             Curves curves)
       : reader_(database, study, definition.space),
         definition_(definition),
         curves_(curves),
@@ -37,7 +38,7 @@ class Ledger {
   void sync(std::int64_t id);
   // Makes the next `sync` read everything again, for when finished trials have changed or a
   // transaction was rolled back.
-  void distrust() { is_trusted_ = false; }
+  void invalidate() { is_valid_ = false; }
 
   // In the order of their numbers.
   const std::vector<Trial>& trials() const { return trials_; }
@@ -45,7 +46,7 @@ class Ledger {
   const Outcome& outcome_of(const Trial& trial) const { return outcomes_[&trial - trials_.data()]; }
   const Trial* find(std::int64_t id) const;
   std::vector<const Trial*> unfinished() const;
-  Tally tally() const;
+  TrialCounts counts() const;
   const Trial* best() const { return best_ ? &trials_[*best_] : nullptr; }
   // Those inside the declared space.
   const History& history() const { return history_; }
@@ -60,14 +61,14 @@ class Ledger {
   TrialReader reader_;
   const StudyDefinition& definition_;
   Curves curves_;
-  bool is_trusted_ = true;
+  bool is_valid_ = true;
   std::vector<Trial> trials_;
   std::vector<Outcome> outcomes_;
   std::set<std::size_t> unfinished_;
   History history_;
   std::vector<std::optional<std::size_t>> places_;  // each trial's in the history
   OpenSpace open_space_;
-  Tally closed_;
+  TrialCounts closed_;
   std::optional<std::size_t> best_;
 };
 

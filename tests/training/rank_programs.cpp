@@ -112,8 +112,8 @@ void long_run(const World& world, const Arguments& /*arguments*/) {
 
 }  // namespace
 
-int play(const Arguments& arguments) {
-  const std::map<std::string, void (*)(const World&, const Arguments&)> plays{
+int run_rank_program(const Arguments& arguments) {
+  const std::map<std::string, void (*)(const World&, const Arguments&)> programs{
       {"hello", hello},
       {"forever", forever},
       {"with-store", with_store},
@@ -129,7 +129,7 @@ int play(const Arguments& arguments) {
   try {
     const auto world = World::from_environment(
         {.timeout = std::chrono::seconds(timeout.empty() ? 100 : std::stoi(timeout))});
-    plays.at(arguments.at(0))(world, arguments);
+    programs.at(arguments.at(0))(world, arguments);
     return 0;
   } catch (const std::exception& error) {
     std::cerr << std::string("error: ") + error.what() + "\n";

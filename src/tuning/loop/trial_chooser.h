@@ -2,13 +2,13 @@
 
 #include <optional>
 
-#include "tuning/loop/ledger.h"
 #include "tuning/loop/search_options.h"
+#include "tuning/loop/trial_cache.h"
 
 namespace inspan {
 
 // A trial as a worker gets it.
-struct Assignment {
+struct AssignedTrial {
   std::int64_t id = 0;  // 0 for one that is not in the study yet
   std::int64_t number = 0;
   // With a declared space, all of them. For an objective, those that it got before it was
@@ -20,25 +20,25 @@ struct Assignment {
 };
 
 // Puts the search's questions to its sampler and pruner. An answer depends only on the seed, the
-// trial's number and the ledger, so a resumed search goes on as it would have.
-class Advisor {
+// trial's number and the cache, so a resumed search goes on as it would have.
+class TrialChooser {
  public:
-  Advisor(const SearchOptions& options, const Ledger& ledger)
-      : options_(options), ledger_(ledger) {}
+  TrialChooser(const SearchOptions& options, const TrialCache& cache)
+      : options_(options), cache_(cache) {}
 
   // The oldest waiting trial, or else a new one. Absent if the space is exhausted.
-  std::optional<Assignment> next() const;
+  std::optional<AssignedTrial> next() const;
   // Values by name, for a parameter that `trial` has no fitting proposal for.
-  Json propose(const Assignment& trial, const Parameter& asked) const;
-  bool should_prune(const Assignment& trial, const Trace& trace) const;
+  Json propose(const AssignedTrial& trial, const Parameter& asked) const;
+  bool should_prune(const AssignedTrial& trial, const Trace& trace) const;
 
  private:
-  std::optional<Assignment> complete(Assignment trial) const;
+  std::optional<AssignedTrial> complete(AssignedTrial trial) const;
   std::optional<Point> left_out_point() const;
   std::vector<UnfinishedTrial> unfinished(std::int64_t except) const;
 
   const SearchOptions& options_;
-  const Ledger& ledger_;
+  const TrialCache& cache_;
 };
 
 }  // namespace inspan

@@ -12,13 +12,14 @@ namespace inspan {
 
 // One rank's place in a segment: how it waits for the others, wakes them, and learns that they
 // will never come. Once a wait has failed, every later one fails with the same error on all ranks.
-class Team {
+class SegmentGroup {
  public:
   // `names` has each member's rank in the whole job, for errors.
-  Team(std::shared_ptr<Segment> segment, int rank, std::vector<int> names, Clock::duration timeout);
-  Team(const Team&) = delete;
-  Team& operator=(const Team&) = delete;
-  ~Team();
+  SegmentGroup(std::shared_ptr<Segment> segment, int rank, std::vector<int> names,
+               Clock::duration timeout);
+  SegmentGroup(const SegmentGroup&) = delete;
+  SegmentGroup& operator=(const SegmentGroup&) = delete;
+  ~SegmentGroup();
 
   const Segment& segment() const { return *segment_; }
   int rank() const { return rank_; }
@@ -28,7 +29,7 @@ class Team {
   // Returns once all ranks have come with the same call.
   void meet(const Call& call);
 
-  // Sleeps on this rank's own bell. `is_late` tells whether `is_done` still waits for a rank.
+  // Sleeps on this rank's own wakeup. `is_late` tells whether `is_done` still waits for a rank.
   void wait(const Call& call, const std::function<bool()>& is_done,
             const std::function<bool(int)>& is_late);
   void wake(int rank) const;
@@ -40,7 +41,7 @@ class Team {
  private:
   template <typename Done>
   bool wait_awake(const Done& is_done) const;
-  void wait_asleep(Segment::Bell& bell, const Call& call, const std::function<bool()>& is_done,
+  void wait_asleep(Segment::Wakeup& wakeup, const Call& call, const std::function<bool()>& is_done,
                    const std::function<bool(int)>& is_late) const;
   void count_cores();
 

@@ -11,7 +11,7 @@
 namespace inspan {
 
 // A batch that may still be on its way to the device.
-struct Delivery {
+struct PendingBatch {
   Batch batch;
   std::optional<c10::Event> arrived;
 
@@ -21,11 +21,11 @@ struct Delivery {
 
 // Brings batches to a device. To a GPU they go from pinned memory and on a stream of their own, so
 // that the copy overlaps with computing.
-class Courier {
+class DeviceCopier {
  public:
-  explicit Courier(c10::Device device);
+  explicit DeviceCopier(c10::Device device);
   // Any thread may call it.
-  Delivery fetch(const Dataset& dataset, const Share& share) const;
+  PendingBatch fetch(const Dataset& dataset, const Share& share) const;
 
  private:
   c10::Device device_;

@@ -1,18 +1,18 @@
-#include "tuning/loop/ledger.h"
+#include "tuning/loop/trial_cache.h"
 
 #include <algorithm>
 #include <cmath>
 
 namespace inspan {
 
-void Ledger::sync() {
+void TrialCache::sync() {
   // In pieces, so that not all curves are in memory at once.
   constexpr std::size_t most_at_once = 500;
   Ids ids;
-  if (is_trusted_) {
+  if (is_valid_) {
     for (const Trial* trial : unfinished()) ids.push_back(trial->id);
   }
-  std::ranges::copy(reader_.ids_after(trials_.empty() || !is_trusted_ ? 0 : trials_.back().id),
+  std::ranges::copy(reader_.ids_after(trials_.empty() || !is_valid_ ? 0 : trials_.back().id),
                     std::back_inserter(ids));
   std::vector<std::pair<Trial, Outcome>> fresh;
   for (std::size_t from = 0; from < ids.size(); from += most_at_once) {
@@ -20,16 +20,16 @@ void Ledger::sync() {
     for (auto& trial : reader_.load({piece.begin(), piece.end()}, curves_))
       fresh.push_back(digest(std::move(trial)));
   }
-  if (!std::exchange(is_trusted_, true)) clear();
+  if (!std::exchange(is_valid_, true)) clear();
   for (auto& [trial, outcome] : fresh) absorb(std::move(trial), std::move(outcome));
 }
 
-void Ledger::sync(std::int64_t id) {
+void TrialCache::sync(std::int64_t id) {
   auto [trial, outcome] = digest(std::move(reader_.load({id}, curves_).front()));
   absorb(std::move(trial), std::move(outcome));
 }
 
-void Ledger::clear() {
+void TrialCache::clear() {
   trials_.clear();
   outcomes_.clear();
   unfinished_.clear();
@@ -40,12 +40,12 @@ void Ledger::clear() {
   best_.reset();
 }
 
-const Trial* Ledger::find(std::int64_t id) const {
+const Trial* TrialCache::find(std::int64_t id) const {
   const auto found = std::ranges::lower_bound(trials_, id, {}, &Trial::id);
   return found != trials_.end() && found->id == id ? &*found : nullptr;
 }
 
-std::pair<Trial, Outcome> Ledger::digest(Trial trial) const {
+std::pair<Trial, Outcome> TrialCache::digest(Trial trial) const {
   using enum Outcome::Kind;
   Outcome outcome{.loss = trial.value ? as_loss(*trial.value, definition_.direction) : INFINITY,
                   .trace = Trace(definition_.keeps_best)};
@@ -57,7 +57,7 @@ std::pair<Trial, Outcome> Ledger::digest(Trial trial) const {
   return {std::move(trial), std::move(outcome)};
 }
 
-void Ledger::absorb(Trial fresh, Outcome outcome) {
+void TrialCache::absorb(Trial fresh, Outcome outcome) {
   const std::size_t index =
       std::ranges::lower_bound(trials_, fresh.id, {}, &Trial::id) - trials_.begin();
   if (index == trials_.size()) {
@@ -87,20 +87,20 @@ void Ledger::absorb(Trial fresh, Outcome outcome) {
   outcomes_[index] = std::move(outcome);
 }
 
-std::vector<const Trial*> Ledger::unfinished() const {
+std::vector<const Trial*> TrialCache::unfinished() const {
   std::vector<const Trial*> trials;
   for (const std::size_t index : unfinished_) trials.push_back(&trials_[index]);
   return trials;
 }
 
-Tally Ledger::tally() const {
-  Tally tally = closed_;
+TrialCounts TrialCache::counts() const {
+  TrialCounts counts = closed_;
   for (const Trial* trial : unfinished()) {
-    if (trial->state == TrialState::waiting) ++tally.waiting;
+    if (trial->state == TrialState::waiting) ++counts.waiting;
     // Whether a trial that Optuna runs is still alive cannot be known, so we never wait for one.
-    if (trial->state == TrialState::running && !trial->worker.empty()) ++tally.running;
+    if (trial->state == TrialState::running && !trial->worker.empty()) ++counts.running;
   }
-  return tally;
+  return counts;
 }
 
 }  // namespace inspan

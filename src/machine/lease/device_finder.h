@@ -11,7 +11,7 @@
 namespace inspan {
 
 // What a waiter finds when it looks for devices.
-struct Prospect {
+struct DeviceChoice {
   std::vector<Ticket> ahead;
   std::vector<DeviceState> states;
   std::vector<Device> chosen;  // empty unless it may take all that it asks for
@@ -19,24 +19,24 @@ struct Prospect {
 };
 
 // Chooses among `states` for `ticket`, behind those who are in the queue now.
-Prospect choose_among(std::vector<DeviceState> states, const Machine& machine,
-                      const LeaseFolder& folder, const Ticket& ticket);
+DeviceChoice choose_among(std::vector<DeviceState> states, const Machine& machine,
+                          const LeaseFolder& folder, const Ticket& ticket);
 
 // Looks at the queue, the locks and the driver. With GPUs it does so on another thread, so that a
 // driver that hangs leaves the caller free to take signals and to carry its jobs' output.
-class Scout {
+class DeviceFinder {
  public:
   // Absent if the driver has not answered within `patience`. Later calls then wait no more, and
   // give that answer once it is there.
-  std::optional<Prospect> look(const Pool& pool, const Ticket& ticket,
-                               std::chrono::milliseconds patience);
+  std::optional<DeviceChoice> look(const Pool& pool, const Ticket& ticket,
+                                   std::chrono::milliseconds patience);
 
-  bool is_out() const { return work_.is_busy(); }
-  Clock::duration out_for() const { return work_.busy_for(); }
+  bool is_looking() const { return work_.is_busy(); }
+  Clock::duration looking_for() const { return work_.busy_for(); }
   void watch(PollSet& events) const { work_.watch(events); }
 
  private:
-  Background<Prospect> work_;
+  Background<DeviceChoice> work_;
 };
 
 }  // namespace inspan

@@ -13,8 +13,8 @@
 
 namespace inspan {
 
-struct Settlement {
-  std::vector<Assignment> claimed;  // for the first so many of the leases on offer
+struct Committed {
+  std::vector<AssignedTrial> claimed;  // for the first so many of the leases on offer
   std::vector<std::int64_t> finished;
   std::set<std::int64_t> lost;  // our trials that have been taken from us, as from a dead worker
   // Either has left the next trial unclaimed.
@@ -23,14 +23,14 @@ struct Settlement {
 };
 
 // All that one worker does to its study.
-class Bookkeeper {
+class StudyWriter {
  public:
   // Opens the study, signs on to it, and queues the configurations to try first.
-  Bookkeeper(const SearchOptions& options, Database::Patience patience);
+  StudyWriter(const SearchOptions& options, Database::Patience patience);
 
   const Study& study() const { return study_; }
-  const Ledger& ledger() const { return ledger_; }
-  const Advisor& advisor() const { return advisor_; }
+  const TrialCache& cache() const { return cache_; }
+  const TrialChooser& chooser() const { return chooser_; }
   int worker_lock() const { return worker_.lock_fd(); }
 
   // How many more trials may start now.
@@ -44,25 +44,25 @@ class Bookkeeper {
   // In one transaction, and so at the cost of one commit: stores what the runs have to report, and
   // claims a trial for each lease while there is room. After StorageUnavailable, the call can be
   // made again.
-  Settlement settle(const std::list<TrialRun>& runs, std::span<const SharedLease> leases);
+  Committed settle(const std::list<TrialRun>& runs, std::span<const SharedLease> leases);
 
   // Signs off. Returns the number of trials that were left out because the first ones all failed.
   std::size_t close(bool interrupted);
 
  private:
-  void store(const TrialRun& run, Settlement& settlement);
+  void store(const TrialRun& run, Committed& committed);
   void catch_up(const std::list<TrialRun>& runs);
-  void describe(const Assignment& trial, std::span<const Setting> settings);
+  void describe(const AssignedTrial& trial, std::span<const Setting> settings);
   void queue_tries();
   void in_transaction(const Database::Work& work);
-  void claim(const Lease& lease, const std::list<TrialRun>& runs, Settlement& settlement);
+  void claim(const Lease& lease, const std::list<TrialRun>& runs, Committed& committed);
 
   const SearchOptions& options_;
   std::unique_ptr<Database> database_;
   Study study_;
   TrialStore store_;
-  Ledger ledger_;
-  Advisor advisor_{options_, ledger_};
+  TrialCache cache_;
+  TrialChooser chooser_{options_, cache_};
   Worker worker_;
   FailureGuard guard_;
 

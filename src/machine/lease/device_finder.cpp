@@ -1,4 +1,4 @@
-#include "machine/lease/scout.h"
+#include "machine/lease/device_finder.h"
 
 #include <algorithm>
 #include <system_error>
@@ -7,25 +7,25 @@
 
 namespace inspan {
 
-Prospect choose_among(std::vector<DeviceState> states, const Machine& machine,
-                      const LeaseFolder& folder, const Ticket& ticket) {
-  Prospect prospect{.ahead = read_queue(folder), .states = std::move(states)};
-  auto& ahead = prospect.ahead;
+DeviceChoice choose_among(std::vector<DeviceState> states, const Machine& machine,
+                          const LeaseFolder& folder, const Ticket& ticket) {
+  DeviceChoice choice{.ahead = read_queue(folder), .states = std::move(states)};
+  auto& ahead = choice.ahead;
   ahead.erase(std::ranges::find(ahead, ticket.id, &Ticket::id), ahead.end());
   const auto distance = [&](const Device& a, const Device& b) { return machine.distance(a, b); };
-  prospect.chosen = place(prospect.states, ahead, ticket, distance);
-  prospect.seen_at = Clock::now();
-  return prospect;
+  choice.chosen = place(choice.states, ahead, ticket, distance);
+  choice.seen_at = Clock::now();
+  return choice;
 }
 
-std::optional<Prospect> Scout::look(const Pool& pool, const Ticket& ticket,
-                                    std::chrono::milliseconds patience) {
+std::optional<DeviceChoice> DeviceFinder::look(const Pool& pool, const Ticket& ticket,
+                                               std::chrono::milliseconds patience) {
   const auto find = [machine = pool.machine(), path = pool.folder(), ticket] {
     const LeaseFolder folder(path);
     return choose_among(survey(machine, folder), machine, folder, ticket);
   };
   if (pool.machine().kind() == DeviceKind::cpu) return find();
-  if (is_out()) {
+  if (is_looking()) {
     // Nobody may have asked for it since, and an outside process may have come meanwhile.
     if (auto late = work_.take(); !late || Clock::now() < late->seen_at + 1s) return late;
   }

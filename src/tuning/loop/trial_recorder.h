@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "tuning/loop/advisor.h"
+#include "tuning/loop/trial_chooser.h"
 #include "tuning/loop/trial_curve.h"
 #include "tuning/study/trial_store.h"
 
@@ -15,13 +15,13 @@ namespace inspan {
 // All that a running trial has said and been told, by its output and through the Python package,
 // and the result that follows from it. Nothing here does I/O. A fault in what a trial says is
 // thrown as an Error, which is meant for that trial.
-class TrialNotes {
+class TrialRecorder {
  public:
   // The first three outlive it.
-  TrialNotes(const SearchOptions& options, const Advisor& advisor, StepHabit& habit,
-             Assignment trial);
-  TrialNotes(const TrialNotes&) = delete;
-  TrialNotes& operator=(const TrialNotes&) = delete;
+  TrialRecorder(const SearchOptions& options, const TrialChooser& chooser, StepPattern& pattern,
+                AssignedTrial trial);
+  TrialRecorder(const TrialRecorder&) = delete;
+  TrialRecorder& operator=(const TrialRecorder&) = delete;
 
   // Rank 0's output, in any pieces.
   void read_output(std::string_view bytes, bool is_end);
@@ -38,10 +38,10 @@ class TrialNotes {
   bool should_prune();
   void set_pruned() { raised_pruned_ = true; }
 
-  const Assignment& trial() const { return trial_; }
+  const AssignedTrial& trial() const { return trial_; }
   const Settings& settings() const { return settings_; }
   const TrialCurve& curve() const { return curve_; }
-  Metrics metrics() const { return curve_.last() ? curve_.last()->beside : Metrics(); }
+  MetricValues metrics() const { return curve_.last() ? curve_.last()->beside : MetricValues(); }
   const std::string& ambiguity() const { return reader_.ambiguity(); }
   // The names of fixed values that an objective has not asked for.
   std::vector<std::string> unused_fixed_names() const;
@@ -67,9 +67,9 @@ class TrialNotes {
   std::string why_no_result() const;
 
   const SearchOptions& options_;
-  const Advisor& advisor_;
-  StepHabit& habit_;
-  Assignment trial_;
+  const TrialChooser& chooser_;
+  StepPattern& pattern_;
+  AssignedTrial trial_;
   Settings settings_;
   bool settings_unstored_ = false;
   MetricReader reader_;

@@ -1,4 +1,4 @@
-#include "transport/team.h"
+#include "transport/segment_group.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -28,26 +28,26 @@ void relax() {
 }
 
 // The caller has changed, sequentially consistently, what sleepers check after counting themselves.
-void ring(Segment::Bell& bell) {
-  if (bell.sleepers == 0) return;
-  ++bell.rings;
-  syscall(SYS_futex, &bell.rings, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+void wake_all(Segment::Wakeup& wakeup) {
+  if (wakeup.sleepers == 0) return;
+  ++wakeup.count;
+  syscall(SYS_futex, &wakeup.count, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
 }
 
 }  // namespace
 
-Team::Team(std::shared_ptr<Segment> segment, int rank, std::vector<int> names,
-           Clock::duration timeout)
+SegmentGroup::SegmentGroup(std::shared_ptr<Segment> segment, int rank, std::vector<int> names,
+                           Clock::duration timeout)
     : segment_(std::move(segment)), rank_(rank), names_(std::move(names)), timeout_(timeout) {
-  sched_getaffinity(0, sizeof(cpu_set_t), &segment_->seat(rank_).cores);
+  sched_getaffinity(0, sizeof(cpu_set_t), &segment_->slot_of(rank_).cores);
 }
 
-Team::~Team() {
-  segment_->seat(rank_).has_left = true;
+SegmentGroup::~SegmentGroup() {
+  segment_->slot_of(rank_).has_left = true;
 }
 
 template <typename Done>
-bool Team::wait_awake(const Done& is_done) const {
+bool SegmentGroup::wait_awake(const Done& is_done) const {
   if (is_done()) return true;
   const Instant start = Clock::now();
   while (has_own_core_ && Clock::now() < start + longest_spin) {
@@ -61,15 +61,17 @@ bool Team::wait_awake(const Done& is_done) const {
   return false;
 }
 
-void Team::wait_asleep(Segment::Bell& bell, const Call& call, const std::function<bool()>& is_done,
-                       const std::function<bool(int)>& is_late) const {
+void SegmentGroup::wait_asleep(Segment::Wakeup& wakeup, const Call& call,
+                               const std::function<bool()>& is_done,
+                               const std::function<bool(int)>& is_late) const {
   // Counted in naps, so that a job that was suspended as a whole does not time out as it resumes.
   for (Clock::duration waited{}; true;) {
     const Instant asleep = Clock::now();
-    ++bell.sleepers;
-    const std::uint32_t rings = bell.rings;
-    if (!is_done()) syscall(SYS_futex, &bell.rings, FUTEX_WAIT, rings, &longest_sleep, nullptr, 0);
-    --bell.sleepers;
+    ++wakeup.sleepers;
+    const std::uint32_t count = wakeup.count;
+    if (!is_done())
+      syscall(SYS_futex, &wakeup.count, FUTEX_WAIT, count, &longest_sleep, nullptr, 0);
+    --wakeup.sleepers;
     if (is_done()) return;
     waited += std::min<Clock::duration>(Clock::now() - asleep, 1s);
 
@@ -85,7 +87,7 @@ void Team::wait_asleep(Segment::Bell& bell, const Call& call, const std::functio
     throw_if_failed();
     if (gone && is_late(*gone)) {
       fail(fmt::format("lost a peer: rank {} {} while rank {} waited for it in {}", name(*gone),
-                       segment_->seat(*gone).has_left ? "left" : "died", name(rank_),
+                       segment_->slot_of(*gone).has_left ? "left" : "died", name(rank_),
                        describe(call)));
     }
     if (waited > timeout_) {
@@ -96,26 +98,26 @@ void Team::wait_asleep(Segment::Bell& bell, const Call& call, const std::functio
   }
 }
 
-void Team::meet(const Call& call) {
+void SegmentGroup::meet(const Call& call) {
   throw_if_failed();
   Segment::Header& header = segment_->header();
-  Segment::Seat& seat = segment_->seat(rank_);
+  Segment::RankSlot& slot = segment_->slot_of(rank_);
   const std::size_t parity = meetings_++ % 2;
   // An unchanged line stays in the others' caches.
-  if (seat.calls[parity] != call) seat.calls[parity] = call;
+  if (slot.calls[parity] != call) slot.calls[parity] = call;
   const std::uint64_t everyone = meetings_ * size();
   const bool is_last = ++header.arrivals == everyone;
-  seat.meetings.store(meetings_, std::memory_order_relaxed);
+  slot.meetings.store(meetings_, std::memory_order_relaxed);
   const auto have_all_come = [&] { return header.arrivals >= everyone; };
   if (is_last) {
-    ring(header.bell);
+    wake_all(header.wakeup);
   } else if (!wait_awake(have_all_come)) {
-    wait_asleep(header.bell, call, have_all_come,
-                [&](int peer) { return segment_->seat(peer).meetings < meetings_; });
+    wait_asleep(header.wakeup, call, have_all_come,
+                [&](int peer) { return segment_->slot_of(peer).meetings < meetings_; });
   }
-  const Call& first = segment_->seat(0).calls[parity];
+  const Call& first = segment_->slot_of(0).calls[parity];
   for (int peer = 1; peer < size(); ++peer) {
-    if (const Call& other = segment_->seat(peer).calls[parity]; other != first) {
+    if (const Call& other = segment_->slot_of(peer).calls[parity]; other != first) {
       fail(fmt::format("rank {} called {}, but rank {} called {}", name(peer), describe(other),
                        name(0), describe(first)));
     }
@@ -123,36 +125,36 @@ void Team::meet(const Call& call) {
   if (meetings_ == 1) count_cores();
 }
 
-void Team::count_cores() {
+void SegmentGroup::count_cores() {
   cpu_set_t cores{};
-  for (int peer = 0; peer < size(); ++peer) CPU_OR(&cores, &cores, &segment_->seat(peer).cores);
+  for (int peer = 0; peer < size(); ++peer) CPU_OR(&cores, &cores, &segment_->slot_of(peer).cores);
   has_own_core_ = CPU_COUNT(&cores) >= size();
 }
 
-void Team::wait(const Call& call, const std::function<bool()>& is_done,
-                const std::function<bool(int)>& is_late) {
-  if (!wait_awake(is_done)) wait_asleep(segment_->seat(rank_).bell, call, is_done, is_late);
+void SegmentGroup::wait(const Call& call, const std::function<bool()>& is_done,
+                        const std::function<bool(int)>& is_late) {
+  if (!wait_awake(is_done)) wait_asleep(segment_->slot_of(rank_).wakeup, call, is_done, is_late);
 }
 
-void Team::wake(int rank) const {
-  ring(segment_->seat(rank).bell);
+void SegmentGroup::wake(int rank) const {
+  wake_all(segment_->slot_of(rank).wakeup);
 }
 
-void Team::throw_if_failed() const {
+void SegmentGroup::throw_if_failed() const {
   const Segment::Header& header = segment_->header();
   if (header.has_failed) throw Error("{}", header.failure.data());
 }
 
-void Team::announce_failure(std::string_view reason) const {
+void SegmentGroup::announce_failure(std::string_view reason) const {
   Segment::Header& header = segment_->header();
   if (header.is_failing.exchange(true)) return;
   reason.copy(header.failure.data(), header.failure.size() - 1);
   header.has_failed = true;
-  ring(header.bell);
+  wake_all(header.wakeup);
   for (int peer = 0; peer < size(); ++peer) wake(peer);
 }
 
-void Team::fail(const std::string& reason) const {
+void SegmentGroup::fail(const std::string& reason) const {
   announce_failure(reason);
   throw Error("{}", reason);
 }

@@ -1,4 +1,4 @@
-#include "transport/mail.h"
+#include "transport/point_to_point.h"
 
 #include <algorithm>
 #include <cstring>
@@ -14,13 +14,13 @@ constexpr std::size_t longest_copy = 128 << 10;
 // One end of a message: its label, and then its bytes.
 class Transfer {
  public:
-  Transfer(Team& team, const Message& message, Call::Kind kind)
-      : team_(team),
+  Transfer(SegmentGroup& group, const Message& message, Call::Kind kind)
+      : group_(group),
         message_(message),
         call_{.count = message.buffer.count, .kind = kind, .type = message.buffer.type},
         label_(call_),
-        ring_(is_sender() ? team.segment().ring(team.rank(), message.peer)
-                          : team.segment().ring(message.peer, team.rank())) {}
+        ring_(is_sender() ? group.segment().ring(group.rank(), message.peer)
+                          : group.segment().ring(message.peer, group.rank())) {}
 
   const Call& call() const { return call_; }
   bool is_done() const { return done_ == sizeof label_ + message_.buffer.bytes(); }
@@ -55,16 +55,16 @@ class Transfer {
     std::memcpy(is_sender() ? shared : own, is_sender() ? own : shared, bytes);
     count += bytes;
     done_ += bytes;
-    team_.wake(message_.peer);
+    group_.wake(message_.peer);
   }
 
   void check_label() const {
     if (label_.count == call_.count && label_.type == call_.type) return;
-    team_.fail(fmt::format("rank {} called {}, but rank {} called {}", team_.name(message_.peer),
-                           describe(label_), team_.name(team_.rank()), describe(call_)));
+    group_.fail(fmt::format("rank {} called {}, but rank {} called {}", group_.name(message_.peer),
+                            describe(label_), group_.name(group_.rank()), describe(call_)));
   }
 
-  Team& team_;
+  SegmentGroup& group_;
   Message message_;
   Call call_;
   Call label_;  // the sender's call
@@ -74,17 +74,17 @@ class Transfer {
 
 }  // namespace
 
-void exchange_mail(Team& team, const std::optional<Message>& outgoing,
-                   const std::optional<Message>& incoming) {
-  team.throw_if_failed();
+void send_and_receive(SegmentGroup& group, const std::optional<Message>& outgoing,
+                      const std::optional<Message>& incoming) {
+  group.throw_if_failed();
   std::vector<Transfer> transfers;
-  if (outgoing) transfers.emplace_back(team, *outgoing, Call::Kind::send);
-  if (incoming) transfers.emplace_back(team, *incoming, Call::Kind::receive);
+  if (outgoing) transfers.emplace_back(group, *outgoing, Call::Kind::send);
+  if (incoming) transfers.emplace_back(group, *incoming, Call::Kind::receive);
   while (true) {
     for (auto& transfer : transfers) transfer.advance();
     const auto pending = std::ranges::find(transfers, false, &Transfer::is_done);
     if (pending == transfers.end()) return;
-    team.wait(
+    group.wait(
         pending->call(), [&] { return std::ranges::any_of(transfers, &Transfer::can_advance); },
         [&](int rank) {
           return std::ranges::any_of(transfers, [&](const auto& t) { return t.waits_for(rank); });
