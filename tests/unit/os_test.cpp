@@ -105,7 +105,7 @@ TEST(ReplaceFile, WritersAtTheSameMomentAllSucceed) {
   const TemporaryFolder folder;
   const Path file = folder.path() / "shared";
   const auto write = [&] {
-    for (int i = 0; i < 500; ++i) ASSERT_TRUE(replace_file(file, "whole"));
+    for (int i = 0; i < 500; ++i) ASSERT_NO_THROW(replace_file(file, "whole", Durability::cached));
   };
   std::thread other(write);
   write();

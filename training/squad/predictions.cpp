@@ -19,7 +19,7 @@ void write_by_id(const Path& file, const QuestionSet& set,
     text += fmt::format("{}\n  {}: {}", i == 0 ? '{' : ',', dump_json(set.questions[i].id),
                         dump_json(value_at(i)));
   }
-  replace_file(file, text + "\n}\n");
+  replace_file(file, text + "\n}\n", Durability::on_disk);
 }
 
 Json n_best_of(const Verdict& verdict, std::string_view context, bool has_null) {
@@ -97,7 +97,7 @@ Json write_predictions(const Path& folder, const QuestionSet& set,
   if (!set.is_labelled) return nullptr;
   Json scores = score_answers(set, answers);
   if (null_threshold) scores.update(score_thresholds(set, best_spans, null_odds));
-  replace_file(folder / "metrics.json", dump_json(scores, 2) + "\n");
+  replace_file(folder / "metrics.json", dump_json(scores, 2) + "\n", Durability::on_disk);
   return scores;
 }
 

@@ -13,10 +13,4 @@ std::optional<std::string> read_whole_file(const Path& file);
 // `file` names the descriptor in errors.
 std::string read_up_to(int descriptor, std::size_t size, const Path& file);
 
-// All return once it is on the disk.
-void write_durably(const Path& file, std::string_view bytes);
-void rename_durably(const Path& from, const Path& to);
-// Atomically.
-void replace_file(const Path& file, std::string_view bytes);
-
 }  // namespace inspan

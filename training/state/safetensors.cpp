@@ -137,7 +137,7 @@ State decode_safetensors(std::string_view bytes, const std::string& subject) {
 }
 
 void save_safetensors(const State& state, const Path& file) {
-  replace_file(file, encode_safetensors(state));
+  replace_file(file, encode_safetensors(state), Durability::on_disk);
 }
 
 State load_safetensors(const Path& file) {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/file.h"
 #include "base/json.h"
-#include "machine/os/fd.h"
 
 namespace inspan {
 

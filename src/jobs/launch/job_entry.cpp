@@ -66,14 +66,17 @@ JobEntry::JobEntry(const Path& jobs, JobRecord record) : record_(std::move(recor
   lock_ = open_file(record_.folder / job_lock_file, O_RDWR | O_CREAT);
   // Only a passing look by `ps` can be in the way.
   while (!try_lock(lock_)) std::this_thread::sleep_for(1ms);
-  const Path file = record_.folder / job_record_file;
-  if (!replace_file(file, to_text(record_))) throw_errno("write " + file.string());
+  replace_file(record_.folder / job_record_file, to_text(record_), Durability::cached);
   if (record_.id % 500 == 0) remove_old_jobs(jobs, record_.id);
 }
 
 void JobEntry::update(const std::function<void(JobRecord&)>& change) {
   change(record_);
-  replace_file(record_.folder / job_record_file, to_text(record_));
+  try {
+    replace_file(record_.folder / job_record_file, to_text(record_), Durability::cached);
+  } catch (const Error&) {
+    return;
+  }
 }
 
 void JobEntry::finish(int exit_status, bool stopped) {

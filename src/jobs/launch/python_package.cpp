@@ -1,21 +1,24 @@
 #include "jobs/launch/python_package.h"
 
+#include "base/error.h"
 #include "python_sources.h"
 
 namespace inspan {
 
-bool offer_python_package(const Path& state, Environment& environment) {
+bool offer_python_package(const Path& state, Environment& environment) try {
   const Path folder = state / "python" / package_hash;
   std::error_code ignored;
   if (!std::filesystem::exists(folder / "complete", ignored)) {
     for (const auto& [name, text] : package_sources) {
       std::filesystem::create_directories((folder / name).parent_path(), ignored);
-      if (!replace_file(folder / name, text)) return false;
+      replace_file(folder / name, text, Durability::cached);
     }
-    replace_file(folder / "complete", "");
+    replace_file(folder / "complete", "", Durability::cached);
   }
   prepend_python_path(folder, environment);
   return true;
+} catch (const Error&) {
+  return false;
 }
 
 void prepend_python_path(const Path& folder, Environment& environment) {

@@ -1,5 +1,6 @@
 #include "jobs/launch/stack_hook.h"
 
+#include "base/error.h"
 #include "jobs/launch/python_package.h"
 #include "python_sources.h"
 
@@ -10,7 +11,11 @@ void install_stack_hook(const Path& folder, Environment& environment) {
   std::error_code error;
   if (!std::filesystem::exists(module, error)) {
     std::filesystem::create_directory(module.parent_path(), error);
-    if (!replace_file(module, stack_hook_source)) return;
+    try {
+      replace_file(module, stack_hook_source, Durability::cached);
+    } catch (const Error&) {
+      return;
+    }
   }
   prepend_python_path(module.parent_path(), environment);
 }

@@ -60,40 +60,6 @@ void make_folders(const Path& path) {
   if (error) throw_errno("create the folder " + path.string(), error.value());
 }
 
-bool write_all(int fd, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(fd, bytes.data(), bytes.size());
-    if (written >= 0) {
-      bytes.remove_prefix(written);
-    } else if (errno == EAGAIN) {
-      pollfd room{.fd = fd, .events = POLLOUT};
-      poll(&room, 1, -1);
-    } else if (errno != EINTR) {
-      return false;
-    }
-  }
-  return true;
-}
-
-std::optional<std::string> read_some(int fd) {
-  std::array<char, 65536> buffer;
-  const ssize_t size = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));
-  if (size > 0) return std::string(buffer.data(), size);
-  if (size < 0 && errno == EAGAIN) return std::string();
-  if (size == 0) errno = 0;
-  return std::nullopt;
-}
-
-std::optional<std::string> read_all(int fd, std::size_t limit) {
-  std::string text;
-  while (const auto piece = read_some(fd)) {
-    text += *piece;
-    if (piece->empty() || text.size() > limit) return std::nullopt;
-  }
-  if (errno != 0) return std::nullopt;
-  return text;
-}
-
 std::optional<std::string> read_file(const Path& path, std::size_t limit) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   return file ? read_all(file.get(), limit) : std::nullopt;
@@ -103,18 +69,6 @@ void reserve_standard_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) throw_errno("open /dev/null");
   }
-}
-
-bool replace_file(const Path& path, std::string_view content) {
-  // Others may be writing the same file, even from other hosts.
-  const std::string draft = path.string() + ".new-" + random_id();
-  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!file) return false;
-  if (write_all(file.get(), content) && rename(draft.c_str(), path.c_str()) == 0) return true;
-  const int cause = errno;
-  unlink(draft.c_str());
-  errno = cause;
-  return false;
 }
 
 std::vector<int> numbered_entries(const Path& folder) {

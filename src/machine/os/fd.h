@@ -35,18 +35,8 @@ Fd open_file(const Path& path, int flags);
 
 void make_folders(const Path& path);
 
-// Waits for room even on a descriptor that does not block. False, with errno set, on failure.
-bool write_all(int fd, std::string_view bytes);
-
-// One read of up to 64 KiB: empty if nothing is there yet, absent at the end or on failure.
-std::optional<std::string> read_some(int fd);
-
 // Absent on failure, or if there are more than `limit` bytes.
-std::optional<std::string> read_all(int fd, std::size_t limit);
 std::optional<std::string> read_file(const Path& path, std::size_t limit = 64U << 20U);
-
-// Readers see the old content or the new, never a part. False, with errno set, on failure.
-bool replace_file(const Path& path, std::string_view content);
 
 // The entries of a folder whose names are numbers, in rising order.
 std::vector<int> numbered_entries(const Path& folder);

@@ -17,10 +17,8 @@ JobOptions prepare_job(const SearchOptions& options, const Study& study, std::in
   const Path folder = std::filesystem::absolute(study.trial_folder(number));
   make_folders(folder);
   const Path config = config_file(study, number);
-  if (options.command.uses(config_file_macro) &&
-      !replace_file(config, options.command.config(settings))) {
-    throw_errno("write " + config.string());
-  }
+  if (options.command.uses(config_file_macro))
+    replace_file(config, options.command.config(settings), Durability::cached);
   JobOptions job = options.job;
   job.command = resolve_command(options.command.fill(settings, folder.string(), config.string()),
                                 job.environment, Interpreter::by_name);

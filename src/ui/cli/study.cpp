@@ -97,9 +97,11 @@ void deliver(const std::string& text, const Path& file, const Location& source) 
   const auto status = std::filesystem::symlink_status(file, ignored);
   const bool is_plain =
       !std::filesystem::exists(status) || std::filesystem::is_regular_file(status);
-  const bool written = is_plain ? replace_file(file, text)
-                                : write_all(open_file(file, O_WRONLY | O_TRUNC).get(), text);
-  if (!written) throw_errno("write " + file.string());
+  if (is_plain) {
+    replace_file(file, text, Durability::cached);
+  } else if (!write_all(open_file(file, O_WRONLY | O_TRUNC).get(), text)) {
+    throw_errno("write " + file.string());
+  }
   print_note("wrote " + file.string());
 }
 

@@ -139,7 +139,7 @@ void RunFolder::check_apart(const Path& input, const std::vector<std::string>& n
 }
 
 void RunFolder::write(const std::string& name, const Json& content) const {
-  replace_file(path_ / name, dump_json(content, 2) + "\n");
+  replace_file(path_ / name, dump_json(content, 2) + "\n", Durability::on_disk);
 }
 
 }  // namespace inspan

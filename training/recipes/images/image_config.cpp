@@ -35,7 +35,7 @@ void ImageConfig::save(const RunFolder& folder) const {
                                  {"classifier", "fc"}}}});
   std::string lines;
   for (const auto& name : classes) lines += printable(name) + "\n";
-  replace_file(folder.path() / "classes.txt", lines);
+  replace_file(folder.path() / "classes.txt", lines, Durability::on_disk);
 }
 
 ImageConfig ImageConfig::load(const RunFolder& folder) {

@@ -154,7 +154,8 @@ void save_tokenizer(const WordPiece& tokenizer, const BertConfig& config, const 
                 {"tokenize_chinese_chars", tokenizer.rules().split_chinese},
                 {"model_max_length", config.positions}};
   for (const auto& [key, token] : special_keys) settings[key] = tokenizer.special().*token;
-  replace_file(out.path() / "vocab.txt", join(tokenizer.vocabulary(), "\n") + "\n");
+  replace_file(out.path() / "vocab.txt", join(tokenizer.vocabulary(), "\n") + "\n",
+               Durability::on_disk);
   out.write("tokenizer_config.json", settings);
 }
 
