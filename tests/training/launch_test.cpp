@@ -1,7 +1,6 @@
-#include "comm/launch.h"
-
 #include <torch/csrc/distributed/c10d/HashStore.hpp>
 
+#include "base/launch_variables.h"
 #include "comm/store_transport.h"
 #include "support.h"
 

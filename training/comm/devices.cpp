@@ -12,8 +12,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/launch_variables.h"
 #include "comm/group.h"
-#include "comm/launch.h"
 #include "comm/libtorch_version.h"
 #include "inspan/memory.h"
 

@@ -11,9 +11,9 @@
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "base/error.h"
+#include "base/launch_variables.h"
 #include "comm/cpu_backend.h"
 #include "comm/devices.h"
-#include "comm/launch.h"
 #include "comm/nccl.h"
 #include "comm/store_transport.h"
 #include "inspan/world.h"

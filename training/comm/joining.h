@@ -2,7 +2,7 @@
 
 #include <torch/csrc/distributed/c10d/Store.hpp>
 
-#include "comm/launch.h"
+#include "base/launch_variables.h"
 #include "inspan/world.h"
 
 namespace inspan {

@@ -5,10 +5,10 @@
 #include <torch/csrc/distributed/c10d/HashStore.hpp>
 
 #include "base/error.h"
+#include "base/launch_variables.h"
 #include "base/numbers.h"
 #include "comm/cpu_backend.h"
 #include "comm/devices.h"
-#include "comm/launch.h"
 #include "comm/nccl.h"
 #include "inspan/world.h"
 #include "transport/shared_memory.h"

@@ -9,8 +9,8 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/launch_variables.h"
 #include "base/text.h"
-#include "comm/launch.h"
 #include "recipes/common/messages.h"
 
 namespace inspan {

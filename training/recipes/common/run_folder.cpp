@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/launch_variables.h"
 #include "base/text.h"
-#include "comm/launch.h"
 #include "state/checkpoint_folder.h"
 
 namespace inspan {

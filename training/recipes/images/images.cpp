@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "base/launch_variables.h"
 #include "comm/devices.h"
-#include "comm/launch.h"
 
 namespace inspan {
 

@@ -2,9 +2,9 @@
 
 #include <ATen/Context.h>
 
+#include "base/launch_variables.h"
 #include "base/text.h"
 #include "comm/bytes.h"
-#include "comm/launch.h"
 #include "recipes/common/messages.h"
 #include "squad/predictions.h"
 

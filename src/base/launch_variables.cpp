@@ -1,4 +1,4 @@
-#include "comm/launch.h"
+#include "base/launch_variables.h"
 
 #include <unistd.h>
 
