@@ -36,7 +36,7 @@ TEST(Cluster, AShellFromSrunIsOneNodeButAnSrunTypedInItIsSeveral) {
                     {"SLURM_STEP_ID", "1"},        {"SLURM_PTY_PORT", "4"},
                     {"SLURM_STEP_NUM_TASKS", "4"}, {"SLURM_STEP_NODELIST", "a"}};
   EXPECT_EQ(plan({}, shell), "0/1 127.0.0.1:0");
-  EXPECT_EQ(launch_id(shell), "");
+  EXPECT_EQ(placement_id(variables_of(shell)), "");
   shell["SLURM_TASK_PID"] = std::to_string(getpid());
   EXPECT_EQ(plan({}, shell), "0/4 a:12311");
   shell.erase("SLURM_TASK_PID");

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "base/slurm.h"
 #include "base/text.h"
 
 namespace inspan {
@@ -23,32 +22,16 @@ std::size_t node_count(std::string_view text) {
   return whole_number("--nnodes", ends.front(), 1, 100'000);
 }
 
-bool is_srun_task(const Environment& environment) {
-  return is_task_of_srun([&](const char* name) { return lookup(environment, name).value_or(""); });
-}
-
 // What the program that placed us says. Its address is empty if it does not give one.
 std::optional<Cluster> from_placer(const Environment& environment) {
-  const auto number = [&](const char* name) {
-    return parse_integer(lookup(environment, name).value_or("")).value_or(-1);
-  };
-  const auto cluster = [&](const char* size, const char* rank) -> std::optional<Cluster> {
-    if (number(size) < 2 || number(rank) < 0) return std::nullopt;
-    return Cluster{.nodes = static_cast<std::size_t>(number(size)),
-                   .node = static_cast<std::size_t>(number(rank)),
-                   .address = ""};
-  };
-  // Inside a job, these describe that job. And mpirun comes first because it starts its own
-  // daemons with srun.
+  // Inside a job, the variables describe that job.
   if (!lookup(environment, "INSPAN_LEASE").value_or("").empty()) return std::nullopt;
-  if (auto mpi = cluster("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK")) return mpi;
-  if (auto slurm = cluster("SLURM_STEP_NUM_TASKS", "SLURM_PROCID")) {
-    if (!is_srun_task(environment)) return std::nullopt;
-    slurm->address = first_host(lookup(environment, "SLURM_STEP_NODELIST").value_or(""));
-    slurm->port = port_of_step(number("SLURM_JOB_ID"), number("SLURM_STEP_ID"));
-    return slurm;
-  }
-  return cluster("PMI_SIZE", "PMI_RANK");
+  const auto placed = read_placement(variables_of(environment));
+  if (!placed) return std::nullopt;
+  return Cluster{.nodes = static_cast<std::size_t>(placed->size),
+                 .node = static_cast<std::size_t>(placed->rank),
+                 .address = placed->address,
+                 .port = placed->port};
 }
 
 void read_endpoint(std::string_view endpoint, Cluster& cluster) {
@@ -118,21 +101,9 @@ Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
   return cluster;
 }
 
-std::string launch_id(const Environment& environment) {
-  if (const auto mpi = lookup(environment, "PMIX_NAMESPACE")) return *mpi;
-  if (!is_srun_task(environment)) return "";
-  return lookup(environment, "SLURM_JOB_ID").value_or("") + "." +
-         lookup(environment, "SLURM_STEP_ID").value_or("");
-}
-
 void leave_launch(Environment& environment) {
-  std::erase_if(environment, [](const auto& variable) {
-    const std::string& name = variable.first;
-    return name.starts_with("OMPI_COMM_WORLD_") || name.starts_with("PMI") ||
-           is_one_of(name,
-                     "SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_NTASKS SLURM_NPROCS "
-                     "SLURM_STEP_NUM_TASKS");
-  });
+  std::erase_if(environment,
+                [](const auto& variable) { return is_mpi_or_srun_variable(variable.first); });
 }
 
 }  // namespace inspan

@@ -35,9 +35,8 @@ struct ClusterFlags {
 Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
                      const std::function<bool(const Cluster&)>& may_lead);
 
-// The same for all copies of one `srun` or `mpirun`, and else empty.
-std::string launch_id(const Environment& environment);
-// For a copy that works on its own: its jobs must not take themselves for ranks of that launch.
+// For a copy under `srun` or `mpirun` that works on its own: its jobs must not take themselves for
+// ranks of that launch.
 void leave_launch(Environment& environment);
 
 }  // namespace inspan

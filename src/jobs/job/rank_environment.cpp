@@ -14,10 +14,7 @@ void remove_rank_variables(Environment& environment) {
     environment.erase("MASTER_PORT");
   }
   std::erase_if(environment, [](const auto& variable) {
-    return variable.first.starts_with("TORCHELASTIC_") ||
-           is_one_of(variable.first,
-                     "RANK WORLD_SIZE LOCAL_RANK LOCAL_WORLD_SIZE GROUP_RANK GROUP_WORLD_SIZE "
-                     "NODE_RANK ROLE_RANK ROLE_WORLD_SIZE ROLE_NAME INSPAN_PORT");
+    return is_torchrun_variable(variable.first) || variable.first == "INSPAN_PORT";
   });
 }
 

@@ -193,7 +193,7 @@ SearchOptions plan_search(const TuneFlags& flags, std::vector<std::string> comma
                         .space = options.command.space(),
                         .command = sweep.command,
                         .scripts = fingerprint_scripts(sweep.command),
-                        .launch = launch_id(current_environment())};
+                        .launch = placement_id(process_variable)};
   plan_method(flags, sweep, options);
   options.per_device = flags.per_device;
   options.warm = flags.warm;

@@ -15,14 +15,6 @@
 namespace inspan {
 namespace {
 
-std::optional<int> rank_in(const Environment& environment) {
-  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"}) {
-    const auto rank = parse_integer(lookup(environment, name).value_or("")).value_or(-1);
-    if (rank >= 0 && rank <= INT32_MAX) return static_cast<int>(rank);
-  }
-  return std::nullopt;
-}
-
 bool is_helper(const std::string& name, const std::string& command) {
   return is_one_of(name, "inspan job-keeper") ||
          contains(command, "multiprocessing.resource_tracker") ||
@@ -136,7 +128,7 @@ ProcessReading Probe::read(Process& process, const ProcessStat& stat, Sample& sa
   const ProcessStat before = std::exchange(process.stat, stat);
   // A young process may yet execute another program.
   if (before.name != stat.name || reading.age < 2s) {
-    process.rank = rank_in(environment_of(stat.pid));
+    process.rank = rank_in(variables_of(environment_of(stat.pid)));
     process.command = join(command_of(stat.pid), " ");
   }
   const auto parent = processes_.find(stat.parent);
