@@ -1,18 +1,11 @@
 #include "jobs/job/cluster.h"
 
 #include "base/error.h"
-#include "base/numbers.h"
+#include "base/option_errors.h"
 #include "base/text.h"
 
 namespace inspan {
 namespace {
-
-std::int64_t whole_number(std::string_view flag, std::string_view text, std::int64_t least,
-                          std::int64_t most) {
-  const auto number = parse_integer(text).value_or(-1);
-  if (number >= least && number <= most) return number;
-  throw UsageError("{} must be from {} to {} (got \"{}\")", flag, least, most, text);
-}
 
 std::size_t node_count(std::string_view text) {
   const auto ends = split(text, ':');

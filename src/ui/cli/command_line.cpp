@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/error.h"
+#include "base/option_errors.h"
 #include "base/text.h"
 #include "ui/cli/completion.h"
 #include "ui/cli/subcommand.h"
@@ -11,81 +11,64 @@
 namespace inspan {
 namespace {
 
-[[noreturn]] void reject_option(const Subcommand& subcommand, const std::string& name) {
-  if (is_one_of(name, subcommand.torchrun_options)) {
-    throw UsageError("torchrun's {} is not supported; leave it out", name);
-  }
+using Words = std::vector<std::string>;
+
+bool is_option(const std::string& word) {
+  return word.size() > 1 && word[0] == '-' && word != "--";
+}
+
+// "--a" for "--a=c", and "-g" for "-g2".
+std::string option_name(const std::string& word) {
+  return word.substr(0, word[1] == '-' ? word.find('=') : 2);
+}
+
+// "--a-b=c_d" for "--a_b=c_d". torchrun takes both spellings.
+std::string with_hyphens(const std::string& word) {
+  if (!is_option(word)) return word;
+  const std::string name = option_name(word);
+  return replace_all(name, "_", "-") + word.substr(name.size());
+}
+
+// For an option that the parser lacks as it was typed: its own spelling of it. Like torchrun, it
+// takes any start of a name that fits only one of torchrun's options, such as --nnode.
+std::string respelled(const Subcommand& subcommand, const std::string& word) {
   const CLI::App& parser = *subcommand.parser;
-  std::vector<std::string> known;
+  const std::string typed = option_name(word);
+  std::string name = with_hyphens(typed);
+  auto fitting = split(subcommand.torchrun_options, ' ');
+  std::erase_if(fitting, [&](std::string_view known) { return !known.starts_with(name); });
+  if (name.starts_with("--") && fitting.size() == 1) name = fitting.front();
+  if (name != typed && parser.get_option_no_throw(name) != nullptr)
+    return name + word.substr(typed.size());
+
+  if (is_one_of(name, subcommand.torchrun_options))
+    throw UsageError("torchrun's {} is not supported; leave it out", name);
+  Words known;
   for (const CLI::Option* option : parser.get_options()) {
     for (const auto& long_name : option->get_lnames()) known.push_back("--" + long_name);
   }
-  throw UsageError("inspan {0} has no option {1}{2}\nsee inspan {0} --help", parser.get_name(),
-                   name, suggestion(name, known));
+  throw unknown_option("inspan " + parser.get_name(), name, known);
 }
 
-// "--a-b" for "--a_b=c", and "-g" for "-g2".
-std::string option_name(const std::string& word) {
-  return replace_all(word.substr(0, word[1] == '-' ? word.find('=') : 2), "_", "-");
-}
-
-// torchrun takes any start of an option's name that fits only one, such as --nnode.
-std::string unabbreviated(const Subcommand& subcommand, const std::string& name) {
-  if (!name.starts_with("--") || subcommand.parser->get_option_no_throw(name) != nullptr)
-    return name;
-  auto fitting = split(subcommand.torchrun_options, ' ');
-  std::erase_if(fitting, [&](std::string_view known) { return !known.starts_with(name); });
-  return fitting.size() == 1 ? std::string(fitting.front()) : name;
-}
-
-// Moves our own options to the front, and respells all. A --help after the first word is the
-// command's.
-void bring_options_forward(const Subcommand& subcommand, std::span<std::string> words) {
-  std::size_t ours = 0;
-  for (std::size_t at = 0; at < words.size(); ++at) {
-    std::string& word = words[at];
-    if (word.size() < 2 || word[0] != '-' || (asks_for_help(word) && at > ours)) continue;
-    const std::string name = option_name(word);
-    word.replace(0, name.size(), name);
+// An empty value is most likely an unset shell variable. CLI11 would take it, or take the next word
+// in its place.
+void require_values(const Subcommand& subcommand, std::span<const std::string> ours) {
+  for (std::size_t at = 0; at < ours.size(); ++at) {
+    if (!is_option(ours[at])) continue;
+    const std::string name = option_name(ours[at]);
     const CLI::Option* option = subcommand.parser->get_option_no_throw(name);
-    if (option == nullptr) continue;
-    const bool takes_next = option->get_items_expected_max() > 0 && name == word;
-    if (takes_next && (at + 1 == words.size() || words[at + 1].starts_with("--")))
-      throw UsageError("{} needs a value", name);
-    std::rotate(words.begin() + ours++, words.begin() + at, words.begin() + at + 1);
-    if (!takes_next) continue;
-    ++at;
-    std::rotate(words.begin() + ours++, words.begin() + at, words.begin() + at + 1);
+    if (option == nullptr || option->get_items_expected_min() == 0) continue;
+    const std::string next = at + 1 < ours.size() ? ours[at + 1] : "";
+    const bool is_a_value =
+        !next.empty() && (subcommand.mixes_options ? !next.starts_with("--") : next != "--");
+    if (ours[at] == name + "=" || (ours[at] == name && !is_a_value)) throw missing_value(name);
   }
-}
-
-// Options end at "--" or at the command's first word. Returns how many words they take, and
-// respells "--a_b" as "--a-b", since torchrun takes both.
-std::size_t find_options_end(const Subcommand& subcommand, std::span<std::string> words) {
-  std::size_t at = 0;
-  while (at < words.size() && words[at] != "--" && words[at].size() > 1 && words[at][0] == '-') {
-    std::string& word = words[at++];
-    const std::string typed = option_name(word);
-    const std::string name = unabbreviated(subcommand, typed);
-    word.replace(0, typed.size(), name);
-    const CLI::Option* option = subcommand.parser->get_option_no_throw(name);
-    if (option == nullptr) reject_option(subcommand, name);
-    if (option->get_items_expected_max() == 0 || (name != word && word != name + "=")) continue;
-    const bool has_value = at < words.size() && !words[at].starts_with("--");
-    if (option->get_items_expected_min() == 0 && name == word && !has_value) continue;
-    // An empty one is most likely an unset shell variable.
-    if (name != word || at == words.size() || words[at] == "--" || words[at].empty()) {
-      throw UsageError("{} needs a value", name);
-    }
-    ++at;
-  }
-  return at;
 }
 
 // Whether to go on: not after --help or --version.
 bool parse(CLI::App& app, std::span<const std::string> words) {
   try {
-    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+    app.parse(Words(words.rbegin(), words.rend()));
     return true;
   } catch (const CLI::CallForVersion& version) {
     print_result(std::string(version.what()) + "\n");
@@ -95,6 +78,65 @@ bool parse(CLI::App& app, std::span<const std::string> words) {
     throw UsageError("{}", error.what());
   }
   return false;
+}
+
+// The words that the subcommand's parser does not take, whether or not it likes the others.
+Words left_over(CLI::App& app, const Subcommand& subcommand, const Words& words) {
+  try {
+    app.parse(Words(words.rbegin(), words.rend()));
+  } catch (const std::runtime_error&) {
+    // It is reported by the last parse, once the words are in order.
+    return subcommand.parser->remaining();
+  }
+  return subcommand.parser->remaining();
+}
+
+// Our options end at "--" or at the command's first word. Takes the command out of `words`.
+Words split_off_command(CLI::App& app, const Subcommand& subcommand, Words& words) {
+  subcommand.parser->prefix_command();
+  Words command;
+  for (;;) {
+    const Words rest = left_over(app, subcommand, words);
+    const auto first = words.end() - std::ssize(rest);
+    if (!rest.empty() && is_option(*first)) {
+      *first = respelled(subcommand, *first);
+    } else if (!rest.empty() && command.empty() && subcommand.is_command_file != nullptr &&
+               subcommand.is_command_file(*first)) {
+      command.push_back(*first);
+      words.erase(first);
+    } else {
+      command.insert(command.end(), first, words.end());
+      words.erase(first, words.end());
+      return command;
+    }
+  }
+}
+
+// Our options stand anywhere, and the command gets all other words. A --help after its first word
+// is the command's too.
+Words pick_out_command(CLI::App& app, const Subcommand& subcommand, Words& words) {
+  subcommand.parser->allow_extras();
+  std::ranges::transform(words, words.begin(), with_hyphens);
+  Words command = left_over(app, subcommand, words);
+  if (command.empty()) return command;
+  if (is_option(command.front())) respelled(subcommand, command.front());
+  const auto first = std::ranges::find(words, command.front());
+  const auto help = std::ranges::remove_if(first, words.end(), asks_for_help);
+  if (!help.empty()) command.emplace_back("--help");
+  words.erase(help.begin(), help.end());
+  return command;
+}
+
+// For a subcommand that runs no command, and so may have options after its operands.
+void respell_options(CLI::App& app, const Subcommand& subcommand, Words& words) {
+  for (;;) {
+    const Words rest = left_over(app, subcommand, words);
+    const auto separator = std::ranges::find(rest, "--");
+    const auto unknown = std::find_if(rest.begin(), separator, is_option);
+    if (unknown == separator) return;
+    const std::string better = respelled(subcommand, *unknown);
+    std::ranges::replace(words, *unknown, better);
+  }
 }
 
 }  // namespace
@@ -137,28 +179,25 @@ int run_command_line(std::span<std::string> arguments, int& failure_status) {
   const Subcommand& subcommand = subcommands[name - names.begin()];
   failure_status = subcommand.failure_status;
 
-  if (subcommand.mixes_options) bring_options_forward(subcommand, arguments.subspan(1));
-  std::size_t options_end = 1 + find_options_end(subcommand, arguments.subspan(1));
-  // Where no command follows, options may also come after the operands.
-  while (!subcommand.takes_command && options_end < arguments.size() &&
-         arguments[options_end] != "--") {
-    options_end += 1 + find_options_end(subcommand, arguments.subspan(options_end + 1));
+  // So that a job's command may be called "ps" or "top".
+  subcommand.parser->subcommand_fallthrough(false);
+  Words words(arguments.begin(), arguments.end());
+  Words command;
+  if (subcommand.mixes_options) {
+    command = pick_out_command(app, subcommand, words);
+  } else if (subcommand.takes_command) {
+    command = split_off_command(app, subcommand, words);
+  } else {
+    respell_options(app, subcommand, words);
   }
-  if (const auto rest = arguments.subspan(options_end); subcommand.is_command_file != nullptr &&
-                                                        rest.size() > 1 &&
-                                                        subcommand.is_command_file(rest[0])) {
-    const std::size_t more = find_options_end(subcommand, rest.subspan(1));
-    std::ranges::rotate(rest.first(more + 1), rest.begin() + 1);
-    options_end += more;
-  }
-  if (!parse(app, subcommand.takes_command ? arguments.first(options_end) : arguments)) return 0;
-  auto command = arguments.subspan(options_end);
-  if (!command.empty() && command.front() == "--") command = command.subspan(1);
+  require_values(subcommand, words);
+  if (!parse(app, words)) return 0;
+  if (!command.empty() && command.front() == "--") command.erase(command.begin());
   if (subcommand.takes_command && command.empty()) {
     throw UsageError("inspan {0} needs {1}\nsee inspan {0} --help", *name,
                      subcommand.mixes_options ? "a recipe" : "a command to run");
   }
-  return subcommand.run({command.begin(), command.end()});
+  return subcommand.run(command);
 }
 
 }  // namespace inspan

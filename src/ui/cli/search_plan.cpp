@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/numbers.h"
+#include "base/option_errors.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "machine/os/host.h"
@@ -181,10 +182,7 @@ SearchOptions plan_search(const TuneFlags& flags, std::vector<std::string> comma
   const auto typed = command;
   const Sweep sweep = gather_sweep(flags, std::move(command), note);
   SearchOptions options{.command = make_template(flags, sweep), .metric = metric_of(flags, sweep)};
-  if (!is_one_of(flags.result, "last best")) {
-    throw UsageError("--result must be last or best (got \"{}\"){}", flags.result,
-                     suggestion(flags.result, "last best"));
-  }
+  require_one_of("--result", flags.result, "last best");
   const bool maximizes = flags.maximize || (!flags.minimize && sweep.maximizes);
   options.definition = {.direction = maximizes ? Direction::maximize : Direction::minimize,
                         .metric = options.metric.name,

@@ -41,25 +41,23 @@ Path find_trainer(const Environment& environment) {
   }
 }
 
-// Only the trainer knows them, so they are read from its help.
+// Only the trainer knows them.
 Candidates recipe_options(std::span<const std::string> words) try {
   const auto recipe =
       std::ranges::find_if(words, [](const auto& word) { return is_one_of(word, recipe_names); });
   if (recipe == words.end()) return {};
   const Environment environment = current_environment();
   const Path trainer = find_trainer(environment);
-  const Fd output(memfd_create("help", MFD_CLOEXEC));
+  const Fd output(memfd_create("options", MFD_CLOEXEC));
   wait_for(spawn({.program = trainer,
-                  .arguments = {trainer, *recipe, "--help"},
+                  .arguments = {trainer, *recipe, "--list-options"},
                   .environment = environment,
                   .streams = {-1, output.get(), -1}}));
-  const std::string help = read_file(fmt::format("/proc/self/fd/{}", output.get())).value_or("");
+  const std::string listed = read_file(fmt::format("/proc/self/fd/{}", output.get())).value_or("");
   Candidates found;
-  for (const auto line : split(help, '\n')) {
-    // A wrapped description is indented further.
-    const std::size_t start = line.find_first_not_of(' ');
-    if (start > 0 && start < 20 && line.substr(start).starts_with("--"))
-      found.emplace(split(line.substr(start), ' ').front(), "");
+  for (const auto line : split(listed, '\n')) {
+    if (const auto fields = split(line, '\t'); fields.size() == 2)
+      found.emplace(fields[0], fields[1]);
   }
   return found;
 } catch (const NotFoundError&) {

@@ -22,6 +22,7 @@ OptionParser::OptionParser(const std::string& recipe, const Help& help, RecipeSe
               help.example);
   text("--out", "OUT", settings.out, "The model's folder (default in a search: the trial's)");
   app_.add_flag("--only-check", settings.only_check)->group("");
+  app_.add_flag("--list-options")->group("");
 }
 
 void OptionParser::add_training_options() {
@@ -50,7 +51,7 @@ void OptionParser::add_running_options() {
 void OptionParser::any(const std::string& name, const std::string& shape, const std::string& help,
                        const std::function<void(const std::string&)>& read) {
   const auto checked = [=](const std::string& value) {
-    if (value.empty() || value.starts_with("--")) throw UsageError("{} needs a value", name);
+    if (value.empty() || value.starts_with("--")) throw missing_value(name);
     read(value);
   };
   app_.add_option_function<std::string>(name, checked, help)
@@ -66,20 +67,9 @@ void OptionParser::text(const std::string& name, const std::string& shape, std::
 void OptionParser::choice(const std::string& name, std::string_view words, std::string& target,
                           const std::string& help) {
   any(name, replace_all(words, " ", "|"), help, [=, &target](const std::string& value) {
-    if (!is_one_of(value, words)) {
-      throw UsageError("{} takes {} (got \"{}\"){}", name, replace_all(words, " ", ", "), value,
-                       suggestion(value, words));
-    }
+    require_one_of(name, value, words);
     target = value;
   });
-}
-
-std::int64_t OptionParser::whole_from(const std::string& name, std::int64_t least,
-                                      std::int64_t most, const std::string& value) {
-  const auto number = parse_integer(value).value_or(-1);
-  if (number < least || number > most)
-    throw UsageError("{} must be from {} to {} (got \"{}\")", name, least, most, value);
-  return number;
 }
 
 double OptionParser::real_from(const std::string& name, RealRange range, const std::string& value) {
@@ -98,14 +88,19 @@ std::optional<std::vector<std::string>> OptionParser::parse(int argc, const char
   } catch (const CLI::ParseError& error) {
     throw UsageError("{}", error.what());
   }
+  if (app_.count("--list-options") > 0) {
+    for (const CLI::Option* option : app_.get_options()) {
+      if (!option->get_group().empty())
+        fmt::print("{}\t{}\n", option->get_name(), option->get_description());
+    }
+    return std::nullopt;
+  }
   std::vector<std::string> known;
   for (const CLI::Option* option : app_.get_options()) {
     if (!option->get_name().empty()) known.push_back(option->get_name());
   }
   for (const auto& word : app_.remaining()) {
-    if (!word.starts_with('-')) continue;
-    throw UsageError("{0} has no option {1}{2}\nsee {0} --help", app_.get_name(), word,
-                     suggestion(word, known));
+    if (word.starts_with('-')) throw unknown_option(app_.get_name(), word, known);
   }
   if (progress_ != "lines")
     settings_.progress = progress_ == "bar" ? ProgressStyle::bar : ProgressStyle::none;

@@ -7,6 +7,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/option_errors.h"
 #include "recipes/common/settings.h"
 
 namespace inspan {
@@ -49,8 +50,9 @@ class OptionParser {
   template <typename Target>
   void whole(const std::string& name, std::int64_t least, std::int64_t most, Target& target,
              const std::string& help) {
-    any(name, "N", help,
-        [=, &target](const std::string& value) { target = whole_from(name, least, most, value); });
+    any(name, "N", help, [=, &target](const std::string& value) {
+      target = whole_number(name, value, least, most);
+    });
   }
 
   template <typename Target>
@@ -61,14 +63,13 @@ class OptionParser {
 
   CLI::App& app() { return app_; }
 
-  // Returns the words that are no options. Absent after --help.
+  // Returns the words that are no options. Absent after --help, and after --list-options, which
+  // prints a line "NAME<tab>HELP" for each option, for the shell's completion.
   std::optional<std::vector<std::string>> parse(int argc, const char* const* argv);
   // Those of the space-separated options that were given.
   std::vector<std::string> given(std::string_view names) const;
 
  private:
-  static std::int64_t whole_from(const std::string& name, std::int64_t least, std::int64_t most,
-                                 const std::string& value);
   static double real_from(const std::string& name, RealRange range, const std::string& value);
 
   CLI::App app_;
