@@ -17,6 +17,10 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initial
 
 include(cmake/bundle.cmake)
 
+# Both halves compile src/base, which needs it.
+find_path(utf8proc_INCLUDE_DIR utf8proc.h REQUIRED)
+find_library(utf8proc_LIBRARY utf8proc REQUIRED)
+
 if(INSPAN_BUILD_TESTS)
   enable_testing()
 endif()

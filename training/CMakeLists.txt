@@ -69,6 +69,7 @@ foreach(need jpeglib.h:jpeg png.h:png webp/decode.h:webp utf8proc.h:utf8proc)
   target_include_directories(training_images SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
   target_link_libraries(inspan_training PRIVATE ${${name}_LIBRARY})
 endforeach()
+target_include_directories(training_base SYSTEM PRIVATE ${utf8proc_INCLUDE_DIR})
 target_include_directories(training_text SYSTEM PRIVATE ${utf8proc_INCLUDE_DIR})
 target_link_libraries(inspan-train PRIVATE ${utf8proc_LIBRARY})
 

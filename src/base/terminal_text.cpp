@@ -1,7 +1,8 @@
 #include "base/terminal_text.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
-#include <array>
 #include <optional>
 
 #include <fmt/format.h>
@@ -13,20 +14,11 @@ namespace {
 
 // Removes the first character from `text`, or one byte if that is not valid UTF-8.
 std::optional<char32_t> take_character(std::string_view& text) {
-  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
-  const unsigned char lead = byte(0);
-  std::size_t size = 1;
-  for (const unsigned char threshold : {0xc0, 0xe0, 0xf0}) size += lead >= threshold ? 1 : 0;
-  bool valid = lead < 0x80 || (size > 1 && lead < 0xf8 && size <= text.size());
-  char32_t code = size == 1 ? lead : lead & (0x7fU >> size);
-  for (std::size_t i = 1; valid && i < size; ++i) {
-    valid = (byte(i) & 0xc0U) == 0x80;
-    code = code << 6U | (byte(i) & 0x3fU);
-  }
-  constexpr std::array<char32_t, 5> smallest{0, 0, 0x80, 0x800, 0x10000};
-  valid = valid && code >= smallest[size] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
-  text.remove_prefix(valid ? size : 1);
-  return valid ? std::optional(code) : std::nullopt;
+  utf8proc_int32_t code = 0;
+  const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                     std::ssize(text), &code);
+  text.remove_prefix(size > 0 ? size : 1);
+  return size > 0 ? std::optional<char32_t>(code) : std::nullopt;
 }
 
 bool is_control(char32_t code) {
@@ -35,12 +27,7 @@ bool is_control(char32_t code) {
 }
 
 std::size_t width_of(char32_t code) {
-  const auto in = [&](char32_t first, char32_t last) { return code >= first && code <= last; };
-  if (in(0x300, 0x36f) || in(0x200b, 0x200f) || in(0xfe00, 0xfe0f)) return 0;
-  const bool wide = in(0x1100, 0x115f) || in(0x2e80, 0xa4cf) || in(0xac00, 0xd7a3) ||
-                    in(0xf900, 0xfaff) || in(0xff00, 0xff60) || in(0x1f300, 0x1faff) ||
-                    in(0x20000, 0x3fffd);
-  return wide ? 2 : 1;
+  return utf8proc_charwidth(static_cast<utf8proc_int32_t>(code));
 }
 
 // `text` starts just after an escape character.

@@ -6,8 +6,6 @@ import string
 import unicodedata
 from pathlib import Path
 
-import pytest
-
 ANIMALS = ["fox", "owl", "bear", "crab", "mole", "swan", "toad", "wolf"]
 PLACES = ["hill", "lake", "barn", "cave", "pond", "wood", "Café", "서울"]
 TUNED = "distilbert/distilbert-base-cased-distilled-squad"
@@ -62,10 +60,7 @@ def from_hub(name, *files):
     """The folder that has those files of a public model."""
     from huggingface_hub import hf_hub_download
 
-    try:
-        return Path([hf_hub_download(name, file) for file in files][-1]).parent
-    except OSError as error:
-        pytest.skip(f"needs the reference data {name} from the Hugging Face Hub: {error}")
+    return Path([hf_hub_download(name, file) for file in files][-1]).parent
 
 
 def read_json(box, name):

@@ -23,7 +23,7 @@ set(transport point_to_point reduction rendezvous segment segment_group shared_m
 list(TRANSFORM transport REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/training/transport/\\1.cpp")
 add_executable(transport_races races.cpp ${transport} $<TARGET_OBJECTS:training_base>)
 set_target_properties(transport_races PROPERTIES UNITY_BUILD ON)
-target_link_libraries(transport_races PRIVATE training_inside GTest::gmock_main)
+target_link_libraries(transport_races PRIVATE training_inside GTest::gmock_main ${utf8proc_LIBRARY})
 target_compile_options(transport_races PRIVATE -O1 -g1 -fsanitize=thread)
 target_link_options(transport_races PRIVATE -fsanitize=thread)
 add_test(NAME transport_races COMMAND transport_races)

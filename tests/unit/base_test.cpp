@@ -70,5 +70,10 @@ TEST(Units, UtcHasOptunasForm) {
   EXPECT_EQ(format_utc(from_unix_seconds(86'400.25)), "1970-01-02 00:00:00.250000");
 }
 
+TEST(TerminalText, WidthsAreUnicodes) {
+  for (const char* wide : {"✅", "⚡", "한", "😀"}) EXPECT_EQ(display_width(wide), 2) << wide;
+  EXPECT_EQ(display_width("e\u0301\u20d7"), 1);
+}
+
 }  // namespace
 }  // namespace inspan

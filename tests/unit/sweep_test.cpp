@@ -44,12 +44,20 @@ TEST_F(SweepFile, ReadsEachDistribution) {
   EXPECT_EQ(range("distribution: q_log_uniform_values, min: 30, max: 256, q: 8"),
             "logint(32,256,8)");
   EXPECT_EQ(range("values: [1e-3, '7', adam, null]"), R"(choice(0.001,"7","adam",None))");
-  EXPECT_EQ(range(R"(value: "\ud83d\ude00")"), "choice(\"\U0001F600\")");
   EXPECT_EQ(notes, "");
   EXPECT_EQ(range("distribution: normal, mu: 5, sigma: 2"), "uniform(1,9)");
   EXPECT_THAT(notes, HasSubstr("within two sigma"));
   range("distribution: log_uniform, min: 1e-5, max: 1e-1");
   EXPECT_THAT(notes, HasSubstr("did you mean log_uniform_values?"));
+}
+
+TEST_F(SweepFile, JsonKeepsItsEscapesAndItsLineNumbers) {
+  const Sweep sweep = read(R"({"parameters": {"x": {"values": ["\ud83d\ude00", 1e-3, 7, null]}}})");
+  EXPECT_EQ(sweep.parameters.front().parameter.describe(), "choice(\"\U0001F600\",0.001,7,None)");
+  EXPECT_THAT(fault("{\"parameters\": {\"x\": {\n\"max\": 1\n,\n\t\"mim\": 0\n}}}"),
+              HasSubstr("s.yaml:4: unknown key \"mim\""));
+  EXPECT_THAT(fault("{\"a\": 1,\n\"a\": 2}"), HasSubstr("s.yaml:2: \"a\" is there twice"));
+  EXPECT_THAT(fault(std::string(40, '[') + std::string(40, ']')), HasSubstr("limit of 32"));
 }
 
 TEST_F(SweepFile, ExpandsEachMacro) {

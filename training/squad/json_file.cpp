@@ -1,8 +1,8 @@
 #include "squad/json_file.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <sstream>
 
 #include "base/error.h"
 #include "base/terminal_text.h"
@@ -15,35 +15,27 @@ namespace {
 constexpr std::uintmax_t largest_file = 1 << 30;
 constexpr int deepest_nesting = 32;
 
-void refuse_other_formats(std::string_view text) {
-  using namespace std::string_view_literals;
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> formats{
-      {{"\xFF\xFE", "UTF-16; save it as UTF-8"},
-       {"\xFE\xFF", "UTF-16; save it as UTF-8"},
-       {"\x1F\x8B", "compressed; unpack it with gunzip"},
-       {"PK\x03\x04", "a zip archive; unpack it"},
-       {"PAR1", "Parquet; export it with to_json() of the datasets package"},
-       {"version https://git-lfs", "a Git LFS pointer; run git lfs pull"}}};
-  for (const auto& [start, advice] : formats) {
-    if (text.starts_with(start)) throw Error("it is {}", advice);
-  }
-  if (contains(text.substr(0, 2), "\0"sv)) throw Error("it is not UTF-8 text; save it as that");
-  if (trim(text).empty()) throw Error("it is empty");
-}
+// The library's own builder, with a limit. Its callbacks would take quadratic time on a long list.
+class LimitedBuilder
+    : public nlohmann::detail::json_sax_dom_parser<LargeJson,
+                                                   nlohmann::detail::input_stream_adapter> {
+ public:
+  using json_sax_dom_parser::json_sax_dom_parser;
 
-void check_nesting(std::string_view text) {
-  int depth = 0;
-  bool is_quoted = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (c == '\\') ++at;
-    if (c == '"') is_quoted = !is_quoted;
-    if (is_quoted) continue;
-    if (c == '}' || c == ']') --depth;
-    if ((c == '{' || c == '[') && ++depth > deepest_nesting)
-      throw Error("it nests more than {} deep", deepest_nesting);
+  bool start_object(std::size_t size) { return enter() && json_sax_dom_parser::start_object(size); }
+  bool start_array(std::size_t size) { return enter() && json_sax_dom_parser::start_array(size); }
+  bool end_object() { return leave() && json_sax_dom_parser::end_object(); }
+  bool end_array() { return leave() && json_sax_dom_parser::end_array(); }
+
+ private:
+  bool enter() {
+    if (++depth_ > deepest_nesting) throw Error("it nests more than {} deep", deepest_nesting);
+    return true;
   }
-}
+  bool leave() { return depth_-- > 0; }
+
+  int depth_ = 0;
+};
 
 // The library's message, without its own position and the whole of the text that it was reading.
 std::string_view reason_in(std::string_view message) {
@@ -53,35 +45,35 @@ std::string_view reason_in(std::string_view message) {
   return message.substr(0, message.find("; last read"));
 }
 
-LargeJson parse_value(std::string_view text, std::size_t first_line) {
-  const auto fault = [&](std::size_t at, std::string_view reason) {
-    const auto before = text.substr(0, at);
-    const auto line = text.substr(before.rfind('\n') + 1);
-    const std::size_t column = count_characters(before.substr(before.rfind('\n') + 1));
-    auto shown =
-        line.substr(byte_of_character(line, column > 30 ? column - 30 : 0).value_or(0), 240);
-    shown = trim(shown.substr(0, shown.find('\n')));
-    return Error("line {}, column {} is not JSON: {}\nnear: {}",
-                 first_line + std::ranges::count(before, '\n'), column + 1, reason,
-                 shorten(printable(shown), 60));
-  };
-  // The library would take it for the end.
-  if (const auto at = text.find('\0'); at != std::string_view::npos)
-    throw fault(at, "it has a NUL byte");
+Error syntax_error(std::string_view text, std::size_t at, std::string_view reason) {
+  if (at < 2 && at < text.size()) {
+    return Error(
+        "it does not start like JSON\nif it is UTF-16, save it as UTF-8; if it is an archive or a "
+        "Git LFS pointer, get the file itself;\nif it is Parquet, export it with to_json() of the "
+        "datasets package");
+  }
+  const auto before = text.substr(0, at);
+  const auto line = text.substr(before.rfind('\n') + 1);
+  const std::size_t column = count_characters(before.substr(before.rfind('\n') + 1));
+  auto shown = line.substr(byte_of_character(line, column > 30 ? column - 30 : 0).value_or(0), 240);
+  shown = trim(shown.substr(0, shown.find('\n')));
+  return Error("line {}, column {} is not JSON: {}\nnear: {}", 1 + std::ranges::count(before, '\n'),
+               column + 1, at >= text.size() ? "it ends too early" : reason,
+               shorten(printable(shown), 60));
+}
+
+LargeJson next_value(std::istringstream& stream) {
+  const auto start = static_cast<std::size_t>(stream.tellg());
+  LargeJson value;
+  LimitedBuilder builder(value);
   try {
-    check_nesting(text);
-    return LargeJson::parse(text);
+    LargeJson::sax_parse(stream, &builder, LargeJson::input_format_t::json, /*strict=*/false);
   } catch (const LargeJson::parse_error& error) {
-    throw fault(error.byte - 1,
-                error.byte > text.size() ? "it ends too early" : reason_in(error.what()));
+    throw syntax_error(stream.view(), start + error.byte - 1, reason_in(error.what()));
   } catch (const LargeJson::out_of_range&) {
     throw Error("it has a number that is too large");
   }
-}
-
-bool is_json_lines(std::string_view text) {
-  const auto end = trim(text).find('\n');
-  return end != std::string_view::npos && LargeJson::accept(trim(text).substr(0, end));
+  return value;
 }
 
 std::string read_within_limit(const Path& file) {
@@ -97,16 +89,18 @@ std::string read_within_limit(const Path& file) {
 
 void read_json_values(const Path& file,
                       const std::function<void(const LargeJson&, std::size_t line)>& take) {
-  const std::string bytes = read_within_limit(file);
-  std::string_view text = bytes;
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  std::istringstream stream(read_within_limit(file));
+  const auto has_more = [&] { return !(stream >> std::ws).eof(); };
+  std::size_t line = 1;
+  std::size_t counted = 0;
   try {
-    refuse_other_formats(text);
-    if (!is_json_lines(text)) return take(parse_value(text, 1), 0);
-    std::size_t number = 0;
-    for (const auto line : split(text, '\n')) {
-      ++number;
-      if (!trim(line).empty()) take(parse_value(line, number), number);
+    if (!has_more()) throw Error("it is empty");
+    for (bool is_first = true; has_more(); is_first = false) {
+      const auto passed = stream.view().substr(counted, std::size_t(stream.tellg()) - counted);
+      line += std::ranges::count(passed, '\n');
+      counted += passed.size();
+      const LargeJson value = next_value(stream);
+      take(value, is_first && !has_more() ? 0 : line);
     }
   } catch (const Error& error) {
     throw UsageError("{}: {}", file.string(), error.what());

@@ -22,6 +22,12 @@ constexpr std::size_t deepest = 32;
 constexpr std::size_t most_values = 100'000;
 constexpr Bytes most_text = 4 * mebibyte;
 
+[[noreturn]] void fail(int line, const std::string& fault) {
+  YAML::Mark mark;
+  mark.line = line - 1;
+  throw YAML::Exception(mark, fault);
+}
+
 // yaml-cpp's own tree shares what aliases name, so that walking it can take for ever, and it
 // keeps keys that are there twice.
 class TreeBuilder : public YAML::EventHandler {
@@ -67,12 +73,6 @@ class TreeBuilder : public YAML::EventHandler {
     YamlNode node;  // a map's children are keys and values in turn until it is closed
     YAML::anchor_t anchor;
   };
-
-  [[noreturn]] static void fail(int line, const std::string& fault) {
-    YAML::Mark mark;
-    mark.line = line - 1;
-    throw YAML::ParserException(mark, fault);
-  }
 
   void spend(const YamlNode& node, std::size_t depth, int line) {
     if (depth > deepest)
@@ -148,62 +148,96 @@ class TreeBuilder : public YAML::EventHandler {
   Bytes text_ = 0;
 };
 
-// For what is hard to see in an editor, or comes along when a file is pasted.
-std::string_view advice_for(const std::string& text, int line) {
-  const auto lines = split(text, '\n');
-  const auto any_so_far = [&](auto has_fault) {
-    return std::ranges::any_of(
-        std::span(lines).first(std::min<std::size_t>(std::max(line, 0) + 1, lines.size())),
-        has_fault);
-  };
-  if (any_so_far([](std::string_view l) { return l.starts_with("```"); }))
-    return "; remove the lines with ```";
-  if (any_so_far([](std::string_view l) { return trim(l).starts_with("//"); }))
-    return "; a comment starts with #, not //";
-  if (any_so_far([](std::string_view l) { return contains(l, "\u00a0"); }))
-    return "; replace the non-breaking space here or above";
-  const auto has_tab = [](std::string_view l) {
-    return contains(l.substr(0, l.find_first_not_of(" \t")), "\t");
-  };
-  return any_so_far(has_tab) && !trim(text).starts_with('{') ? "; indent with spaces, not tabs"
-                                                             : "";
+// Builds the same tree from JSON. yaml-cpp reads most JSON too, but not an emoji that is escaped in
+// two halves, as Python writes it.
+class JsonEvents : public Json::json_sax_t {
+ public:
+  JsonEvents(TreeBuilder& tree, std::istringstream& stream) : tree_(tree), stream_(stream) {}
+
+  bool null() override {
+    tree_.OnNull(mark(), YAML::NullAnchor);
+    return true;
+  }
+  bool boolean(bool value) override { return scalar(value ? "true" : "false", "?"); }
+  bool number_integer(std::int64_t value) override { return scalar(std::to_string(value), "?"); }
+  bool number_unsigned(std::uint64_t value) override { return scalar(std::to_string(value), "?"); }
+  bool number_float(double /*value*/, const std::string& text) override {
+    return scalar(text, "?");
+  }
+  bool string(std::string& text) override { return scalar(text, "!"); }
+  bool key(std::string& text) override { return scalar(text, "!"); }
+  bool start_object(std::size_t /*size*/) override {
+    tree_.OnMapStart(mark(), "", YAML::NullAnchor, {});
+    return true;
+  }
+  bool start_array(std::size_t /*size*/) override {
+    tree_.OnSequenceStart(mark(), "", YAML::NullAnchor, {});
+    return true;
+  }
+  bool end_object() override { return end_array(); }
+  bool end_array() override {
+    tree_.OnSequenceEnd();
+    return true;
+  }
+  bool binary(binary_t& /*bytes*/) override { return false; }
+  bool parse_error(std::size_t /*at*/, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    return false;
+  }
+
+ private:
+  bool scalar(const std::string& text, const char* tag) {
+    tree_.OnScalar(mark(), tag, YAML::NullAnchor, text);
+    return true;
+  }
+
+  // The library gives no positions, so they come from how far it has read. It reads one character
+  // past a number.
+  YAML::Mark mark() {
+    const auto read = static_cast<int>(stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in));
+    for (; mark_.pos + 1 < read; ++mark_.pos) mark_.line += stream_.view()[mark_.pos] == '\n';
+    return mark_;
+  }
+
+  TreeBuilder& tree_;
+  std::istringstream& stream_;
+  YAML::Mark mark_;
+};
+
+YamlNode read_json(const std::string& text) {
+  std::istringstream stream(text);
+  TreeBuilder tree;
+  JsonEvents events(tree, stream);
+  Json::sax_parse(stream, &events);
+  return tree.take_root();
 }
 
-// JSON escapes a character such as an emoji in two halves, which yaml-cpp refuses.
-std::string with_whole_characters(std::string text) {
-  constexpr std::size_t length = 12;
-  if (!trim(text).ends_with('}')) return text;
-  for (auto at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 2)) {
-    if (lowercase(text.substr(at, 3)) != "\\ud") continue;
-    const Json character = parse_json('"' + text.substr(at, length) + '"');
-    if (character.is_string() && character.get<std::string>().size() == 4)
-      text.replace(at, length, character.get<std::string>());
-  }
-  return text;
+YamlNode read_yaml(const std::string& text) {
+  // yaml-cpp decodes UTF-16 itself, but does not take a lone carriage return for a line's end.
+  std::istringstream stream(
+      contains(text, {"\0", 1}) ? text : replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n"));
+  YAML::Parser parser(stream);
+  TreeBuilder first;
+  TreeBuilder second;
+  parser.HandleNextDocument(first);
+  parser.HandleNextDocument(second);
+  if (const YamlNode more = second.take_root(); more.kind != YamlNode::Kind::null)
+    fail(more.line, "a second document starts here, but a file holds one sweep");
+  return first.take_root();
 }
 
 }  // namespace
 
 YamlNode parse_yaml(const std::string& text, const std::string& name) {
-  // yaml-cpp converts UTF-16 itself, but does not take a lone carriage return for a line's end.
-  const bool is_wide = contains(text.substr(0, 4), {"\0", 1});
-  std::istringstream stream(
-      is_wide ? text
-              : with_whole_characters(replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n")));
   try {
-    YAML::Parser parser(stream);
-    TreeBuilder first;
-    TreeBuilder second;
-    parser.HandleNextDocument(first);
-    parser.HandleNextDocument(second);
-    if (const YamlNode more = second.take_root(); more.kind != YamlNode::Kind::null) {
-      throw UsageError("{}:{}: a second document starts here, but a file holds one sweep", name,
-                       more.line);
-    }
-    return first.take_root();
+    return Json::accept(text) ? read_json(text) : read_yaml(text);
+  } catch (const YAML::ParserException& error) {
+    throw UsageError(
+        "{}:{}: {}\nif the line looks right: indent with spaces, not tabs; replace any "
+        "non-breaking space;\nstart a comment with #, not //; and remove the lines with ```",
+        name, std::max(error.mark.line + 1, 1), printable(error.msg));
   } catch (const YAML::Exception& error) {
-    throw UsageError("{}:{}: {}{}", name, std::max(error.mark.line + 1, 1), printable(error.msg),
-                     advice_for(text, error.mark.line));
+    throw UsageError("{}:{}: {}", name, std::max(error.mark.line + 1, 1), printable(error.msg));
   }
 }
 

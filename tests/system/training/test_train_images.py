@@ -294,6 +294,18 @@ def test_hub_weights_come_from_the_cache_and_hf_is_called_only_to_download(box):
     assert "are not those of a resnet50" in error
 
 
+@pytest.mark.parametrize("label", ["", "done\\n  path: ", "path="])
+def test_the_path_that_hf_prints_is_taken_unless_it_has_failed(box, label):
+    file = box.folder / "other cache/model.safetensors"
+    save_timm_weights("resnet18", file)
+    box.env["PATH"] = f"{box.folder}:{box.env['PATH']}"
+    options = "--cpu --size 16 --epochs 1 --weights timm/tiny.a1"
+    box.write("hf", f"#!/bin/sh\nprintf '{label}{file}\\n'; exit 1")
+    assert "could not download" in train(box, options, status=1).err
+    box.write("hf", f"#!/bin/sh\nprintf '{label}{file}\\n'")
+    assert train(box, options).out.startswith("epoch=1")
+
+
 def test_a_search_drives_it_under_the_trials_lease_and_folder(box):
     count = min(len(os.sched_getaffinity(0)), 2)
     command = "inspan train images photos --model cnn --size 16 --epochs 2"

@@ -2,11 +2,12 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
+#include <vector>
 
 #include "base/error.h"
 #include "base/launch_variables.h"
@@ -34,40 +35,57 @@ Path hub_cache() {
   return (caches.empty() ? folder("HOME") / ".cache" : caches) / "huggingface/hub";
 }
 
-// `shelf` is "snapshots", or ".no_exist" for the marks of files that the model does not have.
+// `subfolder` is "snapshots", or ".no_exist" for the marks of files that the model does not have.
 std::optional<Path> cached_file(const std::string& name, const std::string& file,
-                                const char* shelf = "snapshots") {
+                                const char* subfolder = "snapshots") {
   const Path model = hub_cache() / ("models--" + replace_all(name, "/", "--"));
   const auto revision = read_whole_file(model / "refs/main");
   if (!revision) return std::nullopt;
-  const Path path = model / shelf / trim(*revision) / file;
+  const Path path = model / subfolder / trim(*revision) / file;
   return is_there(path) ? std::optional(path) : std::nullopt;
 }
 
-void download(std::string name, std::string file, Downloads downloads) {
+// The path that `hf download` gives for the file. Absent if it fails.
+std::optional<Path> download(const std::string& name, const std::string& file,
+                             Downloads downloads) {
   const bool is_needed = downloads == Downloads::needed;
   if (is_needed) print_note(fmt::format("downloading {} of {}", file, name));
-  std::string program = "hf";
-  std::string verb = "download";
-  const std::array<char*, 5> arguments{program.data(), verb.data(), name.data(), file.data()};
-  // Standard output is for results.
+  std::vector<std::string> words{"hf", "download", name, file};
+  if (downloads == Downloads::none) words.insert(words.begin(), {"env", "HF_HUB_OFFLINE=1"});
+  std::vector<char*> arguments(words.size() + 1);
+  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+
+  const Fd output(memfd_create("hf", MFD_CLOEXEC));
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   if (!is_needed)
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, "hf", &actions, nullptr, arguments.data(), environ);
+  const int error =
+      posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
-  if (error != 0 && !is_needed) return;
+  if (error != 0 && !is_needed) return std::nullopt;
   if (error != 0) {
     throw Error(
         "{} is not in {}, and hf cannot be started to download it ({}); pip install "
         "huggingface_hub, or pass a local copy",
         name, hub_cache().string(), errno_text(error));
   }
-  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
+  if (status != 0) return std::nullopt;
+
+  // The path ends its output, bare or after a label. --quiet would also hide the progress bar.
+  lseek(output.get(), 0, SEEK_SET);
+  const std::string printed = read_all(output.get(), 1 << 20).value_or("");
+  std::string_view path = trim(printed);
+  path = trim(path.substr(path.rfind('\n') + 1));
+  for (const std::string_view label : {"path: ", "path="}) {
+    if (path.starts_with(label)) path.remove_prefix(label.size());
+  }
+  return is_there(path) ? std::optional<Path>(path) : cached_file(name, file);
 }
 
 }  // namespace
@@ -106,10 +124,13 @@ std::optional<Path> find_model_part(const std::string& source, const std::string
                                     Downloads downloads) {
   if (!is_hub_name(source))
     return is_there(Path(source) / file) ? std::optional(Path(source) / file) : std::nullopt;
-  const bool is_settled = cached_file(source, file) || (downloads == Downloads::if_it_has_one &&
-                                                        cached_file(source, file, ".no_exist"));
-  if (!is_settled && downloads != Downloads::none) download(source, file, downloads);
-  return cached_file(source, file);
+  // Looking in the usual place first saves starting Python, and needs no hf on an offline machine.
+  if (auto path = cached_file(source, file)) return path;
+  const bool is_known_to_lack_it =
+      downloads == Downloads::none
+          ? cached_file(source, "").has_value()
+          : downloads == Downloads::if_it_has_one && cached_file(source, file, ".no_exist");
+  return is_known_to_lack_it ? std::nullopt : download(source, file, downloads);
 }
 
 std::string identity_of_weights(const std::string& source) {
