@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "jobs/diagnose/rules.h"
+#include "jobs/diagnose/stall.h"
 
 namespace inspan {
 namespace {
@@ -95,7 +96,7 @@ void apply_rules(std::span<const Sample> samples, const Roles& roles, const Acti
 
 void look_for_stall(std::span<const Sample> samples, const Roles& roles, const Activity& whole,
                     Diagnosis& diagnosis) {
-  const auto quiet = quiet_tail(samples, roles);
+  const auto quiet = samples_without_progress(samples, roles);
   const Seconds span = span_of(quiet);
   const Seconds most_of_it = 0.75 * whole.span;
   if (span < std::max(shortest_stall, std::min(longest_pause, most_of_it))) {

@@ -100,35 +100,6 @@ std::optional<Finding> gpu_straggler(const Activity& activity, Strictness strict
                                         doing(*owner), readings));
 }
 
-bool is_at_work(const GpuReading& gpu) {
-  return gpu.sensors.utilization_percent >= 5U && !is_spinning(gpu.sensors) && !gpu.is_shared;
-}
-
-bool is_quiet(const Sample& sample, const Roles& roles) {
-  if (std::ranges::any_of(sample.gpus, is_at_work)) return false;
-  const auto spins_for = [&](const ProcessReading& process) {
-    return std::ranges::any_of(sample.gpus, [&](const GpuReading& gpu) {
-      const auto users = gpu.occupancy.processes.value_or(std::vector<GpuProcess>());
-      // With no peer in sight, small kernels are the likelier cause, unless it draws very little.
-      const bool is_alone = !process.has_peers && sample.gpus.size() == 1;
-      if (is_alone &&
-          gpu.sensors.power_watts.value_or(0) > 0.85 * most_watts_while_spinning(gpu.sensors))
-        return false;
-      return is_spinning(gpu.sensors) &&
-             (users.empty() || std::ranges::count(users, process.pid, &GpuProcess::pid) > 0);
-    });
-  };
-  return std::ranges::none_of(sample.processes, [&](const ProcessReading& process) {
-    const bool has_role =
-        roles.trainers.contains(process.pid) || roles.workers.contains(process.pid);
-    // Above what Gloo's ticking thread or a metrics uploader takes.
-    const bool computes = process.cpu > sample.elapsed / 10 ||
-                          (has_role && process.main_demand > sample.elapsed / 40 &&
-                           process.cpu > sample.elapsed / 40);
-    return (has_role && process.was_active) || (computes && !spins_for(process));
-  });
-}
-
 }  // namespace
 
 std::optional<Finding> straggler(const Activity& activity, Strictness strictness) {
@@ -147,28 +118,9 @@ std::optional<Finding> straggler(const Activity& activity, Strictness strictness
                                       percent(std::ranges::max(waiting)), slow.name, doing(slow)));
 }
 
-std::span<const Sample> quiet_tail(std::span<const Sample> samples, const Roles& roles) {
-  std::size_t count = 0;
-  while (count < samples.size() && is_quiet(samples[samples.size() - count - 1], roles)) ++count;
-  // A worker that keeps waking is getting somewhere. So may a trainer whose reads we cannot see.
-  Seconds span{};
-  std::map<pid_t, double> turns;
-  for (const auto& sample : samples.last(count)) {
-    span += sample.elapsed;
-    for (const auto& process : sample.processes) {
-      const bool is_hidden =
-          process.is_private && process.wait != Wait::none && roles.trainers.contains(process.pid);
-      if (is_hidden || roles.workers.contains(process.pid))
-        turns[process.pid] += static_cast<double>(process.main_turns);
-    }
-  }
-  const auto wakes = [&](const auto& entry) { return entry.second > 2 + span.count(); };
-  return samples.last(std::ranges::any_of(turns, wakes) ? 0 : count);
-}
-
 Finding stalled(const Activity& quiet) {
   std::vector<std::pair<std::string, std::vector<std::string>>> groups;  // what they do, and who
-  bool is_stopped = false;
+  bool any_is_stopped = false;
   bool is_on_storage = false;
   for (const auto& trainer : quiet.trainers) {
     const bool spins = trainer.busy >= 0.5;
@@ -176,7 +128,7 @@ Finding stalled(const Activity& quiet) {
     auto group = std::ranges::find(groups, text, &decltype(groups)::value_type::first);
     if (group == groups.end()) group = groups.insert(group, {text, {}});
     group->second.push_back(trainer.name);
-    is_stopped = is_stopped || trainer.waits.kinds.commonest() == Wait::stopped;
+    any_is_stopped = any_is_stopped || trainer.waits.kinds.commonest() == Wait::stopped;
     is_on_storage = is_on_storage || trainer.waits.kinds.commonest() == Wait::storage ||
                     trainer.loader.waits.kinds.share(Wait::storage) > 0;
   }
@@ -193,7 +145,7 @@ Finding stalled(const Activity& quiet) {
         fmt::format("; {} at only {} of its power limit, as when it waits for a peer",
                     describe_load(*spinner), percent(spinner->power.value_or(0)));
   }
-  if (is_stopped) {
+  if (any_is_stopped) {
     finding.advice = "continue it with fg or kill -CONT";
   } else if (is_on_storage) {
     finding.advice = "check that the disk or the file server still answers";

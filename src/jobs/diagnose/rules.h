@@ -35,9 +35,7 @@ std::optional<Finding> idle_gpu(const Activity& activity, Strictness strictness)
 
 // progress_rules.cpp
 std::optional<Finding> straggler(const Activity& activity, Strictness strictness);
-// The last samples, in which the job did nothing.
-std::span<const Sample> quiet_tail(std::span<const Sample> samples, const Roles& roles);
-// From the activity of those.
+// From the activity of the samples without progress.
 Finding stalled(const Activity& quiet);
 
 // memory_rule.cpp

@@ -9,7 +9,7 @@
 
 #include "jobs/diagnose/stack.h"
 #include "machine/device/device.h"
-#include "machine/os/threads.h"
+#include "machine/os/wait.h"
 
 // One look at a job. Times and counts cover the interval since the look before.
 namespace inspan {
@@ -35,12 +35,14 @@ struct ProcessReading {
   int loader_threads = 0;
   std::uint64_t main_turns = 0;
 
-  Wait wait = Wait::none;   // of the main thread, at this moment
-  bool was_active = false;  // it started, reaped a child, or its main thread read or wrote
-  bool is_served = false;   // another of its threads read, and the main one woke
-  bool is_private = false;  // another user's, so its reads and writes cannot be seen
-  bool loads_code = false;  // it imported a module or mapped a library
-  Bytes memory = 0;         // without the page cache
+  Wait wait = Wait::none;    // of the main thread, at this moment
+  bool was_active = false;   // it started or reaped a child, or its main thread moved on or did I/O
+  bool is_served = false;    // another of its threads read, and the main one woke
+  bool is_private = false;   // another user's, so its reads and writes cannot be seen
+  bool loads_code = false;   // it imported a module or mapped a library
+  Bytes memory = 0;          // without the page cache
+  std::vector<Frame> stack;  // empty unless it is Python; a Timeline keeps only what follows
+  bool has_new_stack = false;  // in any frame; `was_active` goes by the user's own line
   Phase phase = Phase::unknown;
   std::string line;
   std::string storage;  // what it has open for reading, while it waits

@@ -2,14 +2,18 @@
 
 #include <algorithm>
 
+#include "jobs/diagnose/stall.h"
+
 namespace inspan {
 
 void Timeline::add(Sample sample) {
   constexpr std::size_t fewest_recent = 12;
   constexpr std::size_t most_old = 32;
+  for (auto& process : sample.processes) process.stack = std::vector<Frame>();
   samples_.push_back(std::move(sample));
   const Seconds now = samples_.back().time;
   while (samples_.size() - old_ > fewest_recent && samples_[old_].time < now - window_) ++old_;
+  note_progress();
   while (old_ > most_old) {
     // Gaps grow with age, so that the last minutes and the last days both keep a few samples.
     const auto crowding = [&](std::size_t i) {
@@ -29,6 +33,17 @@ void Timeline::add(Sample sample) {
     samples_.erase(samples_.begin() + static_cast<std::ptrdiff_t>(spare));
     --old_;
   }
+}
+
+void Timeline::note_progress() {
+  const auto recent = std::span(samples_).subspan(old_);
+  const std::size_t idle = samples_without_progress(recent, assign_roles(recent)).size();
+  if (idle < recent.size())
+    last_progress_ = std::max(last_progress_, recent[recent.size() - idle - 1].time);
+}
+
+Seconds Timeline::time_without_progress() const {
+  return samples_.empty() ? 0s : samples_.back().time - last_progress_;
 }
 
 Clock::duration pause_after_look(Clock::duration age, Clock::duration cost) {

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "jobs/inspect/subject.h"
 #include "jobs/inspect/tree_watch.h"
-#include "jobs/keeper/health_watch.h"
+#include "jobs/job/health_report.h"
 #include "machine/device/driver_watch.h"
 
 namespace inspan {

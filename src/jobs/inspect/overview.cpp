@@ -6,7 +6,7 @@
 
 #include "base/secrets.h"
 #include "jobs/inspect/subject.h"
-#include "jobs/keeper/health_watch.h"
+#include "jobs/job/health_report.h"
 #include "machine/os/background.h"
 #include "machine/os/host.h"
 

@@ -7,12 +7,13 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "jobs/diagnose/probe/probe.h"
+#include "jobs/diagnose/stall.h"
 #include "jobs/diagnose/timeline.h"
 
 namespace inspan {
 namespace {
 
-constexpr const char* report_label = "inspan-health";
+constexpr auto hung_look = 10s;
 
 }  // namespace
 
@@ -29,61 +30,77 @@ HealthWatch::HealthWatch(const KeeperSpec& spec)
                  : ""),
       next_look_(start_ + pause_after_look(0s, 0s)) {}
 
-void HealthWatch::hear(GpuUpdate news) {
-  news_expires_ = Clock::now() + news.lasts;
-  news_ = std::move(news);
+void HealthWatch::take_gpus(GpuUpdate update) {
+  gpus_expire_ = Clock::now() + update.lasts;
+  gpu_update_ = std::move(update);
 }
 
 void HealthWatch::watch(PollSet& events) const {
   sampler_.watch(events);
-  if (!sampler_.is_busy()) events.wake_at(next_look_);
+  events.wake_at(sampler_.is_busy() ? Clock::now() + hung_look : next_look_);
 }
 
-void HealthWatch::poll(const std::map<pid_t, int>& ranks) {
+bool HealthWatch::poll(const std::map<pid_t, int>& ranks, const StallPolicy& stalls) {
   const Instant now = Clock::now();
   try {
-    if (const auto look = sampler_.take()) {
-      next_look_ = now + pause_after_look(now - start_, look->cost);
+    if (auto look = sampler_.take()) {
+      const auto pause = pause_after_look(now - start_, look->cost);
+      next_look_ = now + std::min(pause, stalls.sample_interval());
       usage_ = look->usage;
-      publish(look->report);
+      last_progress_ = look->last_progress;
+      processes_ = std::move(look->processes);
+      // We may be stopped, or the next look may hang.
+      const Instant expires = look->ended + (2 * pause) + 2s;
+      publish(write_health_report({std::move(look->diagnosis), trial_}, expires));
+      return true;
     }
-    if (sampler_.is_busy() || now < next_look_) return;
-    if (!records_) records_ = std::make_shared<Records>();
-    const bool is_blind = on_gpus_ && now >= news_expires_;
-    sampler_.start([records = records_, ranks, is_blind, gpus = news_.gpus, trial = trial_,
-                    age = now - start_] {
-      Sample sample = records->probe.look(ranks);
-      sample.has_lease = true;
-      if (is_blind) {
-        sample.gpu_problem = "the NVIDIA driver has given no fresh readings";
-      } else {
-        add_gpus(sample, gpus);
-      }
-      records->timeline.add(sample);
-      const Diagnosis diagnosis = records->timeline.diagnose();
-      records->usage.add(sample, diagnosis);
-      Json report = to_json(diagnosis);
-      report["trial"] = trial;
-      // Our keeper may be stopped, or the next look may hang.
-      const Instant expires = Clock::now() + (2 * pause_after_look(age, thread_cpu_time())) + 2s;
-      report["expires"] = Seconds(expires.time_since_epoch()).count();
-      return Look{.report = dump_json(report), .usage = records->usage, .cost = thread_cpu_time()};
-    });
+    if (!sampler_.is_busy() && now >= next_look_) start_look(ranks, stalls);
   } catch (const std::exception&) {
-    // Such as for lack of threads or descriptors. Watching a job must never end it.
+    // Such as for lack of threads or descriptors. That must never end a job.
     next_look_ = now + 10s;
     report_.close();
   }
+  return sampler_.busy_for() >= hung_look;
 }
 
-// In memory, since the job's folder may be on NFS. Only its own user can open it, through /proc.
-void HealthWatch::publish(const std::string& report) {
-  Fd file = memory_file(report, report_label);
+void HealthWatch::start_look(const std::map<pid_t, int>& ranks, const StallPolicy& stalls) {
+  const Instant now = Clock::now();
+  if (!records_) records_ = std::make_shared<Records>();
+  const bool is_blind = on_gpus_ && now >= gpus_expire_;
+  const auto patience =
+      stalls.wants_all_stacks(now) ? std::optional(stalls.sample_interval()) : std::nullopt;
+  sampler_.start([records = records_, ranks, is_blind, patience, now, gpus = gpu_update_.gpus] {
+    Sample sample = records->probe.look(ranks, patience);
+    sample.has_lease = true;
+    if (is_blind) {
+      sample.gpu_problem = "the NVIDIA driver has given no fresh readings";
+    } else {
+      add_gpus(sample, gpus);
+    }
+    records->timeline.add(sample);
+    Diagnosis diagnosis = records->timeline.diagnose();
+    records->usage.add(sample, diagnosis);
+    const auto idle =
+        std::chrono::floor<Clock::duration>(records->timeline.time_without_progress());
+    return Look{.diagnosis = std::move(diagnosis),
+                .last_progress = now - idle,
+                .processes = std::move(sample.processes),
+                .usage = records->usage,
+                .cost = thread_cpu_time(),
+                .ended = Clock::now()};
+  });
+}
+
+std::string HealthWatch::stacks() const {
+  return describe_stall(processes_);
+}
+
+void HealthWatch::publish(Fd report) {
   if (!report_) {
-    report_ = std::move(file);
+    report_ = std::move(report);
   } else {
     // A reader gets the old file or the new, never a part.
-    dup3(file.get(), report_.get(), O_CLOEXEC);
+    dup3(report.get(), report_.get(), O_CLOEXEC);
   }
 }
 
@@ -96,17 +113,6 @@ Usage HealthWatch::usage() const {
     usage.cpu_time += Seconds((time.tv_sec * 1s) + (time.tv_usec * 1us)).count();
   }
   return usage;
-}
-
-std::optional<HealthReport> read_health_report(pid_t keeper) {
-  for (const auto& [link, target] : open_files(keeper)) {
-    if (!target.starts_with(fmt::format("/memfd:{} ", report_label))) continue;
-    const Json json = parse_json(read_file(link, mebibyte).value_or(""));
-    auto diagnosis = parse_diagnosis(json);
-    if (diagnosis && Clock::now().time_since_epoch() < Seconds(json.value("expires", 0.0)))
-      return HealthReport{std::move(*diagnosis), json.value("trial", "")};
-  }
-  return std::nullopt;
 }
 
 }  // namespace inspan

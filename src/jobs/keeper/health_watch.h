@@ -7,8 +7,9 @@
 #include <optional>
 #include <string>
 
-#include "jobs/diagnose/finding.h"
+#include "jobs/job/health_report.h"
 #include "jobs/job/protocol.h"
+#include "jobs/keeper/stall_policy.h"
 #include "machine/os/background.h"
 
 namespace inspan {
@@ -19,41 +20,43 @@ class HealthWatch {
  public:
   explicit HealthWatch(const KeeperSpec& spec);
 
-  void hear(GpuUpdate news);
+  void take_gpus(GpuUpdate update);
   void watch(PollSet& events) const;
-  // `ranks` maps process ids to ranks.
-  void poll(const std::map<pid_t, int>& ranks);
+  // `ranks` maps process ids to ranks. Returns whether `last_progress` is up to date: just after a
+  // sample, or while one hangs, as it does when the job hangs on a dead mount.
+  bool poll(const std::map<pid_t, int>& ranks, const StallPolicy& stalls);
+  Instant last_progress() const { return last_progress_; }
+  // Where each process was at the last sample.
+  std::string stacks() const;
   // Once the job's processes have been waited for.
   Usage usage() const;
 
  private:
   struct Records;
   struct Look {
-    std::string report;
+    Diagnosis diagnosis;
+    Instant last_progress;
+    std::vector<ProcessReading> processes;
     Usage usage;
     Clock::duration cost{};
+    Instant ended;
   };
 
-  void publish(const std::string& report);
+  void start_look(const std::map<pid_t, int>& ranks, const StallPolicy& stalls);
+  void publish(Fd report);
 
   bool on_gpus_;
   std::string trial_;
   Instant start_ = Clock::now();
   Instant next_look_;
-  GpuUpdate news_;
-  Instant news_expires_;
+  Instant last_progress_ = start_;
+  std::vector<ProcessReading> processes_;
+  GpuUpdate gpu_update_;
+  Instant gpus_expire_;
   Usage usage_;
   Fd report_;
   std::shared_ptr<Records> records_;
   Background<Look> sampler_;
 };
-
-struct HealthReport {
-  Diagnosis diagnosis;
-  std::string trial;  // its number, in a search
-};
-
-// A keeper's latest. Absent before its first, once it is overdue, and for another user's keeper.
-std::optional<HealthReport> read_health_report(pid_t keeper);
 
 }  // namespace inspan

@@ -13,7 +13,7 @@
 #include "jobs/keeper/health_watch.h"
 #include "jobs/keeper/node_watch.h"
 #include "jobs/keeper/ranks.h"
-#include "jobs/keeper/stall_watch.h"
+#include "jobs/keeper/stall_policy.h"
 #include "machine/os/port.h"
 #include "machine/os/proc.h"
 #include "machine/os/reaper.h"
@@ -24,11 +24,6 @@ namespace {
 
 Instant deadline_after(Clock::duration limit) {
   return limit > 0s ? Clock::now() + limit : never;
-}
-
-Clock::duration shortest_stall(const Limits& limits) {
-  if (limits.stall == 0s) return limits.stall_warning == 0s ? 24h : limits.stall_warning;
-  return limits.stall_warning == 0s ? limits.stall : std::min(limits.stall, limits.stall_warning);
 }
 
 class Keeper {
@@ -84,7 +79,7 @@ class Keeper {
   void attempt() {
     Ranks ranks(spec_, output_, result_);
     ranks.start(std::exchange(warm_ranks_, {}));
-    stall_.saw_progress();
+    stall_.excuse(Clock::now());
     bool had_output = false;
     do {
       if (ranks.take_debugger_interrupt()) tell_launcher(DebuggerInterrupt(), MSG_DONTWAIT);
@@ -95,22 +90,19 @@ class Keeper {
       output_.watch(events);
       health_.watch(events);
       if (ranks.is_working()) events.wake_at(time_limit_);
-      if (ranks.is_working() && !paused_) {
-        nodes_.watch(events);
-        stall_.watch(events);
-      }
+      if (ranks.is_working() && !paused_) nodes_.watch(events);
       events.wait();
 
       for (const Order& order : take_orders()) obey(order, ranks);
 
       had_output = output_.forward();
-      if (had_output) stall_.saw_progress();
+      if (had_output) stall_.excuse(Clock::now());
       if (const int code = output_.queue().take_error()) {
         warn({.text = fmt::format("some output cannot be written ({}); the job goes on",
                                   errno_text(code))});
       }
-      if (ranks.is_working()) enforce_limits(ranks);
-      health_.poll(known_ranks(ranks));
+      const bool has_looked = health_.poll(known_ranks(ranks), stall_);
+      if (ranks.is_working()) enforce_limits(ranks, has_looked);
     } while (ranks.step(had_output));
     reaper_.kill_strays();
   }
@@ -144,7 +136,7 @@ class Keeper {
       if (message->size() == sizeof(Order)) {
         std::memcpy(&orders.emplace_back(), message->data(), sizeof(Order));
       } else {
-        health_.hear(decode_gpu_update(*message));
+        health_.take_gpus(decode_gpu_update(*message));
       }
     }
     // The launcher is dead, and nobody asked for a job to outlive it.
@@ -165,7 +157,7 @@ class Keeper {
     using enum Order::Kind;
     note_ending(order);
     if (order.kind != resize && order.kind != forward) paused_ = order.kind == pause;
-    if (order.kind == resume) stall_.saw_progress();
+    if (order.kind == resume) stall_.excuse(Clock::now());
     ranks.obey(order);
   }
 
@@ -174,7 +166,7 @@ class Keeper {
     return spec_.single ? std::map<pid_t, int>() : ranks.running();
   }
 
-  void enforce_limits(Ranks& ranks) {
+  void enforce_limits(Ranks& ranks, bool has_looked) {
     const Limits& limits = spec_.limits;
     if (Clock::now() >= time_limit_) {
       return ranks.give_up("the job reached its --time-limit of " + format_duration(limits.time));
@@ -182,16 +174,17 @@ class Keeper {
     if (paused_) return;
     if (const auto reason = nodes_.look_if_due()) return ranks.give_up(*reason);
 
-    const auto stalled = stall_.look_if_due(known_ranks(ranks));
-    if (!stalled) return;
-    if (output_.is_at_prompt() || nodes_.is_joining()) return stall_.saw_progress();
-    const std::string finding = "the job has made no progress for " + format_duration(*stalled);
-    if (limits.stall > 0s && *stalled >= limits.stall) {
-      return ranks.give_up(finding + ", so --stall-timeout ended it" + stall_.report());
-    }
-    const bool overdue = limits.stall_warning > 0s && *stalled >= limits.stall_warning;
-    if (!std::exchange(warned_of_stall_, overdue) && overdue)
-      warn({.text = finding + stall_.report()});
+    if (has_looked) act_on_stall(ranks);
+  }
+
+  void act_on_stall(Ranks& ranks) {
+    if (output_.is_at_prompt() || nodes_.is_joining()) stall_.excuse(Clock::now());
+    const auto stalled = stall_.stalled_for(health_.last_progress(), Clock::now());
+    const auto action = stall_.judge(stalled);
+    if (action == StallPolicy::Action::none) return;
+    const std::string finding = "the job has made no progress for " + format_duration(stalled);
+    if (action == StallPolicy::Action::warn) return warn({.text = finding + health_.stacks()});
+    ranks.give_up(finding + ", so --stall-timeout ended it" + health_.stacks());
   }
 
   KeeperSpec spec_;
@@ -204,14 +197,13 @@ class Keeper {
   RankOutput output_;
   std::optional<PortReservation> port_;
   JobResult result_;
-  StallWatch stall_{shortest_stall(spec_.limits), spec_.rendezvous.world_size() > 1};
+  StallPolicy stall_{spec_.limits, Clock::now()};
   Instant time_limit_ = deadline_after(spec_.limits.time);
   NodeWatch nodes_{spec_.rendezvous, spec_.limits};
   HealthWatch health_{spec_};
   bool told_to_end_ = false;
   Instant leave_at_ = never;
   bool paused_ = false;
-  bool warned_of_stall_ = false;
 };
 
 }  // namespace

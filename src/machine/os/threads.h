@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/units.h"
+#include "machine/os/wait.h"
 
 // What the scheduler tells of one thread.
 namespace inspan {
@@ -22,19 +23,6 @@ std::optional<ThreadTimes> parse_schedstat(std::string_view text);
 // Absent if the thread has ended, or the kernel keeps no such figures.
 std::optional<ThreadTimes> read_thread_times(pid_t pid, pid_t thread);
 std::string thread_name(pid_t pid, pid_t thread);
-
-enum class Wait : std::uint8_t {
-  none,
-  storage,
-  timer,
-  network,
-  pipe,
-  lock,
-  poll,
-  stopped,
-  other,
-  hidden
-};
 
 // `state` is the letter in /proc/PID/stat, and `channel` the kernel function in /proc/PID/wchan.
 Wait classify_wait(char state, std::string_view channel);

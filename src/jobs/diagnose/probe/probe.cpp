@@ -15,10 +15,13 @@
 namespace inspan {
 namespace {
 
+bool is_compiler(const std::string& command) {
+  return contains(command, "_inductor/compile_worker");
+}
+
 bool is_helper(const std::string& name, const std::string& command) {
-  return is_one_of(name, "inspan job-keeper") ||
-         contains(command, "multiprocessing.resource_tracker") ||
-         contains(command, "_inductor/compile_worker");
+  return is_one_of(name, "inspan job-keeper") || is_compiler(command) ||
+         contains(command, "multiprocessing.resource_tracker");
 }
 
 // Goes by the link alone, since the file's server may be what hangs.
@@ -137,6 +140,8 @@ ProcessReading Probe::read(Process& process, const ProcessStat& stat, Sample& sa
   reading.is_fork_server = contains(process.command, "multiprocessing.forkserver");
   reading.is_copy = parent != processes_.end() && (parent->second.command == process.command ||
                                                    contains(process.command, "multiprocessing."));
+  // A trainer may wait minutes for torch.compile's workers, which is no stall.
+  if (is_compiler(process.command)) reading.cpu = stat.cpu_time - before.cpu_time;
   if (reading.is_helper) return reading;
 
   if (!read_threads(process, reading) && read_process_stat(stat.pid) && stat.cpu_time > 0s) {
@@ -150,17 +155,27 @@ ProcessReading Probe::read(Process& process, const ProcessStat& stat, Sample& sa
   if (reading.wait == Wait::storage || reading.wait == Wait::timer ||
       (reading.is_served && reading.wait == Wait::lock))
     read_storage(process, reading);
-  if (reading.is_named_worker() || reading.wait == Wait::stopped) return reading;
-
-  const auto stack = process.stack.collect_and_ask(stat.pid, StackReader::Manner::polite);
-  if (stack.empty()) return reading;
-  reading.phase = phase_of(stack);
-  reading.line = line_of(stack);
-  reading.loads_code = reading.loads_code || reading.phase == Phase::importing;
-  const std::string place = reading.line + stack.front().call;
-  const std::string last_place = std::exchange(process.call, place);
-  reading.was_active = reading.was_active || (!last_place.empty() && last_place != place);
   return reading;
+}
+
+void Probe::read_stack(Process& process, ProcessReading& reading,
+                       std::optional<Clock::duration> patience) {
+  if (reading.is_helper || reading.wait == Wait::stopped) return;
+  if (reading.is_named_worker() && !patience) {
+    process.stack_reader = {};
+    process.last_stack.clear();
+    return;
+  }
+  reading.stack = process.stack_reader.collect_and_ask(reading.pid, patience);
+  if (reading.stack.empty()) return;
+  reading.phase = phase_of(reading.stack);
+  reading.line = line_of(reading.stack);
+  reading.loads_code = reading.loads_code || reading.phase == Phase::importing;
+  const auto before = std::exchange(process.last_stack, reading.stack);
+  if (before.empty()) return;
+  reading.has_new_stack = before != reading.stack;
+  reading.was_active = reading.was_active || line_of(before) != reading.line ||
+                       before.front().call != reading.stack.front().call;
 }
 
 void Probe::read_machine(Sample& sample) {
@@ -186,7 +201,7 @@ void Probe::read_machine(Sample& sample) {
   }
 }
 
-Sample Probe::look(const std::map<pid_t, int>& ranks) {
+Sample Probe::look(const std::map<pid_t, int>& ranks, std::optional<Clock::duration> patience) {
   const Instant now = Clock::now();
   Sample sample{.time = now - start_, .elapsed = now - last_look_.value_or(now)};
   last_look_ = now;
@@ -204,6 +219,7 @@ Sample Probe::look(const std::map<pid_t, int>& ranks) {
     if (known.contains(pid) && known[pid].stat.start_ticks == stat->start_ticks)
       process = std::move(known[pid]);
     ProcessReading& reading = sample.processes.emplace_back(read(process, *stat, sample));
+    read_stack(process, reading, patience);
     if (rank_of.contains(stat->parent)) rank_of.emplace(pid, rank_of[stat->parent]);
     if (rank_of.contains(pid)) reading.rank = rank_of[pid];
   }

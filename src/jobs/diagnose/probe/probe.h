@@ -12,6 +12,7 @@
 #include "jobs/diagnose/sample.h"
 #include "machine/os/mounts.h"
 #include "machine/os/proc.h"
+#include "machine/os/threads.h"
 
 namespace inspan {
 
@@ -22,8 +23,9 @@ class Probe {
   explicit Probe(pid_t root);
 
   // `ranks` maps process ids to ranks, where the caller knows them. Has no processes once the root
-  // has ended, and never any GPUs.
-  Sample look(const std::map<pid_t, int>& ranks = {});
+  // has ended, and never any GPUs. With `patience` it also gets the stacks of loader workers, and
+  // of processes whose C code has held the GIL for that long.
+  Sample look(const std::map<pid_t, int>& ranks = {}, std::optional<Clock::duration> patience = {});
 
  private:
   enum class ThreadKind : std::uint8_t { other, backward, loader, peers };
@@ -40,8 +42,8 @@ class Probe {
     std::uint64_t library_size = 0;
     std::optional<int> rank;
     std::string command;
-    std::string call;
-    StackReader stack;
+    StackReader stack_reader;
+    std::vector<Frame> last_stack;
     std::vector<Mount> mounts;
     Instant mounts_expire;
   };
@@ -50,6 +52,8 @@ class Probe {
   static bool read_threads(Process& process, ProcessReading& reading);
   static void read_counters(Process& process, ProcessReading& reading);
   static void read_storage(Process& process, ProcessReading& reading);
+  static void read_stack(Process& process, ProcessReading& reading,
+                         std::optional<Clock::duration> patience);
   ProcessReading read(Process& process, const ProcessStat& stat, Sample& sample) const;
   void read_machine(Sample& sample);
 

@@ -52,7 +52,8 @@ bool StackReader::find_hook(pid_t pid) {
   return static_cast<bool>(answers_);
 }
 
-std::vector<Frame> StackReader::collect_and_ask(pid_t pid, Manner manner) {
+std::vector<Frame> StackReader::collect_and_ask(pid_t pid,
+                                                std::optional<Clock::duration> patience) {
   if (!find_hook(pid)) return {};
   const int file = answers_.get();
   std::string dump;
@@ -66,7 +67,8 @@ std::vector<Frame> StackReader::collect_and_ask(pid_t pid, Manner manner) {
     lseek(file, 0, SEEK_SET);
   }
   const bool is_open = std::exchange(asked_, true) && !contains(dump, "Main thread:");
-  if (is_open && manner == Manner::insistent) {
+  if (!is_open) asked_at_ = Clock::now();
+  if (is_open && patience && Clock::now() >= asked_at_ + *patience) {
     syscall(SYS_tgkill, pid, thread_, SIGURG);
   } else if (!is_open || ++unanswered_ % 16 == 0) {
     // These signals queue up, so an open question is rarely repeated.
