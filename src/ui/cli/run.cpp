@@ -2,12 +2,12 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "jobs/launch/launcher.h"
 #include "jobs/launch/run_job.h"
 #include "jobs/launch/summary.h"
 #include "machine/os/host.h"
 #include "ui/cli/subcommand.h"
 #include "ui/text/console.h"
-#include "ui/text/launcher.h"
 
 namespace inspan {
 namespace {
@@ -98,7 +98,7 @@ int report(const JobEnd& end, const JobOptions& options, Launcher& launcher) {
 }  // namespace
 
 int launch(const RunFlags& flags, const std::vector<std::string>& command) {
-  Launcher launcher(flags.launch.detach);
+  Launcher launcher(flags.launch.detach, {.result = print_result, .message = print_message});
   const Environment environment = current_environment();
   const auto own_launcher = read_launcher(
       resolve_command(command, environment, interpreter_of(flags)).arguments, environment);

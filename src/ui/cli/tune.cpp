@@ -2,8 +2,8 @@
 #include "tuning/loop/trial_job.h"
 #include "tuning/sweep/sweep.h"
 #include "ui/cli/completion.h"
-#include "ui/cli/search_plan.h"
 #include "ui/cli/subcommand.h"
+#include "ui/cli/tune_flags.h"
 #include "ui/text/search_view.h"
 #include "ui/text/trial_text.h"
 
@@ -76,8 +76,8 @@ std::size_t fit_to_machine(const TuneFlags& flags, const std::optional<LauncherP
 }
 
 int tune(const TuneFlags& flags, const std::vector<std::string>& command) {
-  SearchOptions options = plan_search(flags, command, print_warning);
-  Launcher launcher(flags.launch.detach);
+  SearchOptions options = to_search_options(flags, command, print_warning);
+  Launcher launcher(flags.launch.detach, {.result = print_result, .message = print_message});
   const auto own_launcher = launcher_of(options.command);
   Pool pool = flags.launch.pool(own_launcher);
   const std::size_t fitting = fit_to_machine(flags, own_launcher, pool, options);

@@ -37,6 +37,10 @@ void print_error(const std::string& text) {
   write_all(STDERR_FILENO, labelled("error", text));
 }
 
+void print_message(std::string_view lines) {
+  write_all(STDERR_FILENO, lines);
+}
+
 void print_result(std::string_view text) {
   if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) throw_errno("write to standard output");
 }

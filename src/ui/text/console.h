@@ -23,6 +23,9 @@ void print_note(const std::string& text);
 void print_warning(const std::string& text);
 void print_error(const std::string& text);
 
+// As it is, with no label.
+void print_message(std::string_view lines);
+
 // To standard output. Throws if it cannot be written, unless the reader has merely gone.
 void print_result(std::string_view text);
 // Sleeps. False, at once, if the reader of standard output goes, as `head` does.

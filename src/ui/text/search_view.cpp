@@ -76,7 +76,6 @@ void SearchView::trial_ended(const Trial& trial, const SearchProgress& progress)
 }
 
 Instant SearchView::show(const SearchProgress& progress) {
-  // Each update is a file written, so a search of quick trials makes one a second.
   std::vector<int> devices;
   for (const auto& trial : progress.live) {
     for (const auto& device : trial.devices) devices.push_back(device.index);
@@ -88,13 +87,8 @@ Instant SearchView::show(const SearchProgress& progress) {
       .total = progress.total == endless ? std::nullopt : std::optional(progress.total),
       .metric = options_.metric.name,
       .best = best != nullptr ? best->value : std::nullopt};
-  bool is_recorded = devices == recorded_devices_ && standing == recorded_standing_;
-  if (!is_recorded && Clock::now() >= next_record_) {
-    launcher_.set_devices(recorded_devices_ = devices, recorded_standing_ = standing);
-    next_record_ = Clock::now() + 1s;
-    is_recorded = true;
-  }
-  if (!live_) return is_recorded ? never : next_record_;
+  const Instant next_record = launcher_.set_search_standing(devices, standing);
+  if (!live_) return next_record;
   if (Clock::now() >= next_draw_) draw(progress);
   return next_draw_;
 }

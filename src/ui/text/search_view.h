@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "jobs/launch/launcher.h"
 #include "tuning/loop/search.h"
-#include "ui/text/launcher.h"
 
 namespace inspan {
 
@@ -36,9 +36,6 @@ class SearchView : public SearchObserver {
   bool live_;
   std::vector<std::string> drawn_;
   Instant next_draw_;
-  std::vector<int> recorded_devices_;
-  SearchStanding recorded_standing_;
-  Instant next_record_;
 };
 
 }  // namespace inspan

@@ -11,13 +11,19 @@
 
 namespace inspan {
 
-// How an `inspan run` or `inspan tune` shows itself: on the terminal or detached from it, and in
-// the job's record and log. Where no record can be written, a job that is not detached runs without
-// one.
+// Where a launcher's own words go.
+struct LauncherOutput {
+  std::function<void(std::string_view)> result;
+  std::function<void(std::string_view)> message;
+};
+
+// The life of one `inspan run` or `inspan tune`: it detaches if asked to, and keeps the job's
+// record and log up to date. Where no record can be written, a job that is not detached runs
+// without one.
 class Launcher {
  public:
   // With `detach`, returns in a new process. It has to come before the driver is loaded.
-  explicit Launcher(bool detach);
+  Launcher(bool detach, LauncherOutput output);
 
   // Gives the job its id, and `options` what follows from that.
   void register_job(JobRecord record, JobOptions& options);
@@ -26,8 +32,10 @@ class Launcher {
   std::optional<std::int64_t> id() const;
 
   void update(const std::function<void(JobRecord&)>& change);
-  void set_devices(const std::vector<int>& indices,
-                   const std::optional<SearchStanding>& search = {});
+  void set_devices(const std::vector<int>& indices);
+  // Each change is a file written, so a search records one a second at most. Returns when to call
+  // it again, if this one had to wait.
+  Instant set_search_standing(const std::vector<int>& indices, const SearchStanding& standing);
   void log(std::string_view text) const;
   // To standard error and the log, as "label: text".
   void say(std::string_view label, const std::string& text) const;
@@ -38,9 +46,11 @@ class Launcher {
   int stopped_by(int signal);
 
  private:
+  LauncherOutput output_;
   bool detached_;
   std::optional<Detachment> detachment_;
   std::optional<JobEntry> entry_;
+  Instant next_standing_;
   bool stopped_ = false;
 };
 

@@ -1,15 +1,15 @@
-#include "ui/text/launcher.h"
+#include "jobs/launch/launcher.h"
 
 #include <unistd.h>
 
 #include "base/terminal_text.h"
 #include "jobs/launch/python_package.h"
 #include "jobs/launch/stack_hook.h"
-#include "ui/text/console.h"
 
 namespace inspan {
 
-Launcher::Launcher(bool detach) : detached_(detach) {
+Launcher::Launcher(bool detach, LauncherOutput output)
+    : output_(std::move(output)), detached_(detach) {
   if (detach) detachment_.emplace();
 }
 
@@ -25,15 +25,16 @@ void Launcher::register_job(JobRecord record, JobOptions& options) {
     }
   } catch (const Error& error) {
     if (detached_) throw;
-    print_warning(
+    say("warning",
         fmt::format("{}\nthe job runs, but has no log and no entry in inspan ps", error.what()));
   }
 }
 
 void Launcher::ready() {
   if (!detachment_ || !entry_) return;
-  print_note(fmt::format("detached; follow it with: inspan logs {} -f", entry_->record().id));
-  print_result(fmt::format("{}\n", entry_->record().id));
+  output_.message(labelled(
+      "inspan", fmt::format("detached; follow it with: inspan logs {} -f", entry_->record().id)));
+  output_.result(fmt::format("{}\n", entry_->record().id));
   detachment_->complete();
   detachment_.reset();
 }
@@ -46,13 +47,25 @@ void Launcher::update(const std::function<void(JobRecord&)>& change) {
   if (entry_) entry_->update(change);
 }
 
-void Launcher::set_devices(const std::vector<int>& indices,
-                           const std::optional<SearchStanding>& search) {
+void Launcher::set_devices(const std::vector<int>& indices) {
   update([&](JobRecord& record) {
     record.devices = indices;
-    record.search = search;
     record.state = indices.empty() ? "waiting" : "running";
   });
+}
+
+Instant Launcher::set_search_standing(const std::vector<int>& indices,
+                                      const SearchStanding& standing) {
+  if (!entry_ || (entry_->record().devices == indices && entry_->record().search == standing))
+    return never;
+  if (Clock::now() < next_standing_) return next_standing_;
+  next_standing_ = Clock::now() + 1s;
+  update([&](JobRecord& record) {
+    record.devices = indices;
+    record.search = standing;
+    record.state = indices.empty() ? "waiting" : "running";
+  });
+  return never;
 }
 
 void Launcher::log(std::string_view text) const {
@@ -62,7 +75,7 @@ void Launcher::log(std::string_view text) const {
 void Launcher::say(std::string_view label, const std::string& text) const {
   const std::string lines = labelled(label, text);
   log(lines);
-  write_all(STDERR_FILENO, lines);
+  output_.message(lines);
 }
 
 int Launcher::run_and_record(int failure_status, const std::function<int()>& work) {

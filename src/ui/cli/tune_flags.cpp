@@ -1,4 +1,4 @@
-#include "ui/cli/search_plan.h"
+#include "ui/cli/tune_flags.h"
 
 #include <algorithm>
 
@@ -177,8 +177,8 @@ void plan_method(const TuneFlags& flags, const Sweep& sweep, SearchOptions& opti
 
 }  // namespace
 
-SearchOptions plan_search(const TuneFlags& flags, std::vector<std::string> command,
-                          const Notify& note) {
+SearchOptions to_search_options(const TuneFlags& flags, std::vector<std::string> command,
+                                const Notify& note) {
   const auto typed = command;
   const Sweep sweep = gather_sweep(flags, std::move(command), note);
   SearchOptions options{.command = make_template(flags, sweep), .metric = metric_of(flags, sweep)};

@@ -37,7 +37,7 @@ struct TuneFlags {
 
 // All that can be checked without looking at the machine. `command` is a command, a function or a
 // sweep file, and flags override what a file says.
-SearchOptions plan_search(const TuneFlags& flags, std::vector<std::string> command,
-                          const Notify& note);
+SearchOptions to_search_options(const TuneFlags& flags, std::vector<std::string> command,
+                                const Notify& note);
 
 }  // namespace inspan
