@@ -1,3 +1,5 @@
+#include "machine/lease/lease.h"
+
 #include <sys/stat.h>
 
 #include "machine/lease/lease_record.h"
@@ -44,6 +46,24 @@ TEST(LeaseFolder, APostingCountsOnlyWhileItIsLocked) {
   EXPECT_THAT(leases[0].uuids, ElementsAre("GPU-1"));
   EXPECT_FALSE(exists(temporary.path() / "lease-dead"));
   EXPECT_FALSE(exists(temporary.path() / "lease-dead.d"));
+}
+
+TEST(JobClaim, JobsAreCountedByDeviceAndTheLastOneEndsTheLease) {
+  const TemporaryFolder temporary;
+  const LeaseFolder folder(temporary.path());
+  std::vector<DeviceClaim> claims;
+  claims.emplace_back("GPU-1", folder.try_hold("GPU-1"));
+  auto lease = std::make_shared<Lease>(Lease({{.uuid = "GPU-1"}}, {}, {}, std::move(claims)));
+  const auto counts = std::make_shared<JobCounts>();
+  std::vector<JobClaim> jobs;
+  for (int job = 0; job < 3; ++job) jobs.emplace_back(lease, counts);
+  EXPECT_EQ(counts->at("GPU-1"), 3);
+  lease.reset();
+  jobs.pop_back();
+  EXPECT_EQ(counts->at("GPU-1"), 2);
+  EXPECT_TRUE(folder.is_held("GPU-1"));
+  jobs.clear();
+  EXPECT_FALSE(folder.is_held("GPU-1"));
 }
 
 TEST(LeaseRecord, Version1StaysReadableAndSoDoLaterOnes) {

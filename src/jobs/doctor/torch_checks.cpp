@@ -34,7 +34,7 @@ Answer ask(const Environment& environment, Lease lease, const std::string& backe
                      .capture = true};
   if (!backend.empty()) options.command.arguments.push_back(backend);
   Reaper reaper;
-  Job job(options, std::make_shared<Lease>(std::move(lease)), reaper, [](const std::string&) {});
+  Job job(options, JobClaim(std::move(lease)), reaper, [](const std::string&) {});
   std::optional<JobResult> result;
   while (!(result = job.poll())) {
     PollSet events;

@@ -24,8 +24,8 @@ OutputMode output_mode(const JobOptions& options, std::size_t world_size) {
 
 }  // namespace
 
-Job::Job(const JobOptions& options, SharedLease lease, Reaper& reaper, Notify warn)
-    : reaper_(reaper), warn_(std::move(warn)), devices_(lease->devices()) {
+Job::Job(const JobOptions& options, JobClaim claim, Reaper& reaper, Notify warn)
+    : reaper_(reaper), warn_(std::move(warn)), devices_(claim.lease().devices()) {
   if (!options.single) {
     rendezvous_ = {
         .ranks = options.ranks.value_or(devices_.size()),
@@ -34,7 +34,8 @@ Job::Job(const JobOptions& options, SharedLease lease, Reaper& reaper, Notify wa
         .max_restarts = options.limits.restarts};
     if (rendezvous_.cluster.port == 0) rendezvous_.cluster.port = port_.emplace().port();
   }
-  Environment environment = job_environment(options.environment, lease->variables(), options.cores);
+  Environment environment =
+      job_environment(options.environment, claim.lease().variables(), options.cores);
   // Not as MASTER_PORT, from which some frameworks conclude that they are a rank already.
   if (options.single) environment["INSPAN_PORT"] = std::to_string(port_.emplace().port());
   Command command = options.command;
@@ -47,7 +48,7 @@ Job::Job(const JobOptions& options, SharedLease lease, Reaper& reaper, Notify wa
                         .output = output_mode(options, rendezvous_.world_size()),
                         .log_folder = options.log_folder,
                         .rotate_logs = options.rotate_logs,
-                        .lease_fds = lease->fds(),
+                        .lease_fds = claim.lease().fds(),
                         .shares_lease = options.shares_lease,
                         .on_gpus = !devices_.empty() && !is_core(devices_.front().uuid),
                         .held_fds = options.held_fds,
@@ -77,7 +78,7 @@ Job::Job(const JobOptions& options, SharedLease lease, Reaper& reaper, Notify wa
   const auto warm = options.warm != nullptr ? options.warm->spawn_keeper(keeper) : std::nullopt;
   keeper_ = warm ? *warm : spawn(keeper);
   reaper_.spare(keeper_);
-  lease_ = std::move(lease);
+  claim_.emplace(std::move(claim));
 }
 
 Job::~Job() {
@@ -129,7 +130,7 @@ void Job::receive(KeeperMessage message) {
     return;
   }
   result_ = std::get<JobResult>(std::move(message));
-  lease_.reset();
+  claim_.reset();
 }
 
 void Job::read_output() {
@@ -155,7 +156,7 @@ void Job::wait_for_keeper() {
     result_ = JobResult{
         .error = fmt::format("the job's keeper {}, so the job was ended", status.describe())};
   }
-  lease_.reset();
+  claim_.reset();
 }
 
 }  // namespace inspan

@@ -39,7 +39,7 @@ struct JobOptions {
 class Job {
  public:
   // Must be called from the main thread. `reaper` outlives the job.
-  Job(const JobOptions& options, SharedLease lease, Reaper& reaper, Notify warn);
+  Job(const JobOptions& options, JobClaim claim, Reaper& reaper, Notify warn);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   // Kills a job that has not ended, and waits for that.
@@ -49,7 +49,7 @@ class Job {
   const std::vector<Device>& devices() const { return devices_; }
   const Rendezvous& rendezvous() const { return rendezvous_; }
   // False once no process is left, even if output is still being written.
-  bool holds_devices() const { return lease_ != nullptr; }
+  bool holds_devices() const { return claim_.has_value(); }
 
   void send(const Order& order) const;
   void send(const GpuUpdate& news) const;
@@ -69,7 +69,7 @@ class Job {
 
   Reaper& reaper_;
   Notify warn_;
-  SharedLease lease_;
+  std::optional<JobClaim> claim_;
   std::vector<Device> devices_;
   std::optional<PortReservation> port_;
   Rendezvous rendezvous_;

@@ -71,7 +71,7 @@ JobEnd run_job(const JobOptions& options, const Pool& pool, Waiter& waiter,
   observer.leased(*lease);
 
   Reaper reaper;
-  Job job(options, std::make_shared<Lease>(std::move(*lease)), reaper, observer.warn);
+  Job job(options, JobClaim(std::move(*lease)), reaper, observer.warn);
   JobResult result = see_through(job, pool.machine(), control, observer);
   // A rank that got the same Ctrl-C as we did may have ended before its keeper heard of it.
   const bool interrupted =

@@ -38,9 +38,9 @@ bool Slots::can_hold_more() {
   return held_.size() < most_leases_;
 }
 
-std::vector<SharedLease> Slots::gather(std::size_t wanted, bool job_has_ended, bool is_idle,
-                                       const Notify& note) {
-  std::vector<SharedLease> offers;
+std::vector<JobClaim> Slots::gather(std::size_t wanted, bool job_has_ended, bool is_idle,
+                                    const Notify& note) {
+  std::vector<JobClaim> offers;
   const bool is_worth_trying = waiter_.is_worth_retrying() || job_has_ended;
   while (is_worth_trying && offers.size() < wanted && can_hold_more()) {
     auto lease = offers.empty() ? waiter_.try_acquire() : waiter_.try_acquire_another();
@@ -48,35 +48,38 @@ std::vector<SharedLease> Slots::gather(std::size_t wanted, bool job_has_ended, b
       if (is_idle && offers.empty()) waiter_.keep_waiting(note);
       break;
     }
-    held_.push_back(offers.emplace_back(std::make_shared<Lease>(std::move(*lease))));
+    const auto shared = std::make_shared<const Lease>(std::move(*lease));
+    held_.push_back(shared);
+    offers.emplace_back(shared, counts_);
   }
   const bool has_news = job_has_ended || !offers.empty() || Clock::now() >= next_look_at_queue_;
   if (jobs_per_lease_ > 1 && offers.size() < wanted && has_news) pack(wanted, offers);
   return offers;
 }
 
-void Slots::pack(std::size_t wanted, std::vector<SharedLease>& offers) {
+void Slots::pack(std::size_t wanted, std::vector<JobClaim>& offers) {
   next_look_at_queue_ = Clock::now() + 500ms;
-  std::vector<SharedLease> leases;
+  std::vector<std::shared_ptr<const Lease>> leases;
   std::vector<LeaseLoad> loads;
   for (const auto& held : held_) {
     if (held.expired()) continue;
-    loads.push_back({.jobs = static_cast<std::size_t>(held.use_count())});
-    for (const auto& device : leases.emplace_back(held)->devices())
-      loads.back().uuids.push_back(device.uuid);
+    LeaseLoad& load = loads.emplace_back(leases.emplace_back(held)->uuids());
+    for (const auto& uuid : load.uuids) load.jobs = std::max(load.jobs, counts_->at(uuid));
   }
   auto queue = read_queue(LeaseFolder(pool_.folder()));
   std::erase_if(queue, [](const Ticket& ticket) { return ticket.pid == getpid(); });
   const auto draining = leases_to_drain(loads, queue);
   for (std::size_t i = 0; i < leases.size(); ++i) {
     // One that we have only just got was our turn, and is filled once.
-    if (draining[i] && std::ranges::count(offers, leases[i]) == 0) loads[i].jobs = jobs_per_lease_;
+    const bool is_new = std::ranges::any_of(
+        offers, [&](const JobClaim& offer) { return &offer.lease() == leases[i].get(); });
+    if (draining[i] && !is_new) loads[i].jobs = jobs_per_lease_;
   }
   while (offers.size() < wanted) {
     const auto lightest = std::ranges::min_element(loads, {}, &LeaseLoad::jobs);
     if (lightest == loads.end() || lightest->jobs >= jobs_per_lease_) return;
     ++lightest->jobs;
-    offers.push_back(leases[lightest - loads.begin()]);
+    offers.emplace_back(leases[lightest - loads.begin()], counts_);
   }
 }
 

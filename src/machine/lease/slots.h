@@ -24,21 +24,22 @@ class Slots {
 
   // Up to `wanted`, one for each job. With `is_idle` we have nothing else to do, so it says what it
   // waits for and may give up.
-  std::vector<SharedLease> gather(std::size_t wanted, bool job_has_ended, bool is_idle,
-                                  const Notify& note);
+  std::vector<JobClaim> gather(std::size_t wanted, bool job_has_ended, bool is_idle,
+                               const Notify& note);
   // Leaves the queue unless some are `wanted`.
   void watch(PollSet& events, std::size_t wanted);
   void leave_queue() { waiter_.leave(); }
 
  private:
   bool can_hold_more();
-  void pack(std::size_t wanted, std::vector<SharedLease>& offers);
+  void pack(std::size_t wanted, std::vector<JobClaim>& offers);
 
   const Pool& pool_;
   Waiter waiter_;
   std::size_t most_leases_;
   std::size_t jobs_per_lease_;
   std::vector<std::weak_ptr<const Lease>> held_;
+  std::shared_ptr<JobCounts> counts_ = std::make_shared<JobCounts>();
   Instant next_look_at_queue_;
 };
 

@@ -74,9 +74,9 @@ std::optional<Lease> Waiter::take(const LeaseFolder& folder) {
   if (devices.empty()) return std::nullopt;
   LeaseRecord record{
       .id = random_id(), .pid = ticket_.pid, .since = WallClock::now(), .command = ticket_.command};
-  std::vector<Fd> locks;
+  std::vector<DeviceClaim> claims;
   for (const auto& device : devices) {
-    if (!locks.emplace_back(folder.try_hold(device.uuid))) return std::nullopt;
+    if (!claims.emplace_back(device.uuid, folder.try_hold(device.uuid)).lock) return std::nullopt;
     record.uuids.push_back(device.uuid);
   }
   LockedRecord posted = folder.post(lease_file_name(record.id), to_text(record));
@@ -87,7 +87,7 @@ std::optional<Lease> Waiter::take(const LeaseFolder& folder) {
       state = {.device = state.device, .availability = Availability::leased, .lease = record};
   }
   Environment variables = pool_.variables_for(record.id, devices, open);
-  return Lease(devices, std::move(variables), std::move(posted), std::move(locks));
+  return Lease(devices, std::move(variables), std::move(posted), std::move(claims));
 }
 
 void Waiter::watch(PollSet& events) const {

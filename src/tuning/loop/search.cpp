@@ -177,7 +177,7 @@ class Search {
     if (due || !leases.empty()) settle(leases);
   }
 
-  void settle(std::vector<SharedLease>& leases) {
+  void settle(std::vector<JobClaim>& leases) {
     Committed committed;
     try {
       committed = writer_.settle(runs_, leases);
@@ -232,7 +232,7 @@ class Search {
     }
   }
 
-  void start(const AssignedTrial& trial, SharedLease lease) {
+  void start(const AssignedTrial& trial, JobClaim claim) {
     TrialRun& run = runs_.emplace_back(options_, writer_.chooser(), step_pattern_, trial);
     if (trial.is_rerun)
       note_(fmt::format("rerunning trial {}, which was interrupted", trial.number));
@@ -244,7 +244,7 @@ class Search {
       const auto warn = [this, number = trial.number](const std::string& text) {
         warn_(fmt::format("trial {}: {}", number, text));
       };
-      run.start(std::move(job), std::move(lease), reaper_, gpus_, warnings_given_, warn);
+      run.start(std::move(job), std::move(claim), reaper_, gpus_, warnings_given_, warn);
       // A signal may have come while we waited for the database.
       if (stopping()) run.send({.signal = SIGTERM});
     } catch (const Error& error) {

@@ -77,8 +77,7 @@ bool StudyWriter::is_done() const {
   return guard_.holds_back() || (room() == 0 && cache_.counts().running == 0);
 }
 
-Committed StudyWriter::settle(const std::list<TrialRun>& runs,
-                              std::span<const SharedLease> leases) {
+Committed StudyWriter::settle(const std::list<TrialRun>& runs, std::span<const JobClaim> leases) {
   Committed committed;
   const auto before = std::tuple(guard_, exhausted_, unusable_);
   try {
@@ -86,8 +85,8 @@ Committed StudyWriter::settle(const std::list<TrialRun>& runs,
       for (const auto& run : runs) store(run, committed);
       catch_up(runs);
       guard_.observe(cache_, runs, committed.finished);
-      for (const auto& lease : leases) {
-        if (room() > 0 && !committed.is_disk_full) claim(*lease, runs, committed);
+      for (const auto& offer : leases) {
+        if (room() > 0 && !committed.is_disk_full) claim(offer.lease(), runs, committed);
       }
     });
   } catch (const StorageUnavailable&) {

@@ -44,7 +44,7 @@ class StudyWriter {
   // In one transaction, and so at the cost of one commit: stores what the runs have to report, and
   // claims a trial for each lease while there is room. After StorageUnavailable, the call can be
   // made again.
-  Committed settle(const std::list<TrialRun>& runs, std::span<const SharedLease> leases);
+  Committed settle(const std::list<TrialRun>& runs, std::span<const JobClaim> leases);
 
   // Signs off. Returns the number of trials that were left out because the first ones all failed.
   std::size_t close(bool interrupted);

@@ -8,10 +8,10 @@
 
 namespace inspan {
 
-void TrialRun::start(JobOptions options, SharedLease lease, Reaper& reaper, GpuReader& gpus,
+void TrialRun::start(JobOptions options, JobClaim claim, Reaper& reaper, GpuReader& gpus,
                      std::set<std::string>& warnings_given, const Notify& warn) {
   options.environment["INSPAN_TRIAL_SOCKET"] = channel_.emplace(recorder_).address();
-  const Job& job = job_.emplace(options, std::move(lease), reaper, warn);
+  const Job& job = job_.emplace(options, std::move(claim), reaper, warn);
   rendezvous_ = job.rendezvous();
   command_ = options.command;
   misuse_.emplace(job, gpus, warnings_given, warn);

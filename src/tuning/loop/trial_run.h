@@ -19,7 +19,7 @@ class TrialRun {
       : recorder_(options, chooser, pattern, std::move(trial)) {}
 
   // A trial that cannot start ends at once, as a failure.
-  void start(JobOptions options, SharedLease lease, Reaper& reaper, GpuReader& gpus,
+  void start(JobOptions options, JobClaim claim, Reaper& reaper, GpuReader& gpus,
              std::set<std::string>& warnings_given, const Notify& warn);
   void fail_to_start(const std::string& reason);
 
