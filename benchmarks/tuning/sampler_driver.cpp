@@ -74,7 +74,7 @@ class Driver {
     Outcome outcome{.kind = std::isnan(losses.back()) ? Outcome::Kind::failed
                                                       : Outcome::Kind::complete};
     for (const double loss : losses) {
-      outcome.loss = std::isnan(loss) ? INFINITY : loss;
+      outcome.losses = {std::isnan(loss) ? INFINITY : loss};
       outcome.trace.add(loss);
       if (!Pruner{.kind = Pruner::Kind::asha}.should_prune(outcome.trace, others)) continue;
       outcome.kind = Outcome::Kind::pruned;
@@ -86,7 +86,7 @@ class Driver {
 
   void tell(std::size_t trial, double loss) {
     using enum Outcome::Kind;
-    history_.update(trial, {.kind = std::isnan(loss) ? failed : complete, .loss = loss});
+    history_.update(trial, {.kind = std::isnan(loss) ? failed : complete, .losses = {loss}});
   }
 
   double minimise_sphere(std::size_t trials) {

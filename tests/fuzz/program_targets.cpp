@@ -108,7 +108,7 @@ void proc_files(std::string_view input) {
 
 void trial_protocol(std::string_view input) {
   static const SearchOptions options{.command = CommandTemplate({}),
-                                     .definition = {.metric = "loss"},
+                                     .definition = {.objectives = {{"loss"}}},
                                      .metric = {.name = "loss"},
                                      .sampler = sample_random,
                                      .pruner = {.kind = Pruner::Kind::median}};

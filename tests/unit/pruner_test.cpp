@@ -11,7 +11,7 @@ namespace {
 using enum Outcome::Kind;
 
 Outcome flat(Outcome::Kind kind, double loss, int reports) {
-  Outcome outcome{.kind = kind, .loss = loss};
+  Outcome outcome{.kind = kind, .losses = {loss}};
   while (reports-- > 0) outcome.trace.add(loss);
   return outcome;
 }
@@ -88,7 +88,7 @@ TEST(TrialCurve, JudgesAStepOnlyByItsLastValue) {
 }
 
 TEST(TrialCurve, ItsBestSurvivesALaterNan) {
-  TrialCurve curve({.direction = Direction::maximize, .keeps_best = true},
+  TrialCurve curve({.objectives = {{.direction = Direction::maximize}}, .keeps_best = true},
                    [](const Trace&) { return false; });
   StepPattern pattern = StepPattern::once;
   for (const CurvePoint point : {CurvePoint{0, NAN}, {1, 3}, {2, 2}, {3, NAN}})

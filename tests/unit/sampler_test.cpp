@@ -14,7 +14,7 @@ namespace {
 using Objective = std::function<Outcome(const Point&)>;
 
 Outcome complete(double loss) {
-  return {.kind = Outcome::Kind::complete, .loss = loss};
+  return {.kind = Outcome::Kind::complete, .losses = {loss}};
 }
 
 Outcome bowl(const Point& point) {
@@ -87,13 +87,13 @@ TEST_P(EveryModel, CopesWithTiesAndInfinities) {
 
 TEST_P(EveryModel, LearnsFromPrunedTrials) {
   const auto pruned = [](const Point& p) {
-    Outcome outcome{.kind = Outcome::Kind::pruned, .loss = bowl(p).loss};
-    outcome.trace.add(outcome.loss);
+    Outcome outcome{.kind = Outcome::Kind::pruned, .losses = {bowl(p).loss()}};
+    outcome.trace.add(outcome.loss());
     return outcome;
   };
   const auto points = search(sampler(), {"uniform(-9,9)", "uniform(-9,9)"}, pruned, 70);
   // One random point in 26 is as near.
-  EXPECT_GT(std::ranges::count_if(points, [](const Point& p) { return bowl(p).loss < 4; }), 12);
+  EXPECT_GT(std::ranges::count_if(points, [](const Point& p) { return bowl(p).loss() < 4; }), 12);
 }
 
 TEST_P(EveryModel, FindsFarBetterPointsThanRandomSearch) {
@@ -103,7 +103,7 @@ TEST_P(EveryModel, FindsFarBetterPointsThanRandomSearch) {
     for (int seed = 0; seed < 5; ++seed) {
       double best = INFINITY;
       for (const auto& point : search(tested, ranges, bowl, 100, seed))
-        best = std::min(best, bowl(point).loss);
+        best = std::min(best, bowl(point).loss());
       sum += best;
     }
     return sum / 5;

@@ -48,7 +48,7 @@ class StorageContract : public testing::TestWithParam<std::string> {
   TemporaryFolder folder;
   Location location{.file = folder.path() / "studies.db"};
   std::unique_ptr<Database> connection;
-  StudyDefinition definition{.metric = "loss",
+  StudyDefinition definition{.objectives = {{"loss"}},
                              .space = space_of({"a=uniform(0,1)", "b=choice(x,2)"})};
 };
 
@@ -61,11 +61,23 @@ TEST_P(StorageContract, AfterAFreshStartTheNewestOneResumes) {
   EXPECT_EQ(open().name, "s-2");
 }
 
+TEST_P(StorageContract, ATrialKeepsAValueForEachObjective) {
+  definition.objectives = {{"loss"}, {"speed", Direction::maximize}};
+  const Study study = open();
+  TrialStore store(database(), study.id);
+  store.finish(store.add(0), {.state = TrialState::complete, .values = {0.5, 80}});
+  const StudyResults results = read_results(database(), all_studies(database()).front(), false);
+  EXPECT_THAT(results.trials.front().values, ElementsAre(0.5, 80));
+  EXPECT_EQ(results.study.objectives.back().metric, "speed");
+  EXPECT_EQ(results.study.objectives.back().direction, Direction::maximize);
+  definition.objectives.pop_back();
+  EXPECT_THAT(error_from([&] { open(); }), HasSubstr("was minimize and maximize, and is now"));
+}
+
 TEST_P(StorageContract, EveryDifferenceIsNamed) {
   TrialStore store(database(), open().id);
-  store.finish(store.add(0), {.state = TrialState::complete, .value = 1});
-  definition = {.direction = Direction::maximize,
-                .metric = "acc",
+  store.finish(store.add(0), {.state = TrialState::complete, .values = {1}});
+  definition = {.objectives = {{"acc", Direction::maximize}},
                 .space = space_of({"a=uniform(0,2)", "c=int(1,2)"})};
   const auto message = error_from([&] { open(); });
   for (const char* part : {"was minimize, and is now maximize", "was loss, and is now acc",
@@ -133,12 +145,12 @@ TEST_P(StorageContract, ATrialComesBackExactlyAsItWasStored) {
   store.start(id, {.worker = "w", .host = "h", .devices = "0,1"});
   store.describe(id, settings_at(definition.space, {0.1 + 0.2, 1}), "again");
   store.report(id, std::vector<CurvePoint>{{0, NAN}, {1, 5}, {2, -INFINITY}, {1, 5e-324}});
-  store.finish(id, {.state = TrialState::pruned, .value = INFINITY, .attributes = attributes});
+  store.finish(id, {.state = TrialState::pruned, .values = {INFINITY}, .attributes = attributes});
 
   const Trial trial = load(study, id);
   EXPECT_EQ(trial.state, TrialState::pruned);
   EXPECT_EQ(trial.point, (Point{0.1 + 0.2, 1}));
-  EXPECT_EQ(trial.value, INFINITY);
+  EXPECT_EQ(trial.value(), INFINITY);
   EXPECT_EQ(trial.attributes, attributes);
   EXPECT_EQ((Words{trial.host, trial.devices, trial.reproduce}), (Words{"h", "0,1", "again"}));
   EXPECT_LT(std::chrono::abs(WallClock::now() - trial.started.value_or(WallTime())), 10min);

@@ -39,7 +39,7 @@ TEST(Storage, NeverShowsAPassword) {
 }
 
 TEST(Identity, TheDefaultNameNeverChangesBetweenReleases) {
-  const StudyDefinition definition{.metric = "loss",
+  const StudyDefinition definition{.objectives = {{"loss"}},
                                    .command = {"python", "a/train.py", "x=int(1,2)"}};
   EXPECT_EQ(default_study_name(definition, "/home/a", 2), "train-ebe5d145");
 }

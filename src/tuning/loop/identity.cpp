@@ -48,8 +48,9 @@ std::map<std::string, std::string> fingerprint_scripts(std::span<const std::stri
 std::string default_study_name(const StudyDefinition& definition, const Path& working_folder,
                                std::size_t devices_per_trial,
                                std::span<const Declaration> declared) {
-  std::vector<std::string> facts{working_folder, std::string(to_string(definition.direction)),
-                                 definition.metric, std::to_string(devices_per_trial)};
+  std::vector<std::string> facts{working_folder,
+                                 std::string(to_string(definition.objective().direction)),
+                                 definition.objective().metric, std::to_string(devices_per_trial)};
   if (!definition.metric_regex.empty()) facts.push_back(definition.metric_regex);
   if (definition.keeps_best) facts.emplace_back("best");
   facts.insert(facts.end(), definition.command.begin(), definition.command.end());

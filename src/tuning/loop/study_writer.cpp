@@ -60,9 +60,9 @@ void StudyWriter::queue_tries() {
 
 bool StudyWriter::has_reached_target() const {
   const Trial* best = cache_.best();
-  const Direction direction = options_.definition.direction;
+  const Direction direction = options_.definition.objective().direction;
   return options_.target && best != nullptr &&
-         as_loss(best->value.value_or(0), direction) <= as_loss(*options_.target, direction);
+         as_loss(best->value().value_or(0), direction) <= as_loss(*options_.target, direction);
 }
 
 std::size_t StudyWriter::room() const {

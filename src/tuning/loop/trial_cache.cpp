@@ -47,10 +47,11 @@ const Trial* TrialCache::find(std::int64_t id) const {
 
 std::pair<Trial, Outcome> TrialCache::digest(Trial trial) const {
   using enum Outcome::Kind;
-  Outcome outcome{.loss = trial.value ? as_loss(*trial.value, definition_.direction) : INFINITY,
-                  .trace = Trace(definition_.keeps_best)};
+  Outcome outcome{.trace = Trace(definition_.keeps_best)};
+  for (std::size_t i = 0; trial.value() && i < trial.values.size(); ++i)
+    outcome.losses.push_back(as_loss(trial.values[i], definition_.objectives.at(i).direction));
   for (const auto& point : std::exchange(trial.curve, {}))
-    outcome.trace.add(as_loss(point.value, definition_.direction));
+    outcome.trace.add(as_loss(point.value, definition_.objective().direction));
   if (trial.is_finished()) outcome.kind = trial.left_out ? ignored : failed;
   if (trial.state == TrialState::pruned) outcome.kind = pruned;
   if (trial.is_complete()) outcome.kind = complete;
@@ -76,7 +77,7 @@ void TrialCache::absorb(Trial fresh, Outcome outcome) {
   if (trial.is_complete()) {
     ++closed_.complete;
     // Among equals the first, as in Optuna.
-    if (!best_ || std::pair(outcome.loss, index) < std::pair(outcomes_[*best_].loss, *best_))
+    if (!best_ || std::pair(outcome.loss(), index) < std::pair(outcomes_[*best_].loss(), *best_))
       best_ = index;
   }
   if (auto& place = places_[index]) {

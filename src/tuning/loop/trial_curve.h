@@ -24,7 +24,7 @@ class TrialCurve {
   using Judge = std::function<bool(const Trace&)>;
 
   TrialCurve(const StudyDefinition& definition, Judge should_prune)
-      : direction_(definition.direction),
+      : direction_(definition.objective().direction),
         keeps_best_(definition.keeps_best),
         should_prune_(std::move(should_prune)),
         trace_(keeps_best_) {}

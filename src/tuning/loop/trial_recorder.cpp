@@ -171,7 +171,7 @@ TrialEnd TrialRecorder::end() const {
   const auto reading = curve_.result();
   TrialEnd end{.attributes = attributes_};
   double value = reading ? reading->point.value : NAN;
-  const Direction direction = options_.definition.direction;
+  const Direction direction = options_.definition.objective().direction;
   const bool curve_is_better =
       options_.definition.keeps_best && !std::isnan(value) &&
       !(as_loss(returned_.value_or(NAN), direction) <= as_loss(value, direction));
@@ -193,7 +193,7 @@ TrialEnd TrialRecorder::end() const {
   } else {
     end.state = TrialState::complete;
   }
-  if (end.failure.empty() && !std::isnan(value)) end.value = value;
+  if (end.failure.empty() && !std::isnan(value)) end.values = {value};
   return end;
 }
 

@@ -75,7 +75,7 @@ TrialEnd TrialRun::end() const {
   TrialEnd end = recorder_.end();
   if (end.state == TrialState::pruned || !result_ || result_->succeeded()) return end;
   end.state = TrialState::fail;
-  end.value.reset();
+  end.values.clear();
   end.failure = replace_all(describe(*result_, rendezvous_), "\n", "; ");
   if (result_->failures.empty()) return end;
   if (const auto remedy = remedy_for(first_cause(result_->failures), command_))

@@ -66,7 +66,7 @@ std::vector<std::size_t> History::shortlist() const {
   losses.reserve(older);
   for (std::size_t trial = 0; trial < older; ++trial) {
     const Outcome& outcome = outcomes_[trial];
-    if (outcome.kind == Outcome::Kind::complete) losses.emplace_back(outcome.loss, trial);
+    if (outcome.kind == Outcome::Kind::complete) losses.emplace_back(outcome.loss(), trial);
     if (outcome.kind == Outcome::Kind::running) trials.push_back(trial);
   }
   const auto best = std::span(losses).first(std::min(best_count, losses.size()));
@@ -94,7 +94,7 @@ std::vector<std::size_t> History::best_first(std::size_t most) const {
   const std::size_t sorted = pruned.empty() ? std::min(most, trials.size()) : trials.size();
   std::ranges::partial_sort(
       trials, trials.begin() + static_cast<std::ptrdiff_t>(sorted), {},
-      [&](std::size_t trial) { return std::pair(outcomes_[trial].loss, trial); });
+      [&](std::size_t trial) { return std::pair(outcomes_[trial].loss(), trial); });
   for (auto& [marks, group] : pruned)
     trials = merge_pruned(trials, std::move(group), marks, outcomes_);
   trials.resize(std::min(most, trials.size()));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -19,11 +20,16 @@ struct Outcome {
     ignored,  // tried, but it says nothing about the objective
   };
   Kind kind = Kind::running;
-  double loss = 0;  // the last one; lower is better, whatever the study's direction
-  Trace trace;      // may be empty where nothing is pruned
+  // The last one of each objective, or none. Lower is better, whatever its direction.
+  std::vector<double> losses;
+  Trace trace;  // may be empty where nothing is pruned
 
+  // That of the first objective.
+  double loss() const { return losses.empty() ? INFINITY : losses.front(); }
   bool is_result() const { return kind == Kind::complete || kind == Kind::pruned; }
-  bool ties_with(const Outcome& other) const { return kind == other.kind && loss == other.loss; }
+  bool ties_with(const Outcome& other) const {
+    return kind == other.kind && losses == other.losses;
+  }
 };
 
 // The trials so far, oldest first, as samplers read them.

@@ -10,11 +10,12 @@ namespace inspan {
 namespace {
 
 void name_objectives(StoredStudy& study, const Json& names) {
-  if (study.directions.empty()) study.directions.push_back(Direction::minimize);
-  for (std::size_t i = 0; i < study.directions.size(); ++i) {
+  auto& objectives = study.objectives;
+  if (objectives.empty()) objectives.emplace_back();
+  for (std::size_t i = 0; i < objectives.size(); ++i) {
     const bool is_named = names.is_array() && i < names.size() && names[i].is_string();
-    const std::string unnamed = study.directions.size() == 1 ? "value" : fmt::format("value_{}", i);
-    study.metrics.push_back(is_named ? names[i].get<std::string>() : unnamed);
+    const std::string unnamed = objectives.size() == 1 ? "value" : fmt::format("value_{}", i);
+    objectives[i].metric = is_named ? names[i].get<std::string>() : unnamed;
   }
 }
 
@@ -30,11 +31,11 @@ Path StoredStudy::folder(const Location& location) const {
 }
 
 std::vector<StoredStudy> all_studies(Database& database) {
-  std::map<std::int64_t, std::vector<Direction>> directions;
+  std::map<std::int64_t, std::vector<Objective>> objectives;
   for (const auto& row :
        database.query("SELECT study_id, direction FROM study_directions ORDER BY objective")) {
-    directions[row.integer(0)].push_back(row.text(1) == "MAXIMIZE" ? Direction::maximize
-                                                                   : Direction::minimize);
+    objectives[row.integer(0)].push_back(
+        {.direction = row.text(1) == "MAXIMIZE" ? Direction::maximize : Direction::minimize});
   }
   std::vector<StoredStudy> studies;
   for (const auto& row : database.query(
@@ -48,14 +49,14 @@ std::vector<StoredStudy> all_studies(Database& database) {
     studies.push_back({.id = row.integer(0),
                        .name = row.text(1),
                        .record = record.is_object() ? record : Json::object(),
-                       .directions = directions[row.integer(0)]});
+                       .objectives = objectives[row.integer(0)]});
     name_objectives(studies.back(), parse_json(row.text(3)));
   }
   return studies;
 }
 
 StudyOverview overview_of(Database& database, const StoredStudy& study) {
-  const bool minimizes = study.directions.front() == Direction::minimize;
+  const bool minimizes = study.objective().direction == Direction::minimize;
   StudyOverview overview;
   for (const auto& row : database.query(
            R"(SELECT state, COUNT(*), MAX(datetime_start), MIN(value), MAX(value)
@@ -77,7 +78,7 @@ std::vector<const Trial*> StudyResults::ranking() const {
     if (trial.is_complete()) complete.push_back(&trial);
   }
   std::ranges::stable_sort(complete, {}, [&](const Trial* trial) {
-    return as_loss(trial->value.value_or(0), study.directions.front());
+    return as_loss(trial->value().value_or(0), study.objective().direction);
   });
   return complete;
 }

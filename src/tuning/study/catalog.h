@@ -14,9 +14,10 @@ struct StoredStudy {
   std::int64_t id = 0;
   std::string name;
   Json record;                        // the attribute "inspan:study"; empty if Optuna made it
-  std::vector<Direction> directions;  // one an objective, and at least one
-  std::vector<std::string> metrics;   // as many
+  std::vector<Objective> objectives;  // at least one
 
+  // Trials are ranked by it.
+  const Objective& objective() const { return objectives.front(); }
   // By its own name, or the one under which `--new` made it.
   bool answers_to(const std::string& wanted) const;
   // Where its trials' folders are. Empty if it has none.

@@ -32,8 +32,11 @@ StoredStudy create_study(Database& database, const std::vector<StoredStudy>& exi
       database.query("INSERT INTO studies (study_name) VALUES (?) RETURNING study_id", {name})
           .front()
           .integer(0);
-  database.query("INSERT INTO study_directions (direction, study_id, objective) VALUES (?, ?, 0)",
-                 {definition.direction == Direction::minimize ? "MINIMIZE" : "MAXIMIZE", id});
+  for (std::int64_t place = 0; const Objective& objective : definition.objectives) {
+    database.query(
+        "INSERT INTO study_directions (direction, study_id, objective) VALUES (?, ?, ?)",
+        {objective.direction == Direction::minimize ? "MINIMIZE" : "MAXIMIZE", id, place++});
+  }
   return {.id = id, .name = name, .record = {{"family", family}, {"launch", definition.launch}}};
 }
 
@@ -87,17 +90,22 @@ const char* result_word(const StudyDefinition& definition) {
   return definition.keeps_best ? "best" : "last";
 }
 
+std::string directions_of(std::span<const Objective> objectives) {
+  std::vector<std::string> words;
+  for (const auto& objective : objectives) words.emplace_back(to_string(objective.direction));
+  return join(words, " and ");
+}
+
 void require_same_search(Database& database, const StoredStudy& study,
                          const StudyDefinition& definition) {
-  std::vector<std::string> directions;
-  for (const Direction direction : study.directions) directions.emplace_back(to_string(direction));
   std::vector<std::string> differences;
-  if (const auto before = join(directions, " and "); before != to_string(definition.direction)) {
-    differences.push_back(fmt::format("the direction was {}, and is now {}", before,
-                                      to_string(definition.direction)));
+  if (directions_of(study.objectives) != directions_of(definition.objectives)) {
+    differences.push_back(fmt::format("the direction was {}, and is now {}",
+                                      directions_of(study.objectives),
+                                      directions_of(definition.objectives)));
   }
   // Without a result so far, another metric is a correction.
-  for (const auto& [key, now] : {std::pair("metric", definition.metric),
+  for (const auto& [key, now] : {std::pair("metric", definition.objective().metric),
                                  {"metric_regex", definition.metric_regex},
                                  {"result", result_word(definition)}}) {
     const auto before = study.record.value(key, now);
@@ -152,7 +160,7 @@ Study open_in_transaction(Database& database, const std::string& name,
   const std::string command = shell_line_without_passwords(definition.command);
   const bool command_changed = record.value("command", command) != command;
   record["version"] = format_version;
-  record["metric"] = definition.metric;
+  record["metric"] = definition.objective().metric;
   record["metric_regex"] = definition.metric_regex;
   record["result"] = result_word(definition);
   record["command"] = command;
@@ -162,7 +170,9 @@ Study open_in_transaction(Database& database, const std::string& name,
   }
   if (!record.contains("folder")) record["folder"] = unused_folder(database.location(), study.name);
   set_attribute(database, study.id, "inspan:study", record);
-  set_attribute(database, study.id, "study:metric_names", Json::array({definition.metric}));
+  Json names = Json::array();
+  for (const auto& objective : definition.objectives) names.push_back(objective.metric);
+  set_attribute(database, study.id, "study:metric_names", names);
 
   const Path folder = database.location().home() / record["folder"].get<std::string>();
   make_folders(folder);

@@ -20,10 +20,15 @@ constexpr double as_loss(double value, Direction direction) {
   return direction == Direction::minimize ? value : -value;
 }
 
-// What a search is about. A study resumes only with the same direction, result and space.
-struct StudyDefinition {
-  Direction direction = Direction::minimize;
+struct Objective {
   std::string metric;
+  Direction direction = Direction::minimize;
+};
+
+// What a search is about. A study resumes only with the same objectives, result and space.
+struct StudyDefinition {
+  // At least one. Trials are ranked by the first, and curves are of the first.
+  std::vector<Objective> objectives = std::vector<Objective>(1);
   std::string metric_regex;
   bool keeps_best = false;           // a trial's result is its best value, not its last
   Space space;                       // empty for a Python objective, which asks for its own
@@ -31,6 +36,8 @@ struct StudyDefinition {
   std::map<std::string, std::string> scripts;  // path to a hash of the content
   // What the copies of one `srun` or `mpirun` share, so that only one of them starts afresh.
   std::string launch;
+
+  const Objective& objective() const { return objectives.front(); }
 };
 
 enum class StartMode : std::uint8_t {

@@ -1,6 +1,7 @@
 #include "tuning/study/trial.h"
 
 #include <array>
+#include <cmath>
 
 #include "base/numbers.h"
 #include "base/terminal_text.h"
@@ -27,6 +28,11 @@ std::vector<std::int64_t> Trial::device_indices() const {
     if (const auto index = parse_integer(word)) indices.push_back(*index);
   }
   return indices;
+}
+
+std::optional<double> Trial::value() const {
+  return values.empty() || std::isnan(values.front()) ? std::nullopt
+                                                      : std::optional(values.front());
 }
 
 MetricValues Trial::metrics() const {

@@ -33,10 +33,11 @@ struct Trial {
   std::int64_t number = 0;
   TrialState state = TrialState::running;
   Settings settings;
-  // Absent without a declared space, and for a trial that Optuna ran outside it or with part of it.
+  // Its place in the declared space. Absent if Optuna ran it outside that, or with only a part of
+  // it.
   std::optional<Point> point;
-  std::optional<double> value;       // of a pruned trial, its last
-  std::vector<double> other_values;  // in one of Optuna's studies with several objectives
+  // One for each objective, or none. A pruned trial has its last.
+  std::vector<double> values;
   std::vector<CurvePoint> curve;     // if it was asked for
   Json attributes = Json::object();  // the metrics beside the objective, and whatever else it set
   Json fixed;                        // values by name, from `--try` or Optuna's `enqueue_trial`
@@ -50,10 +51,12 @@ struct Trial {
   std::optional<WallTime> started;
   std::optional<Seconds> duration;
 
+  // That of the first objective, unless it is NaN.
+  std::optional<double> value() const;
   // Those of its attributes that are numbers.
   MetricValues metrics() const;
   std::vector<std::int64_t> device_indices() const;
-  bool is_complete() const { return state == TrialState::complete && value; }
+  bool is_complete() const { return state == TrialState::complete && value(); }
   bool is_finished() const { return state != TrialState::running && state != TrialState::waiting; }
 };
 

@@ -90,9 +90,7 @@ std::vector<Trial> TrialReader::load(const Ids& ids, Curves curves) {
            R"(SELECT trial_id, objective, value, value_type FROM trial_values
               WHERE trial_id IN ? ORDER BY objective)",
            {ids})) {
-    const double value = from_typed(row.real(2), row.text(3));
-    if (row.integer(1) > 0) trial_of(row).other_values.push_back(value);
-    if (row.integer(1) == 0 && !std::isnan(value)) trial_of(row).value = value;
+    trial_of(row).values.push_back(from_typed(row.real(2), row.text(3)));
   }
   for (const auto& row : database_.query(
            R"(SELECT trial_id, "key", value_json FROM trial_system_attributes WHERE trial_id IN ?)",
@@ -129,7 +127,8 @@ std::shared_ptr<const Parameter> TrialReader::parameter_for(const std::string& n
 }
 
 std::optional<Point> TrialReader::point_of(const Settings& settings) const {
-  if (declared_.empty() || settings.size() != declared_.size()) return std::nullopt;
+  if (declared_.empty()) return Point();
+  if (settings.size() != declared_.size()) return std::nullopt;
   Point point;
   for (const auto& parameter : declared_) {
     const auto setting = std::ranges::find(settings, parameter, &Setting::parameter);

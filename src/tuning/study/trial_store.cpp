@@ -99,10 +99,10 @@ void TrialStore::report(std::int64_t id, std::span<const CurvePoint> curve) {
 void TrialStore::finish(std::int64_t id, const TrialEnd& end) {
   database_.query("UPDATE trials SET state = ?, datetime_complete = ? WHERE trial_id = ?",
                   {std::string(to_string(end.state)), format_utc(WallClock::now()), id});
-  if (end.value) {
+  for (std::int64_t objective = 0; const double value : end.values) {
     database_.query(
-        "INSERT INTO trial_values (trial_id, objective, value, value_type) VALUES (?, 0, ?, ?)",
-        {id, finite_or_null(*end.value), type_of(*end.value)});
+        "INSERT INTO trial_values (trial_id, objective, value, value_type) VALUES (?, ?, ?, ?)",
+        {id, objective++, finite_or_null(value), type_of(value)});
   }
   if (!end.failure.empty()) set_attribute(id, "inspan:failure", end.failure);
   for (const auto& [name, value] : end.attributes.items()) {

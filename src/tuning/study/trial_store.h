@@ -19,7 +19,7 @@ struct TrialStart {
 
 struct TrialEnd {
   TrialState state = TrialState::fail;
-  std::optional<double> value;
+  std::vector<double> values;  // one for each objective, or none
   std::string failure;
   Json attributes = Json::object();
 };

@@ -167,7 +167,7 @@ Candidates offer_studies(std::span<const std::string> words) {
   Candidates found;
   database->snapshot([&] {
     if (!has_schema(*database)) return;
-    for (const auto& study : all_studies(*database)) found[study.name] = study.metrics.front();
+    for (const auto& study : all_studies(*database)) found[study.name] = study.objective().metric;
   });
   return found;
 }

@@ -83,8 +83,8 @@ void print_best(const StudyResults& results, bool json) {
   entry["study"] = results.study.name;
   entry["reproduce"] = text_or_null(best.reproduce);
   print_result(json ? dump_json(entry, 2) + "\n"
-                    : best_summary(best, results.study.name, results.study.metrics.front(), folder,
-                                   best.reproduce));
+                    : best_summary(best, results.study.name, results.study.objective().metric,
+                                   folder, best.reproduce));
 }
 
 void deliver(const std::string& text, const Path& file, const Location& source) {
@@ -142,9 +142,9 @@ int study(const StudyFlags& flags) {
       results = read_study(*database, flags.name ? flags.name : flags.named_by_option, with_curves);
     });
   });
-  if (const auto& metrics = results.study.metrics; metrics.size() > 1) {
+  if (const auto& objectives = results.study.objectives; objectives.size() > 1) {
     print_note(fmt::format("this study has {} objectives; trials are ranked by the first, {}",
-                           metrics.size(), metrics.front()));
+                           objectives.size(), objectives.front().metric));
   }
 
   if (flags.action == "best") {

@@ -181,17 +181,19 @@ SearchOptions to_search_options(const TuneFlags& flags, std::vector<std::string>
                                 const Notify& note) {
   const auto typed = command;
   const Sweep sweep = gather_sweep(flags, std::move(command), note);
-  SearchOptions options{.command = make_template(flags, sweep), .metric = metric_of(flags, sweep)};
+  SearchOptions options{.command = make_template(flags, sweep)};
+  // Not in the braces: if it threw there, GCC 15 would destroy the member before it twice.
+  options.metric = metric_of(flags, sweep);
   require_one_of("--result", flags.result, "last best");
   const bool maximizes = flags.maximize || (!flags.minimize && sweep.maximizes);
-  options.definition = {.direction = maximizes ? Direction::maximize : Direction::minimize,
-                        .metric = options.metric.name,
-                        .metric_regex = flags.metric_regex.value_or(""),
-                        .keeps_best = flags.result == "best",
-                        .space = options.command.space(),
-                        .command = sweep.command,
-                        .scripts = fingerprint_scripts(sweep.command),
-                        .launch = placement_id(process_variable)};
+  options.definition = {
+      .objectives = {{options.metric.name, maximizes ? Direction::maximize : Direction::minimize}},
+      .metric_regex = flags.metric_regex.value_or(""),
+      .keeps_best = flags.result == "best",
+      .space = options.command.space(),
+      .command = sweep.command,
+      .scripts = fingerprint_scripts(sweep.command),
+      .launch = placement_id(process_variable)};
   plan_method(flags, sweep, options);
   options.per_device = flags.per_device;
   options.warm = flags.warm;

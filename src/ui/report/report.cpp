@@ -62,7 +62,7 @@ std::string best_facts(const StudyResults& results) {
   const Trial& best = *found;
   std::string facts;
   for (const auto& [name, text] : {std::pair("Best trial", std::to_string(best.number)),
-                                   {"Result", result_text(results.study.metrics.front(), best)},
+                                   {"Result", result_text(results.study.objective().metric, best)},
                                    {"Parameters", settings_text(best)},
                                    {"Reproduce", best.reproduce}}) {
     if (!text.empty()) facts += fmt::format("<dt>{}</dt><dd>{}</dd>", name, html_text(text));
@@ -84,13 +84,13 @@ std::string table_of(const std::vector<Row>& rows) {
 
 std::string best_table(const StudyResults& results) {
   const auto names = results.parameter_names();
-  std::vector<Row> rows{{"trial", results.study.metrics.front(), "time"}};
+  std::vector<Row> rows{{"trial", results.study.objective().metric, "time"}};
   rows.front().insert(rows.front().end(), names.begin(), names.end());
   for (const Trial* trial : results.ranking()) {
     if (rows.size() > 10) break;
-    Row& row =
-        rows.emplace_back(Row{std::to_string(trial->number), brief_number(trial->value.value_or(0)),
-                              trial->duration ? format_duration(*trial->duration) : ""});
+    Row& row = rows.emplace_back(Row{std::to_string(trial->number),
+                                     brief_number(trial->value().value_or(0)),
+                                     trial->duration ? format_duration(*trial->duration) : ""});
     for (const auto& name : names) row.push_back(setting_cell(*trial, name));
   }
   return table_of(rows);
@@ -112,8 +112,8 @@ std::string report_page(const StudyResults& results) {
   const StoredStudy& study = results.study;
   std::string page(head);
   page += fmt::format("<title>{0}</title>\n<h1>{0}</h1>\n<p>To {1} {2}; {3}.</p>\n",
-                      html_text(study.name), to_string(study.directions.front()),
-                      html_text(study.metrics.front()), state_counts(results));
+                      html_text(study.name), to_string(study.objective().direction),
+                      html_text(study.objective().metric), state_counts(results));
   page += best_facts(results);
   for (const char* style : {"best", "complete", "pruned", "failed", "running"}) {
     page += fmt::format(R"(<span class="{0}">&#9679; {0}</span>)", style);

@@ -41,15 +41,15 @@ std::string style_of(const Trial& trial, const Trial* best) {
 
 std::string hint_for(const Trial& trial) {
   return fmt::format("trial {}: {}", trial.number,
-                     trial.value ? brief_number(*trial.value) : state_word(trial.state));
+                     trial.value() ? brief_number(trial.values.front()) : state_word(trial.state));
 }
 
 // A diverged run would flatten all others, so the axis ends before the worst outliers.
 Axis result_axis(const StudyResults& results, std::vector<double> values) {
   std::erase_if(values, [](double value) { return !std::isfinite(value); });
   std::ranges::sort(values);
-  const bool minimizes = results.study.directions.front() == Direction::minimize;
-  std::string title = results.study.metrics.front();
+  const bool minimizes = results.study.objective().direction == Direction::minimize;
+  std::string title = results.study.objective().metric;
 
   if (!minimizes) std::ranges::reverse(values);
   if (values.size() >= 5) {
@@ -64,14 +64,14 @@ Axis result_axis(const StudyResults& results, std::vector<double> values) {
 
 Axis result_axis(const StudyResults& results) {
   std::vector<double> values;
-  for (const auto& trial : results.trials) values.push_back(trial.value.value_or(NAN));
+  for (const auto& trial : results.trials) values.push_back(trial.value().value_or(NAN));
   return result_axis(results, values);
 }
 
 // A failure is drawn at the worst edge.
 double height_of(const Trial& trial, const StudyResults& results) {
-  const double worst = as_loss(INFINITY, results.study.directions.front());
-  return trial.value.value_or(trial.state == TrialState::fail ? worst : NAN);
+  const double worst = as_loss(INFINITY, results.study.objective().direction);
+  return trial.value().value_or(trial.state == TrialState::fail ? worst : NAN);
 }
 
 // One parameter's values in all trials, although its range or choices may differ between them.
@@ -141,10 +141,10 @@ std::string history_chart(const StudyResults& results) {
   const auto last = static_cast<double>(results.trials.back().number);
   Chart chart("History", numeric_axis("trial", std::array{0.0, last}, false), result_axis(results),
               full_width, 320);
-  const Direction direction = results.study.directions.front();
+  const Direction direction = results.study.objective().direction;
   std::vector<Spot> records;
   for (const auto& trial : results.trials) {
-    const Spot at{static_cast<double>(trial.number), trial.value.value_or(NAN)};
+    const Spot at{static_cast<double>(trial.number), trial.value().value_or(NAN)};
     if (!trial.is_complete() ||
         (!records.empty() && as_loss(at.y, direction) >= as_loss(records.back().y, direction)))
       continue;
@@ -219,9 +219,10 @@ std::string importance_chart(const StudyResults& results) {
       // A trial without it counts as in the middle.
       point.push_back(values.contains(trial) ? values.at(trial) : hull.from_unit(0.5));
     }
-    history.add(point,
-                {.kind = Outcome::Kind::complete,
-                 .loss = as_loss(trial->value.value_or(0), results.study.directions.front())});
+    history.add(
+        point,
+        {.kind = Outcome::Kind::complete,
+         .losses = {as_loss(trial->value().value_or(0), results.study.objective().direction)}});
   }
   std::vector<std::pair<double, std::string>> shares;
   for (const double share : importances(history))

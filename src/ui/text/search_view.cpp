@@ -86,7 +86,7 @@ Instant SearchView::show(const SearchProgress& progress) {
       .finished = progress.finished,
       .total = progress.total == endless ? std::nullopt : std::optional(progress.total),
       .metric = options_.metric.name,
-      .best = best != nullptr ? best->value : std::nullopt};
+      .best = best != nullptr ? best->value() : std::nullopt};
   const Instant next_record = launcher_.set_search_standing(devices, standing);
   if (!live_) return next_record;
   if (Clock::now() >= next_draw_) draw(progress);

@@ -24,9 +24,8 @@ std::size_t count_in(const StudyOverview& overview, TrialState state) {
 
 std::string goal_text(const StoredStudy& study) {
   std::vector<std::string> goals;
-  for (std::size_t i = 0; i < study.metrics.size(); ++i) {
-    goals.push_back(fmt::format("{} {}", to_string(study.directions[i]), study.metrics[i]));
-  }
+  for (const auto& [metric, direction] : study.objectives)
+    goals.push_back(fmt::format("{} {}", to_string(direction), metric));
   return join(goals, ", ");
 }
 
@@ -72,8 +71,8 @@ Json study_list_json(std::span<const ListedStudy> studies) {
     for (const TrialState state : all_states) counts[to_string(state)] = count_in(overview, state);
     all.push_back(
         {{"study", study.name},
-         {"direction", to_string(study.directions.front())},
-         {"metric", study.metrics.front()},
+         {"direction", to_string(study.objective().direction)},
+         {"metric", study.objective().metric},
          {"best_value", or_null(overview.best)},
          {"counts", counts},
          {"last_started", overview.last_start ? Json(format_utc(*overview.last_start)) : Json()}});
@@ -98,18 +97,17 @@ std::string study_table(const StudyResults& results, std::size_t most) {
   }
   shown.resize(std::min(shown.size(), most));
 
-  const auto& metrics = results.study.metrics;
+  const auto& objectives = results.study.objectives;
   const auto names = results.parameter_names();
   std::vector<Row> rows{{"TRIAL", "STATE", "TIME"}};
-  rows.front().insert(rows.front().end(), metrics.begin(), metrics.end());
+  for (const auto& objective : objectives) rows.front().push_back(objective.metric);
   rows.front().insert(rows.front().end(), names.begin(), names.end());
   rows.front().emplace_back();
   for (const Trial* trial : shown) {
     Row row{std::to_string(trial->number), state_word(trial->state),
-            trial->duration ? format_duration(*trial->duration) : "",
-            trial->value ? brief_number(*trial->value) : ""};
-    for (const double value : trial->other_values) row.push_back(brief_number(value));
-    row.resize(3 + metrics.size());
+            trial->duration ? format_duration(*trial->duration) : ""};
+    for (const double value : trial->values) row.push_back(brief_number(value));
+    row.resize(3 + objectives.size());
     for (const auto& name : names) row.push_back(setting_cell(*trial, name));
     row.push_back(
         shorten(trial->failure.empty() ? metrics_text(trial->metrics()) : trial->failure, 100));
@@ -124,8 +122,8 @@ Json study_json(const StudyResults& results, bool with_curves) {
   const Trial* best = results.best();
   Json json = results_json({.name = results.study.name,
                             .storage = results.location.url(),
-                            .direction = results.study.directions.front(),
-                            .metric = results.study.metrics.front(),
+                            .direction = results.study.objective().direction,
+                            .metric = results.study.objective().metric,
                             .folder = results.study.folder(results.location),
                             .best = best,
                             .reproduce = best != nullptr ? best->reproduce : ""},
@@ -146,7 +144,7 @@ std::string study_csv(const StudyResults& results) {
   }
   // Named as in Optuna's data frames, so that no two can clash.
   std::vector<Json> header{"number", "state", "value"};
-  const std::size_t objectives = results.study.metrics.size();
+  const std::size_t objectives = results.study.objectives.size();
   for (std::size_t i = 1; i < objectives; ++i) header.emplace_back(fmt::format("value_{}", i));
   for (const auto& name : parameters) header.emplace_back("params_" + name);
   for (const auto& name : attributes) header.emplace_back("user_attrs_" + name);

@@ -30,7 +30,7 @@ std::string metrics_text(const MetricValues& metrics) {
 
 std::string result_text(const std::string& metric, const Trial& trial) {
   const std::string beside = metrics_text(trial.metrics());
-  return fmt::format("{}={}{}", metric, brief_number(trial.value.value_or(NAN)),
+  return fmt::format("{}={}{}", metric, brief_number(trial.value().value_or(NAN)),
                      beside.empty() ? "" : " (" + beside + ")");
 }
 
@@ -41,13 +41,18 @@ std::string setting_cell(const Trial& trial, const std::string& name) {
   return shorten(printable(setting->parameter->text(setting->value)), 14);
 }
 
+Json value_json(const Trial& trial) {
+  const auto value = trial.value();
+  return value ? number_to_json(*value) : Json();
+}
+
 Json trial_json(const Trial& trial, const Path& study_folder) {
   Json metrics = Json::object();
   for (const auto& [name, value] : trial.metrics()) metrics[name] = number_to_json(value);
   const bool has_folder = !study_folder.empty();
   Json json{{"number", trial.number},
             {"state", to_string(trial.state)},
-            {"value", trial.value ? number_to_json(*trial.value) : Json()},
+            {"value", value_json(trial)},
             {"params", to_external(trial.settings)},
             {"metrics", metrics},
             {"user_attrs", trial.attributes},
@@ -60,8 +65,8 @@ Json trial_json(const Trial& trial, const Path& study_folder) {
             {"folder",
              has_folder ? Json(std::filesystem::absolute(trial_folder(study_folder, trial.number)))
                         : Json()}};
-  for (const double value : trial.other_values)
-    json["other_values"].push_back(number_to_json(value));
+  for (std::size_t i = 1; i < trial.values.size(); ++i)
+    json["other_values"].push_back(number_to_json(trial.values[i]));
   return json;
 }
 

@@ -17,7 +17,7 @@ Row table_row(const std::vector<std::string>& names, const Trial& trial,
               const SearchProgress& progress) {
   const auto live = std::ranges::find(progress.live, trial.number, &LiveTrial::number);
   const bool is_live = live != progress.live.end();
-  auto value = trial.value;
+  auto value = trial.value();
   if (is_live) value = live->value;
   const auto duration = is_live ? live->elapsed : trial.duration;
   const std::string state = &trial == progress.cache.best() ? "best" : state_word(trial.state);
@@ -55,8 +55,8 @@ std::string progress_bar(const SearchProgress& progress, std::optional<Seconds> 
 std::string trial_line(const SearchOptions& options, const Trial& trial,
                        const SearchProgress& progress) {
   std::string verdict = trial.is_complete() ? ": " : " " + state_word(trial.state);
-  if (trial.state == TrialState::pruned && trial.value) verdict += " at ";
-  if (trial.value) verdict += result_text(options.metric.name, trial);
+  if (trial.state == TrialState::pruned && trial.value()) verdict += " at ";
+  if (trial.value()) verdict += result_text(options.metric.name, trial);
   std::string line = fmt::format(
       "[{}] trial {}{} with {} in {}", fraction(progress.finished, progress.total), trial.number,
       verdict, settings_text(trial), format_duration(trial.duration.value_or(0s)));
@@ -66,8 +66,8 @@ std::string trial_line(const SearchOptions& options, const Trial& trial,
   } else if (best == &trial) {
     line += "; new best";
   } else if (best != nullptr) {
-    line +=
-        fmt::format("; best {} (trial {})", brief_number(best->value.value_or(NAN)), best->number);
+    line += fmt::format("; best {} (trial {})", brief_number(best->value().value_or(NAN)),
+                        best->number);
   }
   return printable(line);
 }
@@ -113,7 +113,7 @@ std::string search_json(const SearchOptions& options, const SearchResult& result
                         const std::string& reproduce) {
   const StudyHeading study{.name = result.study.name,
                            .storage = options.storage.url(),
-                           .direction = options.definition.direction,
+                           .direction = options.definition.objective().direction,
                            .metric = options.metric.name,
                            .folder = result.study.folder,
                            .best = result.best ? &*result.best : nullptr,
