@@ -18,8 +18,8 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "tuning/search/command_template.h"
-#include "tuning/search/pruner.h"
 #include "tuning/search/sampler.h"
+#include "tuning/search/scheduler.h"
 
 namespace inspan {
 namespace {
@@ -44,7 +44,7 @@ class Driver {
  private:
   Point ask() {
     Random random(seed_, history_.outcomes().size());
-    const auto point = sampler_(history_, random);
+    const auto point = sampler_.propose(history_, random);
     if (!point) throw Error("the space is exhausted");
     history_.add(*point, {});
     return *point;
@@ -76,7 +76,8 @@ class Driver {
     for (const double loss : losses) {
       outcome.losses = {std::isnan(loss) ? INFINITY : loss};
       outcome.trace.add(loss);
-      if (!Pruner{.kind = Pruner::Kind::asha}.should_prune(outcome.trace, others)) continue;
+      const Scheduler asha{.kind = Scheduler::Kind::asha};
+      if (asha.decide(outcome.trace, others) == Decision::proceed) continue;
       outcome.kind = Outcome::Kind::pruned;
       break;
     }

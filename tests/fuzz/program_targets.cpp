@@ -65,11 +65,11 @@ void option_values(std::string_view input) {
 }
 
 std::string curve_of(std::string_view output, std::size_t piece) {
-  MetricReader reader({.name = "val_loss"});
+  PrintedMetrics reader({.name = "val_loss"});
   for (std::size_t at = 0; at < output.size(); at += piece) reader.feed(output.substr(at, piece));
   reader.finish();
   std::string curve = reader.problem().value_or("");
-  for (const auto& point : reader.take_curve())
+  for (const auto& [point, beside] : reader.take_readings())
     curve += fmt::format(" {}:{}", point.step, point.value);
   return curve;
 }
@@ -109,9 +109,9 @@ void proc_files(std::string_view input) {
 void trial_protocol(std::string_view input) {
   static const SearchOptions options{.command = CommandTemplate({}),
                                      .definition = {.objectives = {{"loss"}}},
-                                     .metric = {.name = "loss"},
-                                     .sampler = sample_random,
-                                     .pruner = {.kind = Pruner::Kind::median}};
+                                     .metric = {.name = "loss", .is_returned = true},
+                                     .sampler = {sample_random},
+                                     .scheduler = {.kind = Scheduler::Kind::median}};
   // The cache is never synced, so nothing is read or written.
   static const auto database = open_database({.file = "/dev/null"}, Access::read, {});
   const TrialCache cache(*database, 1, options.definition, Curves::of_all);

@@ -1,37 +1,38 @@
 
 #include "base/numbers.h"
 #include "support.h"
-#include "tuning/metrics/metric_reader.h"
+#include "tuning/metrics/printed_metrics.h"
 
 namespace inspan {
 namespace {
 
 using testing::Pair;
 
-MetricReader read(const std::string& metric, const std::string& output,
-                  const std::optional<std::string>& regex = std::nullopt) {
+PrintedMetrics read(const std::string& metric, const std::string& output,
+                    const std::optional<std::string>& regex = std::nullopt) {
   MetricSpec spec{.name = metric};
   if (regex) spec.regex.emplace(*regex);
-  MetricReader reader(spec);
+  PrintedMetrics reader(spec);
   reader.feed(output);
   reader.finish();
   return reader;
 }
 
 // The result, or why there is none.
-std::string outcome(const MetricReader& reader) {
+std::string outcome(const PrintedMetrics& reader) {
   return reader.problem().value_or(brief_number(reader.last().value_or(CurvePoint()).value));
 }
 
 std::string curve_of(const std::string& output) {
   std::string text;
-  for (const auto& [step, value] : read("loss", output).take_curve()) {
+  for (const auto& reading : read("loss", output).take_readings()) {
+    const auto& [step, value] = reading.point;
     text += (text.empty() ? "" : " ") + std::to_string(step) + ":" + brief_number(value);
   }
   return text;
 }
 
-TEST(MetricReader, ReadsTheFormsThatPeoplePrint) {
+TEST(PrintedMetrics, ReadsTheFormsThatPeoplePrint) {
   for (const char* line : {
            "val_loss=0.31",
            "Val Loss: 0.31",
@@ -72,7 +73,7 @@ TEST(MetricReader, ReadsTheFormsThatPeoplePrint) {
   }
 }
 
-TEST(MetricReader, ReadsOtherNamesAndValues) {
+TEST(PrintedMetrics, ReadsOtherNamesAndValues) {
   EXPECT_EQ(outcome(read("loss", "Epoch [1/2], Loss: 0.3100")), "0.31");
   EXPECT_EQ(outcome(read("loss", "INFO finished epoch loss=3e-4")), "0.0003");
   EXPECT_EQ(outcome(read("loss", "loss: 1,234.5")), "1234.5");
@@ -85,14 +86,14 @@ TEST(MetricReader, ReadsOtherNamesAndValues) {
   EXPECT_EQ(outcome(read("정확도", "정확도: 0.9")), "0.9");
 }
 
-TEST(MetricReader, ValLossIsNotLossAndTheNamesSeenAreListed) {
+TEST(PrintedMetrics, ValLossIsNotLossAndTheNamesSeenAreListed) {
   EXPECT_EQ(
       outcome(read("loss", "val_loss=1\nVal Loss: 2\nStyle Loss: 3 train/loss=4\nloaded 5 files")),
       "loss was never printed; names seen: val_loss, style_loss, train_loss");
   EXPECT_EQ(outcome(read("loss", "loss=1 val_loss=2 loss_scale=3")), "1");
 }
 
-TEST(MetricReader, OnlyALastNanFailsTheTrial) {
+TEST(PrintedMetrics, OnlyALastNanFailsTheTrial) {
   for (const char* line :
        {"loss=nan", "loss: NaN", R"({"loss": NaN})", "loss=tensor(nan)", "loss=-nan"}) {
     EXPECT_EQ(outcome(read("loss", std::string("loss=1\n") + line)), "loss is nan") << line;
@@ -100,7 +101,7 @@ TEST(MetricReader, OnlyALastNanFailsTheTrial) {
   EXPECT_EQ(outcome(read("loss", "loss=nan\nloss=1")), "1");
 }
 
-TEST(MetricReader, SaysSoRatherThanGuess) {
+TEST(PrintedMetrics, SaysSoRatherThanGuess) {
   for (const char* line : {"loss=0.3 loss=0.4", "loss: 0,31", "loss: 1,234", "loss: 90/100",
                            "Loss 0.31 (0.45)", "loss=[0.1, 0.2]", "loss: 0.5 -> 0.3", "loss=1.2k",
                            "train: loss=0.5\nval: loss=0.3", "Val Epoch: 1 Loss: 0.3"}) {
@@ -110,7 +111,7 @@ TEST(MetricReader, SaysSoRatherThanGuess) {
   }
 }
 
-TEST(MetricReader, AWordBeforeTheNameMayMakeItAnotherMetric) {
+TEST(PrintedMetrics, AWordBeforeTheNameMayMakeItAnotherMetric) {
   EXPECT_THAT(outcome(read("loss", "recon loss=0.3\nkl loss=7")),
               HasSubstr("as recon_loss and as kl_loss"));
   EXPECT_EQ(outcome(read("kl_loss", "recon loss=0.3\nkl loss=7\nrecon loss=0.2")), "7");
@@ -118,7 +119,7 @@ TEST(MetricReader, AWordBeforeTheNameMayMakeItAnotherMetric) {
   EXPECT_EQ(outcome(read("loss", "INFO train.py loss: 0.3")), "0.3");
 }
 
-TEST(MetricReader, ALineThatIsSkippedIsKeptForAWarning) {
+TEST(PrintedMetrics, ALineThatIsSkippedIsKeptForAWarning) {
   for (const char* line : {"EMA val_loss=0.2", R"({"val_loss": null})"}) {
     const auto reader = read("val_loss", std::string("val_loss=0.3\n") + line);
     EXPECT_EQ(outcome(reader), "0.3");
@@ -126,7 +127,7 @@ TEST(MetricReader, ALineThatIsSkippedIsKeptForAWarning) {
   }
 }
 
-TEST(MetricReader, ARegexPicksTheValueAndTheStep) {
+TEST(PrintedMetrics, ARegexPicksTheValueAndTheStep) {
   const auto reader = read("acc", "it 7: 9900/10000 (99.0%)", R"(it (?P<step>\d+):.*\((\S+)%\))");
   EXPECT_EQ(outcome(reader), "99");
   EXPECT_EQ(reader.last().value().step, 7);
@@ -135,25 +136,25 @@ TEST(MetricReader, ARegexPicksTheValueAndTheStep) {
   EXPECT_THAT(error_from([] { MetricRegex("a"); }), HasSubstr("needs a group"));
 }
 
-TEST(MetricReader, TheCurveGoesByStepThenEpochThenCount) {
+TEST(PrintedMetrics, TheCurveGoesByStepThenEpochThenCount) {
   EXPECT_EQ(curve_of("epoch=1 step=10 loss=5\nepoch=1 step=20 loss=4"), "10:5 20:4");
   EXPECT_EQ(curve_of("Epoch [1/2], Loss: 5\nEpoch [2/2], Loss: 4\nFinal loss: 3"), "1:5 2:4 3:3");
   EXPECT_EQ(curve_of("loss=5\nloss=5\nloss=4"), "0:5 1:5 2:4");
   EXPECT_EQ(curve_of("{'loss': 5, 'epoch': 0.5}\n{'loss': 4, 'epoch': 1.0}"), "0:5 1:4");
 }
 
-TEST(MetricReader, StepsThatStartAgainEachEpochRunOn) {
+TEST(PrintedMetrics, StepsThatStartAgainEachEpochRunOn) {
   EXPECT_EQ(curve_of("Epoch [1/2], Step [100/200], Loss: 5\nEpoch [1/2], Step [200/200], Loss: 4\n"
                      "Epoch [2/2], Step [100/200], Loss: 3\nEpoch [2/2], Step [200/200], Loss: 2"),
             "100:5 200:4 300:3 400:2");
 }
 
-TEST(MetricReader, RedrawsOfAProgressBarAreNotNewValues) {
+TEST(PrintedMetrics, RedrawsOfAProgressBarAreNotNewValues) {
   EXPECT_EQ(curve_of("\r1% loss=5\r2% loss=5\r3% loss=4\n"), "0:5 1:4");
   EXPECT_EQ(curve_of("\rEpoch 1: loss=5\rEpoch 1: loss=4\rEpoch 2: loss=3\n"), "1:4 2:3");
 }
 
-TEST(MetricReader, KeepsTheLastValuesPrintedBesideTheMetric) {
+TEST(PrintedMetrics, KeepsTheLastValuesPrintedBesideTheMetric) {
   EXPECT_THAT(read("loss",
                    "seed=1\nepoch=1 loss=5 acc=0.1\nepoch=2 loss=tensor(4., device='cuda:0') "
                    "acc=0.2 Val Acc: 30%")
@@ -161,13 +162,13 @@ TEST(MetricReader, KeepsTheLastValuesPrintedBesideTheMetric) {
               ElementsAre(Pair("acc", 0.2), Pair("val_acc", 30)));
 }
 
-RC_GTEST_PROP(MetricReader, HowTheOutputIsCutIntoPiecesDoesNotMatter, ()) {
+RC_GTEST_PROP(PrintedMetrics, HowTheOutputIsCutIntoPiecesDoesNotMatter, ()) {
   const Words pieces{"loss", "Val ", "=", ": ",      " ",    "0.5",    "7",  ",",  "(",
                      ")",    "{",    "}", "'",       "[",    "/",      "\r", "\n", "step",
                      "nan",  "e",    "-", "\x1b[1m", "\xe2", "tensor", "%",  "."};
   std::string output;
   for (const auto& piece : *rc::gen::container<Words>(rc::gen::elementOf(pieces))) output += piece;
-  MetricReader reader({.name = "loss"});
+  PrintedMetrics reader({.name = "loss"});
   for (const char& byte : output) reader.feed({&byte, 1});
   reader.finish();
   RC_ASSERT(outcome(reader) == outcome(read("loss", output)));

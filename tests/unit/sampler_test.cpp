@@ -4,6 +4,7 @@
 #include <set>
 
 #include "support.h"
+#include "tuning/search/distribution.h"
 #include "tuning/search/importance.h"
 #include "tuning/search/open_space.h"
 #include "tuning/search/parzen.h"
@@ -23,13 +24,13 @@ Outcome bowl(const Point& point) {
   return complete(loss);
 }
 
-std::vector<Point> search(Sampler sampler, const Words& ranges, const Objective& objective,
+std::vector<Point> search(const Sampler& sampler, const Words& ranges, const Objective& objective,
                           int trials, std::uint64_t seed = 0) {
   History history(space_of(ranges));
   std::vector<Point> points;
   for (int trial = 0; trial < trials; ++trial) {
     Random random(seed, trial);
-    const auto point = sampler(history, random);
+    const auto point = sampler.propose(history, random);
     if (!point) break;
     history.add(*point, objective(*point));
     points.push_back(*point);
@@ -63,7 +64,7 @@ INSTANTIATE_TEST_SUITE_P(, EverySampler, testing::Values("auto", "gp", "tpe", "r
                          [](const auto& test) { return std::string(test.param); });
 
 TEST(RandomSampler, IsUniformOnALogScale) {
-  const auto points = search(sample_random, {"loguniform(1e-4,1)"}, bowl, 2000);
+  const auto points = search({sample_random}, {"loguniform(1e-4,1)"}, bowl, 2000);
   EXPECT_NEAR(std::ranges::count_if(points, [](const Point& p) { return p[0] < 1e-2; }), 1000, 80);
 }
 
@@ -98,7 +99,7 @@ TEST_P(EveryModel, LearnsFromPrunedTrials) {
 
 TEST_P(EveryModel, FindsFarBetterPointsThanRandomSearch) {
   const Words ranges{"uniform(-5,5)", "loguniform(0.01,100)", "int(-20,20)", "choice(a,b,c,d)"};
-  const auto mean_best = [&](Sampler tested) {
+  const auto mean_best = [&](const Sampler& tested) {
     double sum = 0;
     for (int seed = 0; seed < 5; ++seed) {
       double best = INFINITY;
@@ -108,7 +109,7 @@ TEST_P(EveryModel, FindsFarBetterPointsThanRandomSearch) {
     }
     return sum / 5;
   };
-  EXPECT_LT(mean_best(sampler()), mean_best(sample_random) / 4);
+  EXPECT_LT(mean_best(sampler()), mean_best({sample_random}) / 4);
 }
 
 TEST_P(EveryModel, SteersAwayFromWhatFails) {
@@ -168,31 +169,61 @@ TEST(History, ALongOnesShortlistKeepsTheBestTheRunningAndTheNewest) {
 TEST(OpenSpace, ProposesTheSameWhateverItWasAskedBefore) {
   const Space all = space_of({"uniform(-5,5)", "int(0,9)", "uniform(0,3)"});
   const Json planned{{all[0].name, 0.5}, {all[1].name, 3}, {all[2].name, 1.0}};
-  const Outcome running;
-  const std::array unfinished{UnfinishedTrial{.planned = &planned, .outcome = &running}};
-  const auto ask = [&](const OpenSpace& space) {
+  const auto ask = [&](OpenSpace& space) {
+    space.observe(98, {.proposal = planned}, {});
     Random random(0, 0);
-    return std::pair(space.propose_shared(unfinished, sample_tpe, random).value_or(Json()),
-                     space.propose_branch(all[2], unfinished, sample_tpe, random));
+    const auto shared = space.configure(99, {}, {sample_tpe}, random).value_or(Configuration());
+    return std::pair(shared.proposal, space.propose(99, all[2], {sample_tpe}, random));
   };
 
   OpenSpace asked_often;
   std::vector<std::pair<Settings, Outcome>> trials;
   for (const Point& point :
-       search(sample_random, {"uniform(-5,5)", "int(0,9)", "uniform(0,3)"}, bowl, 40)) {
+       search({sample_random}, {"uniform(-5,5)", "int(0,9)", "uniform(0,3)"}, bowl, 40)) {
     Settings settings = settings_at(all, point);
     // From here on, the last parameter turns out to be conditional.
     const bool has_branched = trials.size() >= 20;
     if (has_branched && trials.size() % 2 == 0) settings.pop_back();
     trials.emplace_back(settings, bowl(point));
-    asked_often.add(settings, bowl(point));
+    asked_often.observe(trials.size(), {settings}, bowl(point));
 
     OpenSpace fresh;
-    for (const auto& [earlier, outcome] : trials) fresh.add(earlier, outcome);
+    for (std::size_t i = 0; const auto& [earlier, outcome] : trials)
+      fresh.observe(i++, {earlier}, outcome);
     const auto proposals = ask(asked_often);
     ASSERT_EQ(proposals, ask(fresh)) << trials.size();
     EXPECT_EQ(proposals.first.size(), has_branched ? 2 : 3);
     EXPECT_TRUE(proposals.second.contains(all[2].name));
+  }
+}
+
+TEST(Sampler, LearnsFromEarlierObservationsAndMayStillTryThem) {
+  const Space wide = space_of({"x=uniform(-9,9)"});
+  Sampler sampler{sample_gp};
+  for (int x = -9; x <= 9; ++x)
+    sampler.earlier.push_back({settings_at(wide, {1.0 * x}), bowl({1.0 * x})});
+  for (std::uint64_t seed = 0; seed < 5; ++seed) {
+    Random random(seed, 0);
+    EXPECT_NEAR(
+        sampler.propose(History(space_of({"x=uniform(-6,6)"})), random).value_or(Point{9})[0], 1,
+        1);
+  }
+  EXPECT_EQ(search(sampler, {"x=int(0,3)"}, bowl, 9).size(), 4);
+}
+
+TEST(SearchSpace, BothKindsKeepFixedValuesAndRunAnInterruptedTrialAsItWas) {
+  const Space declared = space_of({"x=int(0,9)"});
+  Random random(0, 0);
+  for (const Space& space : {declared, Space()}) {
+    const auto tested = make_search_space(space);
+    const auto configure = [&](const StoredParameters& stored) {
+      return tested->configure(0, stored, {sample_random}, random).value_or(Configuration());
+    };
+    const Json seven{{"x", 7}};
+    const Configuration fixed = configure({.fixed = seven});
+    EXPECT_EQ(space.empty() ? fixed.fixed : to_external(fixed.given), seven);
+    const Configuration rerun = configure({.settings = settings_at(declared, {7}), .point = {{7}}});
+    EXPECT_EQ(to_external(space.empty() ? rerun.asked_before : rerun.given), seven);
   }
 }
 

@@ -12,11 +12,6 @@
 namespace inspan {
 namespace {
 
-constexpr auto curve_interval = 2s;
-constexpr auto retry_interval = 500ms;
-// How often we look at the study when all that is left of it runs elsewhere.
-constexpr auto idle_interval = 200ms;
-
 // What the user should know about a trial that has ended, by topic.
 std::map<std::string, std::string> remarks_on(const TrialRun& run, const Trial& trial,
                                               const SearchOptions& options) {
@@ -27,7 +22,7 @@ std::map<std::string, std::string> remarks_on(const TrialRun& run, const Trial& 
     remarks["ambiguity"] = fmt::format("a line of trial {} was skipped because {}", trial.number,
                                        recorder.ambiguity());
   }
-  const bool prunes = options.pruner.kind != Pruner::Kind::none;
+  const bool prunes = options.scheduler.kind != Scheduler::Kind::none;
   if (!prunes && recorder.has_asked_about_pruning()) {
     remarks["pruning"] = "the objective calls should_prune, which is never true without --prune";
   }
@@ -42,11 +37,12 @@ std::map<std::string, std::string> remarks_on(const TrialRun& run, const Trial& 
   return remarks;
 }
 
-// The loop of one worker. A turn gathers the trials that have ended and the leases that can be had,
-// settles both with the database, and only after that commit starts or shows anything.
-class Search {
+// The loop of one worker, which does what its SearchPlan decides. A turn gathers the trials that
+// have ended and the leases that can be had, and commits both. Only then does it start or show
+// anything.
+class SearchRunner {
  public:
-  Search(const SearchOptions& options, const Pool& pool, SearchObserver& observer)
+  SearchRunner(const SearchOptions& options, const Pool& pool, SearchObserver& observer)
       : options_(options),
         gpus_(pool.machine()),
         slots_(pool, options.request, options.per_device),
@@ -56,43 +52,41 @@ class Search {
   SearchResult run() {
     announce();
     observer_.study_opened(writer_.study());
-    if (options_.warm && writer_.room() > 0) {
+    if (options_.warm && writer_.state().room() > 0) {
       const JobOptions& job = options_.job;
       warm_.emplace(job.command, job_environment(job.environment, {}, job.cores),
                     job.single ? 1 : options_.request.demand.count, options_.warm_modules, reaper_,
                     warn_);
     }
     in_loop_ = true;
-    for (take_turn(); !is_over(); take_turn()) wait();
+    for (take_turn(); !plan_.is_over(writer_.state(), run_state()); take_turn()) wait();
     in_loop_ = false;
     slots_.leave_queue();
     return conclude();
   }
 
  private:
-  bool stopping() const { return control_.stop_signal() != 0 || timed_out_; }
-  bool is_over() const {
-    return runs_.empty() && (stopping() || (writer_.is_done() && !storage_down_));
-  }
-  // Whether we were told to stop, and have given the database its time since.
-  bool has_waited_enough(Clock::duration waited) const {
-    return control_.stop_signal() != 0 ? waited > 1s : timed_out_ && waited > 1min;
+  RunState run_state() const {
+    RunState state{.is_warming = warm_ && warm_->is_starting()};
+    for (const auto& run : runs_) {
+      ++(run.has_ended() ? state.ended : state.active);
+      state.has_unstored = state.has_unstored || run.recorder().has_unstored();
+      state.has_results = state.has_results || !run.was_interrupted();
+    }
+    return state;
   }
 
   // Throws if the user would rather leave than wait for the database.
-  void bear_with_storage(const StorageUnavailable& error) {
-    settled_at_ = Clock::now();
-    if (!std::exchange(storage_down_, true)) down_since_ = settled_at_;
-    const bool holds_results = !std::ranges::all_of(runs_, &TrialRun::was_interrupted);
-    if (control_.is_killing() || (!holds_results && has_waited_enough(settled_at_ - down_since_))) {
-      throw Error("{}", error.what());
-    }
-    if (settled_at_ < down_since_ + 2s) return;
+  void report_outage(const StorageUnavailable& error) {
+    const RunState runs = run_state();
+    const auto outage = plan_.commit_failed(runs, Clock::now());
+    if (outage == SearchPlan::Outage::give_up) throw Error("{}", error.what());
+    if (outage == SearchPlan::Outage::brief) return;
     if (!std::exchange(told_of_storage_, true)) {
       warn_(fmt::format("{}\nresults are kept in memory, and stored as soon as that is possible",
                         error.what()));
     }
-    if (stopping() && holds_results && warnings_given_.insert("leaving").second) {
+    if (plan_.is_stopping() && runs.has_results && warnings_given_.insert("leaving").second) {
       note_(
           "waiting for the database before stopping; two Ctrl-C or SIGTERM in all give up those "
           "results");
@@ -104,8 +98,8 @@ class Search {
       for (const auto& run : runs_) run.send(order);
     };
     control_.dispatch(send_to_all, note_);
-    if (stopping() || Clock::now() < deadline_) return;
-    timed_out_ = true;
+    if (control_.stop_signal() != 0 || control_.is_killing()) plan_.stop(control_.is_killing());
+    if (!plan_.times_out(Clock::now())) return;
     note_(fmt::format("the search has reached its --timeout of {}",
                       format_duration(options_.timeout)));
     send_to_all({.signal = SIGTERM});
@@ -114,13 +108,13 @@ class Search {
   bool keep_waiting(Clock::duration waited) {
     take_signals();
     // Trials need us to read their output and free their devices, so the loop must go on.
-    if (in_loop_) return waited < retry_interval;
+    if (in_loop_) return waited < SearchPlan::retry_interval;
     if (waited > 3s && !std::exchange(told_of_storage_, true)) {
       const Location& storage = options_.storage;
       note_((storage.is_server() ? "waiting for " : "waiting for another program to unlock ") +
             storage.name());
     }
-    return !has_waited_enough(waited);
+    return !plan_.has_waited_enough(waited);
   }
 
   void announce() {
@@ -133,33 +127,18 @@ class Search {
     if (study.command_changed) warn_("this study last ran with a different command");
   }
 
-  std::size_t leases_wanted() const {
-    const std::size_t active = std::ranges::count(runs_, false, &TrialRun::has_ended);
-    // No device is held while Python starts.
-    if (stopping() || (warm_ && warm_->is_starting()) || Clock::now() < start_after_) return 0;
-    return std::min(writer_.room(), options_.parallel - active);
-  }
-
-  Instant next_settlement() const {
-    const auto has_curve = [](const TrialRun& run) { return run.recorder().has_unstored(); };
-    if (storage_down_) return settled_at_ + retry_interval;
-    if (std::ranges::any_of(runs_, &TrialRun::has_ended)) return settled_at_;
-    if (std::ranges::any_of(runs_, has_curve)) return settled_at_ + curve_interval;
-    if (runs_.empty() && writer_.room() == 0) return settled_at_ + idle_interval;
-    return settled_at_ + Worker::heartbeat_interval;
-  }
-
   void wait() {
+    const StudyState study = writer_.state();
+    const RunState runs = run_state();
+    const Instant now = Clock::now();
     PollSet events;
     control_.watch(events);
     events.wake_at(observer_.show(progress()));
-    events.wake_at(next_settlement());
+    events.wake_at(plan_.next_change(study, runs, now));
     for (const auto& run : runs_) run.watch(events);
     gpus_.watch(events);
     if (warm_) warm_->watch(events);
-    if (!stopping()) events.wake_at(deadline_);
-    if (Clock::now() < start_after_) events.wake_at(start_after_);
-    slots_.watch(events, storage_down_ ? 0 : leases_wanted());
+    slots_.watch(events, plan_.is_storage_down() ? 0 : plan_.trials_to_start(study, runs, now));
     events.wait();
   }
 
@@ -169,31 +148,32 @@ class Search {
     for (auto& run : runs_) run.poll();
 
     take_signals();
-    for (auto& run : runs_) run.decide(stopping());
-    const bool due = Clock::now() >= next_settlement();
-    if (storage_down_ && !due) return;
-    auto leases = slots_.gather(leases_wanted(), std::ranges::any_of(runs_, &TrialRun::has_ended),
+    for (auto& run : runs_) run.decide(plan_.is_stopping());
+    const StudyState study = writer_.state();
+    const RunState runs = run_state();
+    const bool is_due = Clock::now() >= plan_.next_commit(study, runs);
+    if (plan_.is_storage_down() && !is_due) return;
+    auto leases = slots_.gather(plan_.trials_to_start(study, runs, Clock::now()), runs.ended > 0,
                                 runs_.empty(), note_);
-    if (due || !leases.empty()) settle(leases);
+    if (is_due || !leases.empty()) commit(leases);
   }
 
-  void settle(std::vector<JobClaim>& leases) {
+  void commit(std::vector<JobClaim>& leases) {
     Committed committed;
     try {
-      committed = writer_.settle(runs_, leases);
+      committed = writer_.commit(runs_, leases);
     } catch (const StorageUnavailable& error) {
-      return bear_with_storage(error);
+      return report_outage(error);
     }
-    settled_at_ = Clock::now();
-    storage_down_ = false;
+    plan_.committed(Clock::now());
     if (std::exchange(told_of_storage_, false)) note_("the database can be written again");
     if (committed.is_disk_full) wait_for_space();
-    if (committed.is_next_still_dying) start_after_ = Clock::now() + idle_interval;
+    if (committed.is_next_still_dying) plan_.delay_starts(Clock::now() + SearchPlan::idle_interval);
 
     untold_ = committed.finished.size();
     for (auto& run : runs_) follow_up(run, committed);
     runs_.remove_if([](const TrialRun& run) { return run.has_ended(); });
-    if (writer_.holds_back() && !runs_.empty() && warnings_given_.insert("holding").second) {
+    if (writer_.state().holds_back && !runs_.empty() && warnings_given_.insert("holding").second) {
       note_("no trial has succeeded yet, so new ones wait for those that still run");
     }
     for (auto lease = leases.begin(); const auto& trial : committed.claimed) {
@@ -202,7 +182,7 @@ class Search {
   }
 
   void wait_for_space() {
-    start_after_ = Clock::now() + retry_interval;
+    plan_.delay_starts(Clock::now() + SearchPlan::retry_interval);
     if (!warnings_given_.insert("space").second) return;
     warn_(fmt::format("the disk of {} is full; new trials wait until it has space",
                       writer_.study().folder.string()));
@@ -246,7 +226,7 @@ class Search {
       };
       run.start(std::move(job), std::move(claim), reaper_, gpus_, warnings_given_, warn);
       // A signal may have come while we waited for the database.
-      if (stopping()) run.send({.signal = SIGTERM});
+      if (plan_.is_stopping()) run.send({.signal = SIGTERM});
     } catch (const Error& error) {
       run.fail_to_start(error.what());
     }
@@ -269,7 +249,7 @@ class Search {
   }
 
   SearchResult conclude() {
-    const std::size_t left_out = writer_.close(stopping());
+    const std::size_t left_out = writer_.close(plan_.is_stopping());
     const TrialCache& cache = writer_.cache();
     SearchResult result{
         .study = writer_.study(), .trials = cache.trials(), .stop_signal = control_.stop_signal()};
@@ -280,16 +260,16 @@ class Search {
       result.error =
           fmt::format("the first {} trials{} all failed, and are left out of the total{}", left_out,
                       result.best ? " of this run" : "", first_failure_);
-    } else if (writer_.has_reached_target()) {
+    } else if (writer_.state().has_reached_target) {
       note_(fmt::format("{} has reached its target", options_.metric.name));
-    } else if (writer_.is_exhausted() && !stopping()) {
+    } else if (writer_.state().is_exhausted && !plan_.is_stopping()) {
       note_(fmt::format("the space is exhausted: every configuration has been tried, in {}",
                         count_of(cache.counts().finished, "trial")));
     }
     const auto is_untried = [](const Trial* trial) {
       return trial->state == TrialState::waiting && !trial->fixed.empty();
     };
-    if (!options_.tries.empty() && !stopping() &&
+    if (!options_.tries.empty() && !plan_.is_stopping() &&
         std::ranges::any_of(cache.unfinished(), is_untried)) {
       note_("a configuration from --try has not run; raise -n to run it");
     }
@@ -308,15 +288,10 @@ class Search {
   std::string first_failure_;
   Usage usage_;
   std::size_t untold_ = 0;  // finished trials that the observer has yet to hear of
-  Instant deadline_ = options_.timeout > 0s ? Clock::now() + options_.timeout : never;
-  bool timed_out_ = false;
+  SearchPlan plan_{options_.parallel, options_.timeout, Worker::heartbeat_interval, Clock::now()};
   StepPattern step_pattern_ = StepPattern::unknown;
   bool in_loop_ = false;
   bool told_of_storage_ = false;
-  bool storage_down_ = false;
-  Instant down_since_;
-  Instant start_after_;
-  Instant settled_at_ = Clock::now();
   JobControl control_;
   Reaper reaper_;
   std::optional<WarmStart> warm_;
@@ -328,7 +303,7 @@ class Search {
 
 SearchResult run_search(const SearchOptions& options, const Pool& pool, SearchObserver& observer) {
   if (const Path home = options.storage.home(); !home.empty()) make_folders(home);
-  return Search(options, pool, observer).run();
+  return SearchRunner(options, pool, observer).run();
 }
 
 }  // namespace inspan

@@ -6,23 +6,21 @@
 
 #include "jobs/launch/job.h"
 #include "machine/lease/waiter.h"
-#include "tuning/metrics/metric_reader.h"
+#include "tuning/loop/search_plan.h"
+#include "tuning/metrics/printed_metrics.h"
 #include "tuning/search/command_template.h"
-#include "tuning/search/pruner.h"
 #include "tuning/search/sampler.h"
+#include "tuning/search/scheduler.h"
 #include "tuning/study/study.h"
 
 namespace inspan {
-
-// The total of a search that only its time or its space ends.
-inline constexpr std::size_t endless = SIZE_MAX;
 
 struct SearchOptions {
   CommandTemplate command;
   StudyDefinition definition;
   MetricSpec metric;
-  Sampler sampler = nullptr;
-  Pruner pruner;
+  Sampler sampler;
+  Scheduler scheduler;
   std::uint64_t seed = 0;
   std::vector<Json> tries;  // values by name, to run first
   std::size_t total = 0;
@@ -38,9 +36,6 @@ struct SearchOptions {
   LeaseRequest request;
   JobOptions job;  // each trial has its own log folder, and its own values in the command
   std::vector<std::string> run_words;  // "inspan run -g 2 --", to reproduce a trial
-
-  // An Optuna objective, which asks for its parameters as it runs.
-  bool is_open() const { return definition.space.empty(); }
 };
 
 }  // namespace inspan

@@ -13,7 +13,7 @@ StudyWriter::StudyWriter(const SearchOptions& options, Database::Patience patien
       study_(open_study(*database_, options.study_name, options.definition, options.start_mode)),
       store_(*database_, study_.id),
       cache_(*database_, study_.id, options.definition,
-             options.pruner.kind == Pruner::Kind::none ? Curves::of_pruned : Curves::of_all),
+             options.scheduler.kind == Scheduler::Kind::none ? Curves::of_pruned : Curves::of_all),
       worker_(*database_, study_) {
   database_->insist([&] {
     in_transaction([&] {
@@ -65,19 +65,16 @@ bool StudyWriter::has_reached_target() const {
          as_loss(best->value().value_or(0), direction) <= as_loss(*options_.target, direction);
 }
 
-std::size_t StudyWriter::room() const {
-  const TrialCounts counts = cache_.counts();
-  if (guard_.holds_back() || has_reached_target() || (exhausted_ && counts.waiting <= unusable_))
-    return 0;
-  return options_.total - std::min(options_.total, counts.finished + counts.running);
+StudyState StudyWriter::state() const {
+  return {.total = options_.total,
+          .counts = cache_.counts(),
+          .holds_back = guard_.holds_back(),
+          .has_reached_target = has_reached_target(),
+          .is_exhausted = exhausted_,
+          .unusable = unusable_};
 }
 
-bool StudyWriter::is_done() const {
-  // We wait for other workers' trials, to rerun them if their worker dies and to know the best.
-  return guard_.holds_back() || (room() == 0 && cache_.counts().running == 0);
-}
-
-Committed StudyWriter::settle(const std::list<TrialRun>& runs, std::span<const JobClaim> leases) {
+Committed StudyWriter::commit(const std::list<TrialRun>& runs, std::span<const JobClaim> leases) {
   Committed committed;
   const auto before = std::tuple(guard_, exhausted_, unusable_);
   try {
@@ -86,7 +83,7 @@ Committed StudyWriter::settle(const std::list<TrialRun>& runs, std::span<const J
       catch_up(runs);
       guard_.observe(cache_, runs, committed.finished);
       for (const auto& offer : leases) {
-        if (room() > 0 && !committed.is_disk_full) claim(offer.lease(), runs, committed);
+        if (state().room() > 0 && !committed.is_disk_full) claim(offer.lease(), runs, committed);
       }
     });
   } catch (const StorageUnavailable&) {
@@ -98,11 +95,11 @@ Committed StudyWriter::settle(const std::list<TrialRun>& runs, std::span<const J
 
 void StudyWriter::store(const TrialRun& run, Committed& committed) {
   const std::int64_t id = run.trial().id;
-  const auto state = store_.state_under(id, worker_.id());
-  if (state != TrialState::running) {
+  const auto stored = store_.state_under(id, worker_.id());
+  if (stored != TrialState::running) {
     if (run.was_interrupted()) return;
     // We may have stored its end by a commit that we did not hear back from.
-    if (run.has_ended() && state == run.end().state) {
+    if (run.has_ended() && stored == run.end().state) {
       committed.finished.push_back(id);
     } else {
       committed.lost.insert(id);
@@ -111,9 +108,12 @@ void StudyWriter::store(const TrialRun& run, Committed& committed) {
   }
   const TrialRecorder& recorder = run.recorder();
   // A rerun that has not yet asked for all its parameters must not lose the others.
-  const bool is_whole = recorder.settings().size() >= run.trial().settings.size() ||
-                        (run.has_ended() && !run.was_interrupted());
-  if (is_whole && (recorder.has_unstored_settings() || (run.has_ended() && options_.is_open())))
+  const bool is_whole =
+      recorder.settings().size() >= run.trial().configuration.asked_before.size() ||
+      (run.has_ended() && !run.was_interrupted());
+  // Parameters that were not given before the start are final only now.
+  const bool has_become_final = run.has_ended() && run.trial().configuration.given.empty();
+  if (is_whole && (recorder.has_unstored_settings() || has_become_final))
     describe(run.trial(), recorder.settings());
   if (run.was_interrupted()) return store_.requeue(id);
   if (recorder.curve().was_restarted()) store_.forget_curve(id);
@@ -170,11 +170,14 @@ void StudyWriter::claim(const Lease& lease, const std::list<TrialRun>& runs, Com
     return;
   }
   if (next->id == 0) next->id = store_.add(next->number);
-  store_.start(next->id, {.proposal = next->proposal,
+  const Configuration& configuration = next->configuration;
+  store_.start(next->id, {.proposal = configuration.proposal,
                           .worker = worker_.id(),
                           .host = worker_.host(),
                           .devices = index_list(lease.devices())});
-  if (!next->settings.empty()) describe(*next, next->settings);
+  for (const Settings* known : {&configuration.given, &configuration.asked_before}) {
+    if (!known->empty()) describe(*next, *known);
+  }
   cache_.sync(next->id);
   committed.claimed.push_back(std::move(*next));
 }

@@ -17,9 +17,9 @@ struct Committed {
   std::vector<AssignedTrial> claimed;  // for the first so many of the leases on offer
   std::vector<std::int64_t> finished;
   std::set<std::int64_t> lost;  // our trials that have been taken from us, as from a dead worker
-  // Either has left the next trial unclaimed.
+  // The two reasons for which the next trial was not claimed, though there was a lease for it.
   bool is_disk_full = false;
-  bool is_next_still_dying = false;  // it is one that we lost, and whose run has not ended yet
+  bool is_next_still_dying = false;  // it was taken from us, and our run of it has not ended yet
 };
 
 // All that one worker does to its study.
@@ -33,23 +33,18 @@ class StudyWriter {
   const TrialChooser& chooser() const { return chooser_; }
   int worker_lock() const { return worker_.lock_fd(); }
 
-  // How many more trials may start now.
-  std::size_t room() const;
-  // Whether this worker, once its own trials have ended, has nothing more to wait for.
-  bool is_done() const;
-  bool holds_back() const { return guard_.holds_back(); }
-  bool is_exhausted() const { return exhausted_; }
-  bool has_reached_target() const;
+  StudyState state() const;
 
   // In one transaction, and so at the cost of one commit: stores what the runs have to report, and
   // claims a trial for each lease while there is room. After StorageUnavailable, the call can be
   // made again.
-  Committed settle(const std::list<TrialRun>& runs, std::span<const JobClaim> leases);
+  Committed commit(const std::list<TrialRun>& runs, std::span<const JobClaim> leases);
 
   // Signs off. Returns the number of trials that were left out because the first ones all failed.
   std::size_t close(bool interrupted);
 
  private:
+  bool has_reached_target() const;
   void store(const TrialRun& run, Committed& committed);
   void catch_up(const std::list<TrialRun>& runs);
   void describe(const AssignedTrial& trial, std::span<const Setting> settings);

@@ -33,11 +33,13 @@ void TrialCache::clear() {
   trials_.clear();
   outcomes_.clear();
   unfinished_.clear();
-  places_.clear();
-  history_ = History(definition_.space);
-  open_space_ = {};
+  space_ = make_search_space(definition_.space);
   closed_ = {};
   best_.reset();
+}
+
+std::size_t TrialCache::place_of(std::int64_t id) const {
+  return std::ranges::lower_bound(trials_, id, {}, &Trial::id) - trials_.begin();
 }
 
 const Trial* TrialCache::find(std::int64_t id) const {
@@ -59,20 +61,15 @@ std::pair<Trial, Outcome> TrialCache::digest(Trial trial) const {
 }
 
 void TrialCache::absorb(Trial fresh, Outcome outcome) {
-  const std::size_t index =
-      std::ranges::lower_bound(trials_, fresh.id, {}, &Trial::id) - trials_.begin();
+  const std::size_t index = place_of(fresh.id);
   if (index == trials_.size()) {
     trials_.emplace_back();
     outcomes_.emplace_back();
-    places_.emplace_back();
     unfinished_.insert(index);
   }
   const Trial& trial = trials_[index] = std::move(fresh);
   if (trial.is_finished()) unfinished_.erase(index);
-  if (trial.is_finished() && !trial.left_out) {
-    ++closed_.finished;
-    if (definition_.space.empty()) open_space_.add(trial.settings, outcome);
-  }
+  if (trial.is_finished() && !trial.left_out) ++closed_.finished;
   if (trial.state == TrialState::pruned) ++closed_.pruned;
   if (trial.is_complete()) {
     ++closed_.complete;
@@ -80,11 +77,7 @@ void TrialCache::absorb(Trial fresh, Outcome outcome) {
     if (!best_ || std::pair(outcome.loss(), index) < std::pair(outcomes_[*best_].loss(), *best_))
       best_ = index;
   }
-  if (auto& place = places_[index]) {
-    history_.update(*place, outcome);
-  } else if (trial.point) {
-    place = history_.add(*trial.point, outcome);
-  }
+  space_->observe(index, parameters_of(trial), outcome);
   outcomes_[index] = std::move(outcome);
 }
 

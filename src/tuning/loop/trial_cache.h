@@ -5,20 +5,16 @@
 #include <set>
 #include <vector>
 
-#include "tuning/search/history.h"
-#include "tuning/search/open_space.h"
+#include "tuning/loop/search_plan.h"
+#include "tuning/search/search_space.h"
 #include "tuning/study/study.h"
 #include "tuning/study/trial_reader.h"
 
 namespace inspan {
 
-struct TrialCounts {
-  std::size_t complete = 0;
-  std::size_t pruned = 0;
-  std::size_t finished = 0;  // complete, pruned or failed, but not left out
-  std::size_t running = 0;   // by any Inspan worker
-  std::size_t waiting = 0;
-};
+inline StoredParameters parameters_of(const Trial& trial) {
+  return {trial.settings, trial.point, trial.fixed, trial.proposal};
+}
 
 // A study's trials in memory, kept up to date at a cost that grows only with the unfinished ones.
 class TrialCache {
@@ -29,7 +25,7 @@ class TrialCache {
       : reader_(database, study, definition.space),
         definition_(definition),
         curves_(curves),
-        history_(definition.space) {}
+        space_(make_search_space(definition.space)) {}
 
   // Reads the trials that are new, and again those that were not finished. Needs a transaction, and
   // changes nothing if it throws.
@@ -43,15 +39,13 @@ class TrialCache {
   // In the order of their numbers.
   const std::vector<Trial>& trials() const { return trials_; }
   const std::vector<Outcome>& outcomes() const { return outcomes_; }
-  const Outcome& outcome_of(const Trial& trial) const { return outcomes_[&trial - trials_.data()]; }
   const Trial* find(std::int64_t id) const;
   std::vector<const Trial*> unfinished() const;
   TrialCounts counts() const;
   const Trial* best() const { return best_ ? &trials_[*best_] : nullptr; }
-  // Those inside the declared space.
-  const History& history() const { return history_; }
-  // The finished ones, where no space is declared.
-  const OpenSpace& open_space() const { return open_space_; }
+  // It knows each trial by its place in `trials()`.
+  const SearchSpace& space() const { return *space_; }
+  std::size_t place_of(std::int64_t id) const;
 
  private:
   void clear();
@@ -65,9 +59,7 @@ class TrialCache {
   std::vector<Trial> trials_;
   std::vector<Outcome> outcomes_;
   std::set<std::size_t> unfinished_;
-  History history_;
-  std::vector<std::optional<std::size_t>> places_;  // each trial's in the history
-  OpenSpace open_space_;
+  std::unique_ptr<SearchSpace> space_;
   TrialCounts closed_;
   std::optional<std::size_t> best_;
 };

@@ -11,15 +11,11 @@ namespace inspan {
 struct AssignedTrial {
   std::int64_t id = 0;  // 0 for one that is not in the study yet
   std::int64_t number = 0;
-  // With a declared space, all of them. For an objective, those that it got before it was
-  // interrupted.
-  Settings settings;
-  Json fixed;     // values by name that an objective must get
-  Json proposal;  // and those that it gets if they fit what it asks for
+  Configuration configuration;
   bool is_rerun = false;
 };
 
-// Puts the search's questions to its sampler and pruner. An answer depends only on the seed, the
+// Puts the search's questions to its sampler and scheduler. An answer depends only on the seed, the
 // trial's number and the cache, so a resumed search goes on as it would have.
 class TrialChooser {
  public:
@@ -30,13 +26,9 @@ class TrialChooser {
   std::optional<AssignedTrial> next() const;
   // Values by name, for a parameter that `trial` has no fitting proposal for.
   Json propose(const AssignedTrial& trial, const Parameter& asked) const;
-  bool should_prune(const AssignedTrial& trial, const Trace& trace) const;
+  Decision decide(const AssignedTrial& trial, const Trace& trace) const;
 
  private:
-  std::optional<AssignedTrial> complete(AssignedTrial trial) const;
-  std::optional<Point> left_out_point() const;
-  std::vector<UnfinishedTrial> unfinished(std::int64_t except) const;
-
   const SearchOptions& options_;
   const TrialCache& cache_;
 };

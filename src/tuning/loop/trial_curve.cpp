@@ -4,7 +4,7 @@
 
 namespace inspan {
 
-void TrialCurve::add(Reading reading, StepPattern& pattern) {
+void TrialCurve::add(MetricReading reading, StepPattern& pattern) {
   if (last_ && last_->point.step == reading.point.step) {
     if (reading.point.value != last_->point.value && !std::isnan(reading.point.value))
       pattern = StepPattern::repeats;
@@ -25,7 +25,7 @@ void TrialCurve::add(Reading reading, StepPattern& pattern) {
 void TrialCurve::judge_last() {
   if (!last_ || std::exchange(last_is_judged_, true)) return;
   trace_.add(as_loss(last_->point.value, direction_));
-  pruned_ = pruned_ || should_prune_(trace_);
+  pruned_ = pruned_ || judge_(trace_) == Decision::stop;
 }
 
 void TrialCurve::restart() {
@@ -37,7 +37,7 @@ void TrialCurve::restart() {
   unstored_.clear();
 }
 
-std::optional<TrialCurve::Reading> TrialCurve::result() const {
+std::optional<MetricReading> TrialCurve::result() const {
   if (!keeps_best_ || !last_ || !best_before_last_ || std::isnan(best_before_last_->point.value))
     return last_;
   const bool is_better =

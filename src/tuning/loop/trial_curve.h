@@ -4,7 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "tuning/search/trace.h"
+#include "tuning/metrics/metric_source.h"
+#include "tuning/search/scheduler.h"
 #include "tuning/study/study.h"
 #include "tuning/study/trial.h"
 
@@ -17,28 +18,24 @@ enum class StepPattern : std::uint8_t { unknown, once, repeats };
 // The values of one running trial's metric, up to the one at which it is pruned.
 class TrialCurve {
  public:
-  struct Reading {
-    CurvePoint point;
-    MetricValues beside;
-  };
-  using Judge = std::function<bool(const Trace&)>;
+  using Judge = std::function<Decision(const Trace&)>;
 
-  TrialCurve(const StudyDefinition& definition, Judge should_prune)
+  TrialCurve(const StudyDefinition& definition, Judge judge)
       : direction_(definition.objective().direction),
         keeps_best_(definition.keeps_best),
-        should_prune_(std::move(should_prune)),
+        judge_(std::move(judge)),
         trace_(keeps_best_) {}
 
   // A later value for the same step replaces the earlier one.
-  void add(Reading reading, StepPattern& pattern);
+  void add(MetricReading reading, StepPattern& pattern);
   // Starts again, also in the database.
   void restart();
 
   std::size_t reports() const { return trace_.reports() + (last_ && !last_is_judged_ ? 1 : 0); }
   bool is_pruned() const { return pruned_; }
-  const std::optional<Reading>& last() const { return last_; }
+  const std::optional<MetricReading>& last() const { return last_; }
   // The last or the best, as the study wants. It is NaN only if there is no other to take.
-  std::optional<Reading> result() const;
+  std::optional<MetricReading> result() const;
 
   // What has not been stored yet. It is kept until a commit, as one may fail.
   const std::vector<CurvePoint>& unstored() const { return unstored_; }
@@ -53,10 +50,10 @@ class TrialCurve {
 
   Direction direction_;
   bool keeps_best_;
-  Judge should_prune_;
+  Judge judge_;
   Trace trace_;
-  std::optional<Reading> last_;
-  std::optional<Reading> best_before_last_;
+  std::optional<MetricReading> last_;
+  std::optional<MetricReading> best_before_last_;
   bool last_is_judged_ = false;
   bool pruned_ = false;
   std::vector<CurvePoint> unstored_;

@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include <fmt/ranges.h>
-
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "tuning/search/distribution.h"
@@ -30,10 +28,11 @@ TrialRecorder::TrialRecorder(const SearchOptions& options, const TrialChooser& c
       chooser_(chooser),
       pattern_(pattern),
       trial_(std::move(trial)),
-      settings_(options.is_open() ? Settings() : trial_.settings),
-      reader_(options.metric),
+      settings_(trial_.configuration.given),
+      printed_(options.metric),
+      reported_(options.metric.name),
       curve_(options.definition,
-             [this](const Trace& trace) { return chooser_.should_prune(trial_, trace); }) {}
+             [this](const Trace& trace) { return chooser_.decide(trial_, trace); }) {}
 
 void TrialRecorder::read_output(std::string_view bytes, bool is_end) {
   // A line at a time, so that the verdict does not depend on how the output was cut up.
@@ -45,62 +44,49 @@ void TrialRecorder::read_output(std::string_view bytes, bool is_end) {
 }
 
 void TrialRecorder::read_line(std::string_view line, bool is_end) {
-  if (reports_ || must_stop_ || options_.is_open()) return;
-  reader_.feed(line);
-  if (is_end) reader_.finish();
-  for (const auto& point : reader_.take_curve()) curve_.add({point, reader_.others()}, pattern_);
+  if (source_ != &printed_ || must_stop_ || options_.metric.is_returned) return;
+  printed_.feed(line);
+  if (is_end) printed_.finish();
+  for (auto& reading : printed_.take_readings()) curve_.add(std::move(reading), pattern_);
   must_stop_ = curve_.is_pruned();
-}
-
-std::optional<double> TrialRecorder::take_metric(const Json& metrics) {
-  if (!metrics.is_object()) throw Error("metrics must be a dict");
-  std::optional<double> metric;
-  for (const auto& [name, value] : metrics.items()) {
-    const bool is_ours = metrics.contains(options_.metric.name)
-                             ? name == options_.metric.name
-                             : normalise_name(name) == normalise_name(options_.metric.name);
-    if (is_ours && !value.is_null()) {
-      metric = number_from_json(value);
-      if (!metric) throw Error("{} must be a number (got {})", name, shorten(dump_json(value), 60));
-    } else if (name != "step") {
-      set_attribute(name, value);
-      names_reported_.insert(printable(name));
-    }
-  }
-  return metric;
 }
 
 void TrialRecorder::report(const Json& metrics) {
   if (must_stop_) return;
-  const auto value = take_metric(metrics);
-  if (!value) return;
-  const auto number = [&](const char* key) { return number_from_json(metrics.value(key, Json())); };
-  TrialCurve::Reading reading{
-      .point = {reported_steps_.place({.step = number("step"), .epoch = number("epoch")}), *value}};
-  for (const auto& [name, other] : metrics.items()) {
-    if (const auto beside = number_from_json(other); beside && attributes_.contains(name))
-      reading.beside.emplace_back(name, *beside);
-  }
-  add_reported(std::move(reading));
+  const auto sorted = reported_.sort(metrics);
+  set_attributes(sorted.others);
+  if (!sorted.metric) return;
+  reported_.add(*sorted.metric, metrics, sorted.others);
+  take_reports();
   must_stop_ = curve_.is_pruned() && !asks_;
 }
 
 void TrialRecorder::report_intermediate(CurvePoint point) {
-  if (point.step < 0) throw Error("the step of a report must not be negative (got {})", point.step);
   // It has had its chance to ask, and has shown that it never does.
   must_stop_ = curve_.is_pruned() && !asks_;
-  if (!must_stop_ && intermediate_steps_.insert(point.step).second) add_reported({.point = point});
+  if (must_stop_) return;
+  reported_.add(point);
+  take_reports();
 }
 
-void TrialRecorder::add_reported(TrialCurve::Reading reading) {
-  if (!std::exchange(reports_, true)) curve_.restart();
-  StepPattern pattern = StepPattern::once;
-  curve_.add(std::move(reading), pattern);
+void TrialRecorder::take_reports() {
+  for (auto& reading : reported_.take_readings()) {
+    if (std::exchange(source_, &reported_) != &reported_) curve_.restart();
+    StepPattern pattern = StepPattern::once;
+    curve_.add(std::move(reading), pattern);
+  }
 }
 
 void TrialRecorder::set_returned(const Json& returned) {
   has_returned_ = true;
-  returned_ = returned.is_object() ? take_metric(returned) : number_from_json(returned);
+  const auto sorted = returned.is_object() ? reported_.sort(returned)
+                                           : ReportedMetrics::Sorted{number_from_json(returned)};
+  set_attributes(sorted.others);
+  returned_ = sorted.metric;
+}
+
+void TrialRecorder::set_attributes(const Json& values) {
+  for (const auto& [name, value] : values.items()) set_attribute(name, value);
 }
 
 void TrialRecorder::set_attribute(const std::string& name, const Json& value) {
@@ -118,22 +104,26 @@ const Setting& TrialRecorder::suggest(const Parameter& asked) {
                 asked.describe());
   }
   check_name(asked.name, settings_.size());
+  Configuration& configuration = trial_.configuration;
   const auto fitting = [&](const Json& values) {
     return values.contains(asked.name) ? from_external(asked, values[asked.name]) : std::nullopt;
   };
-  if (trial_.fixed.contains(asked.name) && !fitting(trial_.fixed)) {
+  if (configuration.fixed.contains(asked.name) && !fitting(configuration.fixed)) {
     throw Error("this trial was to try {}={}, which is outside {}", asked.name,
-                dump_json(trial_.fixed[asked.name]), asked.describe());
+                dump_json(configuration.fixed[asked.name]), asked.describe());
   }
   // Even if it will not be used, so that a rerun draws what the first run did.
-  if (!fitting(trial_.proposal)) {
+  if (!fitting(configuration.proposal)) {
     const Json more = chooser_.propose(trial_, asked);
     for (const auto& [name, value] : more.items()) {
-      if (name == asked.name || !trial_.proposal.contains(name)) trial_.proposal[name] = value;
+      if (name == asked.name || !configuration.proposal.contains(name))
+        configuration.proposal[name] = value;
     }
   }
-  auto value = fitting(to_external(trial_.settings));
-  if (!value) value = fitting(trial_.fixed.contains(asked.name) ? trial_.fixed : trial_.proposal);
+  auto value = fitting(to_external(configuration.asked_before));
+  if (!value)
+    value = fitting(configuration.fixed.contains(asked.name) ? configuration.fixed
+                                                             : configuration.proposal);
   settings_unstored_ = true;
   return settings_.emplace_back(std::make_shared<Parameter>(asked), value.value_or(asked.low));
 }
@@ -145,7 +135,7 @@ bool TrialRecorder::should_prune() {
 
 std::vector<std::string> TrialRecorder::unused_fixed_names() const {
   std::vector<std::string> names;
-  for (const auto& entry : trial_.fixed.items()) {
+  for (const auto& entry : trial_.configuration.fixed.items()) {
     if (find_setting(settings_, entry.key()) == nullptr) names.push_back(entry.key());
   }
   return names;
@@ -158,13 +148,11 @@ void TrialRecorder::stored() {
 
 std::string TrialRecorder::why_no_result() const {
   const std::string& name = options_.metric.name;
-  if (options_.is_open())
+  if (options_.metric.is_returned)
     return has_returned_ ? "the objective returned None" : "the objective exited without returning";
-  if (!names_reported_.empty())
-    return fmt::format("{} was never reported; names seen: {}", name,
-                       fmt::join(names_reported_, ", "));
+  if (const auto problem = reported_.problem()) return *problem;
   if (has_returned_) return fmt::format("the function returned None, and never reported {}", name);
-  return reader_.problem().value_or("");
+  return printed_.problem().value_or("");
 }
 
 TrialEnd TrialRecorder::end() const {
@@ -181,13 +169,13 @@ TrialEnd TrialRecorder::end() const {
     if (uses_curve || !end.attributes.contains(name)) end.attributes[name] = number_to_json(beside);
   }
 
-  const bool is_in_doubt = !reports_ && !returned_ && reader_.is_in_doubt();
+  const bool is_in_doubt = !returned_ && source_->is_in_doubt();
   if (is_pruned()) {
     end.state = TrialState::pruned;
-  } else if (options_.is_open() && !returned_) {
+  } else if (options_.metric.is_returned && !returned_) {
     end.failure = why_no_result();
   } else if (is_in_doubt) {
-    end.failure = reader_.problem().value_or("");
+    end.failure = source_->problem().value_or("");
   } else if (std::isnan(value)) {
     end.failure = reading || returned_ ? options_.metric.name + " is nan" : why_no_result();
   } else {

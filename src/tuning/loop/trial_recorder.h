@@ -2,12 +2,12 @@
 
 #include <cmath>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 
 #include "tuning/loop/trial_chooser.h"
 #include "tuning/loop/trial_curve.h"
+#include "tuning/metrics/reported_metrics.h"
 #include "tuning/study/trial_store.h"
 
 namespace inspan {
@@ -42,12 +42,12 @@ class TrialRecorder {
   const Settings& settings() const { return settings_; }
   const TrialCurve& curve() const { return curve_; }
   MetricValues metrics() const { return curve_.last() ? curve_.last()->beside : MetricValues(); }
-  const std::string& ambiguity() const { return reader_.ambiguity(); }
+  const std::string& ambiguity() const { return printed_.ambiguity(); }
   // The names of fixed values that an objective has not asked for.
   std::vector<std::string> unused_fixed_names() const;
 
   bool has_given_a_value() const {
-    return curve_.last() && !std::isnan(curve_.last()->point.value) && !reader_.is_in_doubt();
+    return curve_.last() && !std::isnan(curve_.last()->point.value) && !source_->is_in_doubt();
   }
   bool has_asked_about_pruning() const { return asks_; }
   bool must_be_stopped() const { return must_stop_; }
@@ -61,9 +61,8 @@ class TrialRecorder {
 
  private:
   void read_line(std::string_view line, bool is_end);
-  // Keeps the others as attributes.
-  std::optional<double> take_metric(const Json& metrics);
-  void add_reported(TrialCurve::Reading reading);
+  void set_attributes(const Json& values);
+  void take_reports();
   std::string why_no_result() const;
 
   const SearchOptions& options_;
@@ -72,15 +71,13 @@ class TrialRecorder {
   AssignedTrial trial_;
   Settings settings_;
   bool settings_unstored_ = false;
-  MetricReader reader_;
+  PrintedMetrics printed_;
+  ReportedMetrics reported_;
+  const MetricSource* source_ = &printed_;  // the one that the curve is from
   TrialCurve curve_;
-  StepCounter reported_steps_;
-  std::set<std::int64_t> intermediate_steps_;
-  bool reports_ = false;
   bool has_returned_ = false;
   std::optional<double> returned_;
   Json attributes_ = Json::object();
-  std::set<std::string> names_reported_;
   bool asks_ = false;
   bool must_stop_ = false;
   bool raised_pruned_ = false;

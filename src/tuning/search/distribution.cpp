@@ -110,4 +110,28 @@ std::optional<double> from_external(const Parameter& parameter, const Json& exte
   return std::nullopt;
 }
 
+std::optional<double> value_in(std::span<const Setting> settings, const Json& planned,
+                               const Parameter& parameter) {
+  if (const Setting* setting = find_setting(settings, parameter.name)) {
+    if (setting->parameter.get() == &parameter ||
+        (parameter.choices.empty() && setting->parameter->choices.empty())) {
+      return parameter.admit(setting->value);
+    }
+    return from_external(parameter, to_external(*setting->parameter, setting->value));
+  }
+  if (!planned.contains(parameter.name)) return std::nullopt;
+  return from_external(parameter, planned[parameter.name]);
+}
+
+std::optional<Point> point_in(std::span<const Setting> settings, const Json& planned,
+                              std::span<const Parameter* const> parameters) {
+  Point point;
+  for (const Parameter* parameter : parameters) {
+    const auto value = value_in(settings, planned, *parameter);
+    if (!value) return std::nullopt;
+    point.push_back(*value);
+  }
+  return point;
+}
+
 }  // namespace inspan

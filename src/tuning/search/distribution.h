@@ -27,4 +27,11 @@ Json to_external(const Parameter& parameter, double value);
 Json to_external(std::span<const Setting> settings);
 std::optional<double> from_external(const Parameter& parameter, const Json& external);
 
+// A trial's value for `parameter`, which may have another range than the trial's own. `planned` are
+// values by name for what it has not asked for yet, or null. Absent if it has none that fits.
+std::optional<double> value_in(std::span<const Setting> settings, const Json& planned,
+                               const Parameter& parameter);
+std::optional<Point> point_in(std::span<const Setting> settings, const Json& planned,
+                              std::span<const Parameter* const> parameters);
+
 }  // namespace inspan

@@ -38,12 +38,16 @@ Trials merge_pruned(const Trials& longer, Trials pruned, std::size_t marks,
 }  // namespace
 
 std::size_t History::add(const Point& point, Outcome outcome) {
+  add_foreign(point, std::move(outcome));
+  if (!is_partial_) ++tried_[point];
+  return outcomes_.size() - 1;
+}
+
+void History::add_foreign(const Point& point, Outcome outcome) {
   for (std::size_t i = 0; i < space_.size(); ++i) {
     units_[i].push_back(static_cast<float>(space_[i].to_unit(point[i])));
   }
-  if (!is_partial_) ++tried_[point];
   outcomes_.push_back(std::move(outcome));
-  return outcomes_.size() - 1;
 }
 
 void History::remove_last(const Point& point) {

@@ -41,6 +41,8 @@ class History {
 
   // Returns the trial's place, for `update`.
   std::size_t add(const Point& point, Outcome outcome);
+  // For a trial of another search: samplers learn from it, and may still try its point.
+  void add_foreign(const Point& point, Outcome outcome);
   void update(std::size_t trial, Outcome outcome) { outcomes_[trial] = std::move(outcome); }
   // Takes back the last `add`, which was of `point`.
   void remove_last(const Point& point);

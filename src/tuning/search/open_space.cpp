@@ -10,35 +10,11 @@ namespace {
 // A range that depends on another parameter's value can make a new branch in every trial.
 constexpr std::size_t most_branches = 64;
 
-std::optional<double> value_in(std::span<const Setting> settings, const Json* planned,
-                               const Parameter& parameter) {
-  if (const Setting* setting = find_setting(settings, parameter.name)) {
-    if (setting->parameter.get() == &parameter ||
-        (parameter.choices.empty() && setting->parameter->choices.empty())) {
-      return parameter.admit(setting->value);
-    }
-    return from_external(parameter, to_external(*setting->parameter, setting->value));
-  }
-  if (planned == nullptr || !planned->contains(parameter.name)) return std::nullopt;
-  return from_external(parameter, (*planned)[parameter.name]);
-}
-
-std::optional<Point> point_in(std::span<const Setting> settings, const Json* planned,
-                              std::span<const Parameter* const> parameters) {
-  Point point;
-  for (const Parameter* parameter : parameters) {
-    const auto value = value_in(settings, planned, *parameter);
-    if (!value) return std::nullopt;
-    point.push_back(*value);
-  }
-  return point;
-}
-
 }  // namespace
 
-bool OpenSpace::Branch::narrow(const FinishedTrial& trial) {
+bool OpenSpace::Branch::narrow(const SeenTrial& trial) {
   if (trial.outcome.kind != Outcome::Kind::complete ||
-      (asked && !value_in(trial.settings, nullptr, *asked))) {
+      (asked && !value_in(trial.settings, Json(), *asked))) {
     return false;
   }
   if (!shared) {
@@ -56,7 +32,7 @@ bool OpenSpace::Branch::narrow(const FinishedTrial& trial) {
   return true;
 }
 
-void OpenSpace::Branch::catch_up(std::span<const FinishedTrial> trials) {
+void OpenSpace::Branch::catch_up(std::span<const SeenTrial> trials) {
   bool has_changed = trials_read == 0;
   for (const auto& trial : trials.subspan(trials_read)) has_changed = narrow(trial) || has_changed;
   if (has_changed) {
@@ -72,19 +48,20 @@ void OpenSpace::Branch::catch_up(std::span<const FinishedTrial> trials) {
     trials_read = 0;
   }
   for (const auto& trial : trials.subspan(std::exchange(trials_read, trials.size()))) {
-    if (const auto point = point_in(trial.settings, nullptr, parameters))
+    if (const auto point = point_in(trial.settings, Json(), parameters))
       history.add(*point, trial.outcome);
   }
 }
 
-std::optional<Json> OpenSpace::Branch::propose(std::span<const UnfinishedTrial> unfinished,
-                                               Sampler sampler, Random& random) {
+std::optional<Json> OpenSpace::Branch::propose(const Unfinished& unfinished, std::size_t except,
+                                               const Sampler& sampler, Random& random) {
   std::vector<Point> added;
-  for (const auto& trial : unfinished) {
-    if (const auto point = point_in(trial.settings, trial.planned, parameters))
-      history.add(added.emplace_back(*point), *trial.outcome);
+  for (const auto& [place, trial] : unfinished) {
+    if (place == except) continue;
+    if (const auto point = point_in(trial.settings, trial.proposal, parameters))
+      history.add(added.emplace_back(*point), trial.outcome);
   }
-  const auto next = sampler(history, random);
+  const auto next = sampler.propose(history, random);
   for (; !added.empty(); added.pop_back()) history.remove_last(added.back());
   return next ? std::optional(to_external(settings_at(history.space(), *next))) : std::nullopt;
 }
@@ -107,20 +84,32 @@ OpenSpace::Branch& OpenSpace::branch_of(const Parameter* asked) const {
   return branches_.front();
 }
 
-void OpenSpace::add(Settings settings, Outcome outcome) {
-  finished_.push_back({.settings = std::move(settings), .outcome = std::move(outcome)});
+void OpenSpace::observe(std::size_t trial, const StoredParameters& stored, const Outcome& outcome) {
+  unfinished_.erase(trial);
+  if (outcome.kind == Outcome::Kind::running) {
+    unfinished_[trial] = {stored.settings, stored.proposal, outcome};
+  } else if (outcome.kind != Outcome::Kind::ignored) {
+    finished_.push_back({.settings = stored.settings, .outcome = outcome});
+  }
 }
 
-std::optional<Json> OpenSpace::propose_shared(std::span<const UnfinishedTrial> unfinished,
-                                              Sampler sampler, Random& random) const {
+std::optional<Configuration> OpenSpace::configure(std::size_t trial, const StoredParameters& stored,
+                                                  const Sampler& sampler, Random& random) const {
+  Configuration configuration{
+      .asked_before = stored.settings, .fixed = stored.fixed, .proposal = stored.proposal};
+  if (!stored.settings.empty() || !stored.proposal.empty()) return configuration;
   Branch& all = branch_of(nullptr);
-  if (all.parameters.empty()) return Json::object();
-  return all.propose(unfinished, sampler, random);
+  const auto proposal = all.parameters.empty() ? std::optional(Json::object())
+                                               : all.propose(unfinished_, trial, sampler, random);
+  // The shared parameters are all there are, and their every configuration has been tried.
+  if (!proposal && stored.fixed.empty()) return std::nullopt;
+  configuration.proposal = proposal.value_or(Json());
+  return configuration;
 }
 
-Json OpenSpace::propose_branch(const Parameter& asked, std::span<const UnfinishedTrial> unfinished,
-                               Sampler sampler, Random& random) const {
-  return branch_of(&asked).propose(unfinished, sampler, random).value_or(Json::object());
+Json OpenSpace::propose(std::size_t trial, const Parameter& asked, const Sampler& sampler,
+                        Random& random) const {
+  return branch_of(&asked).propose(unfinished_, trial, sampler, random).value_or(Json::object());
 }
 
 }  // namespace inspan

@@ -1,43 +1,32 @@
 #pragma once
 
 #include <list>
-#include <optional>
+#include <map>
 #include <span>
 #include <vector>
 
-#include "base/json.h"
-#include "tuning/search/sampler.h"
+#include "tuning/search/search_space.h"
 
 namespace inspan {
 
-struct UnfinishedTrial {
-  std::span<const Setting> settings;
-  const Json* planned = nullptr;  // what it will get for the parameters that it has yet to ask for
-  const Outcome* outcome = nullptr;
-};
-
-// Sampling for an objective that names its parameters only as it runs, and perhaps other ones each
-// time. Proposals are values by name. They depend only on the trials and the arguments.
-class OpenSpace {
+// The space of an objective that names its parameters only as it runs, and perhaps other ones each
+// time. A trial starts with a proposal for the parameters that all complete trials have in common.
+// A parameter that only some trials have is sampled when it is asked for, from those trials alone.
+class OpenSpace final : public SearchSpace {
  public:
-  // A trial that has finished.
-  void add(Settings settings, Outcome outcome);
-
-  // For the parameters that all complete trials have in common, so none at first. Absent if those
-  // are all there are, and their every configuration has been tried.
-  std::optional<Json> propose_shared(std::span<const UnfinishedTrial> unfinished, Sampler sampler,
-                                     Random& random) const;
-
-  // For a parameter that only some trials have, and for those that always come with it. It learns
-  // from those trials alone.
-  Json propose_branch(const Parameter& asked, std::span<const UnfinishedTrial> unfinished,
-                      Sampler sampler, Random& random) const;
+  void observe(std::size_t trial, const StoredParameters& stored, const Outcome& outcome) override;
+  std::optional<Configuration> configure(std::size_t trial, const StoredParameters& stored,
+                                         const Sampler& sampler, Random& random) const override;
+  Json propose(std::size_t trial, const Parameter& asked, const Sampler& sampler,
+               Random& random) const override;
 
  private:
-  struct FinishedTrial {
+  struct SeenTrial {
     Settings settings;
+    Json proposal;
     Outcome outcome;
   };
+  using Unfinished = std::map<std::size_t, SeenTrial>;
 
   // The finished trials as seen from one branch, or from all. Each is read into it only once, and
   // again only when the branch turns out to have fewer parameters.
@@ -51,15 +40,16 @@ class OpenSpace {
     std::size_t trials_read = 0;
 
     // Returns whether the trial changed `shared` or `is_partial`.
-    bool narrow(const FinishedTrial& trial);
-    void catch_up(std::span<const FinishedTrial> trials);
-    std::optional<Json> propose(std::span<const UnfinishedTrial> unfinished, Sampler sampler,
-                                Random& random);
+    bool narrow(const SeenTrial& trial);
+    void catch_up(std::span<const SeenTrial> trials);
+    std::optional<Json> propose(const Unfinished& unfinished, std::size_t except,
+                                const Sampler& sampler, Random& random);
   };
 
   Branch& branch_of(const Parameter* asked) const;
 
-  std::vector<FinishedTrial> finished_;
+  std::vector<SeenTrial> finished_;
+  Unfinished unfinished_;
   mutable std::list<Branch> branches_;  // the last used first
 };
 

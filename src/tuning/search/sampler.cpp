@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "tuning/search/distribution.h"
 
 namespace inspan {
 namespace {
@@ -32,17 +33,29 @@ std::optional<Point> sample_auto(const History& history, Random& random) {
   return sample_gp(history, random);
 }
 
+std::optional<Point> Sampler::propose(const History& history, Random& random) const {
+  if (earlier.empty()) return method(history, random);
+  std::vector<const Parameter*> parameters;
+  for (const Parameter& parameter : history.space()) parameters.push_back(&parameter);
+  History widened = history;
+  for (const auto& [settings, outcome] : earlier) {
+    if (const auto point = point_in(settings, Json(), parameters))
+      widened.add_foreign(*point, outcome);
+  }
+  return method(widened, random);
+}
+
 Sampler choose_sampler(std::string_view name, const Space& space) {
-  if (name == "auto") return sample_auto;
-  if (name == "gp") return sample_gp;
-  if (name == "tpe") return sample_tpe;
-  if (name == "random") return sample_random;
+  if (name == "auto") return {sample_auto};
+  if (name == "gp") return {sample_gp};
+  if (name == "tpe") return {sample_tpe};
+  if (name == "random") return {sample_random};
   if (name != "grid") {
     throw UsageError("--sampler must be auto, gp, tpe, random or grid (got \"{}\"){}", name,
                      suggestion(name, "auto gp tpe random grid"));
   }
   require_grid(space);
-  return sample_grid;
+  return {sample_grid};
 }
 
 }  // namespace inspan

@@ -8,9 +8,25 @@
 
 namespace inspan {
 
-// Proposes a point that has not been tried, or nothing when the space is exhausted.
-using Sampler = std::optional<Point> (*)(const History& history, Random& random);
+// A result from outside the study, such as one of an earlier search.
+struct Observation {
+  Settings settings;
+  Outcome outcome;
+};
 
+// How a search chooses its next configuration. It is a plain value with no state of its own.
+struct Sampler {
+  using Method = std::optional<Point> (*)(const History& history, Random& random);
+
+  Method method = nullptr;
+  // It learns from those that lie in the space, as from the study's own trials.
+  std::vector<Observation> earlier;
+
+  // A point that has not been tried, or nothing when the space is exhausted.
+  std::optional<Point> propose(const History& history, Random& random) const;
+};
+
+// The methods, one a file.
 std::optional<Point> sample_random(const History& history, Random& random);
 std::optional<Point> sample_grid(const History& history, Random& random);
 std::optional<Point> sample_tpe(const History& history, Random& random);

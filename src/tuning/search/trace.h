@@ -6,9 +6,9 @@
 
 namespace inspan {
 
-// A trial's learning curve as pruners and samplers compare it: by the count of its reports, since
-// steps mean different things at different batch sizes. It keeps each of the first 64 losses and
-// then means over ever longer stretches, so a million reports take about 220 numbers.
+// A trial's learning curve as schedulers and samplers compare it: by the count of its reports,
+// since steps mean different things at different batch sizes. It keeps each of the first 64 losses
+// and then means over ever longer stretches, so a million reports take about 220 numbers.
 class Trace {
  public:
   // With `keeps_best`, each loss is replaced by the lowest so far.

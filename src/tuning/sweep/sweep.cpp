@@ -95,27 +95,27 @@ void read_metric(const YamlFile& file, const YamlNode& metric, Sweep& sweep) {
   if (const YamlNode* target = metric.find("target")) sweep.target = file.number(*target);
 }
 
-Pruner read_pruner(const YamlFile& file, const YamlNode& node) {
+Scheduler read_scheduler(const YamlFile& file, const YamlNode& node) {
   file.require_keys(node, "type min_iter max_iter s eta strict");
   if (const YamlNode* type = node.find("type")) file.word(*type, "hyperband");
-  Pruner pruner{.kind = Pruner::Kind::asha};
+  Scheduler scheduler{.kind = Scheduler::Kind::asha};
   if (const YamlNode* eta = node.find("eta")) {
-    pruner.reduction = file.number(*eta);
-    if (pruner.reduction < 1.1)
-      file.fail(*eta,
-                fmt::format("\"eta\" must be 1.1 or more (got {}); 3 is usual", pruner.reduction));
+    scheduler.reduction = file.number(*eta);
+    if (scheduler.reduction < 1.1)
+      file.fail(*eta, fmt::format("\"eta\" must be 1.1 or more (got {}); 3 is usual",
+                                  scheduler.reduction));
   }
   if (const YamlNode* least = node.find("min_iter")) {
-    pruner.first_rung = file.count(*least);
+    scheduler.first_rung = file.count(*least);
   } else if (const YamlNode* most = node.find("max_iter")) {
     const YamlNode* brackets = node.find("s");
     if (brackets == nullptr)
       file.fail(*most, R"("max_iter" needs "s", the number of brackets; or use "min_iter")");
-    const double rung =
-        static_cast<double>(file.count(*most)) / std::pow(pruner.reduction, file.count(*brackets));
-    pruner.first_rung = static_cast<std::size_t>(std::max(rung, 1.0));
+    const double rung = static_cast<double>(file.count(*most)) /
+                        std::pow(scheduler.reduction, file.count(*brackets));
+    scheduler.first_rung = static_cast<std::size_t>(std::max(rung, 1.0));
   }
-  return pruner;
+  return scheduler;
 }
 
 void require_grid(const YamlFile& file, const Sweep& sweep) {
@@ -161,7 +161,8 @@ Sweep read_sweep(const Path& path, const Environment& environment, const Notify&
     sweep.sampler = replace_all(file.word(*method, "bayes random grid"), "bayes", "auto");
   if (sweep.sampler == "grid") require_grid(file, sweep);
   if (const YamlNode* metric = given("metric")) read_metric(file, *metric, sweep);
-  if (const YamlNode* early = given("early_terminate")) sweep.pruner = read_pruner(file, *early);
+  if (const YamlNode* early = given("early_terminate"))
+    sweep.scheduler = read_scheduler(file, *early);
   if (const YamlNode* cap = given("run_cap")) sweep.run_cap = file.count(*cap);
   return sweep;
 }

@@ -9,7 +9,7 @@
 #include "machine/os/environment.h"
 #include "machine/os/fd.h"
 #include "tuning/search/declaration.h"
-#include "tuning/search/pruner.h"
+#include "tuning/search/scheduler.h"
 
 namespace inspan {
 
@@ -22,7 +22,7 @@ struct Sweep {
   std::optional<std::string> metric;
   bool maximizes = false;
   std::optional<double> target;
-  Pruner pruner;
+  Scheduler scheduler;
   std::optional<std::size_t> run_cap;
 };
 

@@ -11,7 +11,7 @@ namespace inspan {
 namespace {
 
 std::string command_for_best(const SearchOptions& options, const SearchResult& result) {
-  if (!result.best || (!result.best->point && !options.is_open())) return "";
+  if (!result.best || !result.best->point) return "";
   const Trial& best = *result.best;
   if (std::error_code ignored; options.command.uses_trial_folder()) {
     std::filesystem::create_directories(rerun_folder(result.study, best.number), ignored);

@@ -157,8 +157,8 @@ void plan_method(const TuneFlags& flags, const Sweep& sweep, SearchOptions& opti
   if (sampler == "grid" && space.empty())
     throw UsageError("--sampler grid needs the whole space beforehand; declare it with --param");
   options.sampler = choose_sampler(sampler, space);
-  options.pruner = sweep.pruner;
-  if (flags.prune) options.pruner.kind = parse_pruner(*flags.prune);
+  options.scheduler = sweep.scheduler;
+  if (flags.prune) options.scheduler.kind = parse_scheduler(*flags.prune);
   options.seed = seed_of(flags);
   for (const auto& text : flags.tries) options.tries.push_back(read_try(text, space));
 
@@ -194,6 +194,7 @@ SearchOptions to_search_options(const TuneFlags& flags, std::vector<std::string>
       .command = sweep.command,
       .scripts = fingerprint_scripts(sweep.command),
       .launch = placement_id(process_variable)};
+  options.metric.is_returned = options.command.space().empty();
   plan_method(flags, sweep, options);
   options.per_device = flags.per_device;
   options.warm = flags.warm;

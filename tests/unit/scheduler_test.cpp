@@ -1,4 +1,4 @@
-#include "tuning/search/pruner.h"
+#include "tuning/search/scheduler.h"
 
 #include <cmath>
 
@@ -17,21 +17,21 @@ Outcome flat(Outcome::Kind kind, double loss, int reports) {
 }
 
 // The reports at which a trial with this loss would be pruned.
-std::vector<int> verdicts(const Pruner& pruner, double loss, const std::vector<Outcome>& others,
-                          int length = 27) {
+std::vector<int> verdicts(const Scheduler& scheduler, double loss,
+                          const std::vector<Outcome>& others, int length = 27) {
   std::vector<const Outcome*> pointers;
   for (const auto& other : others) pointers.push_back(&other);
   std::vector<int> reports;
   Trace trace;
   for (int report = 1; report <= length; ++report) {
     trace.add(loss);
-    if (pruner.should_prune(trace, pointers)) reports.push_back(report);
+    if (scheduler.decide(trace, pointers) == Decision::stop) reports.push_back(report);
   }
   return reports;
 }
 
 TEST(Asha, LetsAThirdPassTheFirstRungAndAFifthTheOthers) {
-  const Pruner asha{.kind = Pruner::Kind::asha};
+  const Scheduler asha{.kind = Scheduler::Kind::asha};
   std::vector<Outcome> others;
   for (int loss = 1; loss <= 5; ++loss) others.push_back(flat(complete, loss, 27));
   EXPECT_THAT(verdicts(asha, 2.5, others), ElementsAre(1, 3, 9));
@@ -42,20 +42,29 @@ TEST(Asha, LetsAThirdPassTheFirstRungAndAFifthTheOthers) {
 
 TEST(Asha, WaitsToLearnHowLongATrialIsUnlessItIsTold) {
   const std::vector others{flat(running, 1, 20)};
-  EXPECT_THAT(verdicts({.kind = Pruner::Kind::asha}, 2, others), IsEmpty());
-  EXPECT_THAT(verdicts({.kind = Pruner::Kind::asha, .reduction = 2, .first_rung = 4}, 2, others),
+  EXPECT_THAT(verdicts({.kind = Scheduler::Kind::asha}, 2, others), IsEmpty());
+  EXPECT_THAT(verdicts({.kind = Scheduler::Kind::asha, .reduction = 2, .first_rung = 4}, 2, others),
               ElementsAre(4, 8, 16));
 }
 
 TEST(Asha, DoesNotJudgeALongCurveByItsFirstReports) {
   const auto reports =
-      verdicts({.kind = Pruner::Kind::asha}, 2, {flat(complete, 1, 27'000)}, 27'000);
+      verdicts({.kind = Scheduler::Kind::asha}, 2, {flat(complete, 1, 27'000)}, 27'000);
   ASSERT_EQ(reports.size(), 3);
   EXPECT_NEAR(reports.front(), 1000, 70);
 }
 
+TEST(Asha, PausesInPlaceOfStoppingWhereTrialsCanResume) {
+  const Scheduler asha{.kind = Scheduler::Kind::asha, .can_resume = true};
+  const Outcome best = flat(complete, 1, 27);
+  const std::array others{&best};
+  EXPECT_EQ(asha.decide(flat(running, 2, 3).trace, others), Decision::pause);
+  EXPECT_EQ(asha.decide(flat(running, 2, 4).trace, others), Decision::proceed);
+  EXPECT_EQ(asha.decide(flat(running, 0, 3).trace, others), Decision::proceed);
+}
+
 TEST(Median, ComparesWithCompleteTrialsAndSparesTheLastReport) {
-  const Pruner median{.kind = Pruner::Kind::median};
+  const Scheduler median{.kind = Scheduler::Kind::median};
   std::vector others{flat(complete, 1, 3), flat(complete, 2, 3), flat(pruned, 0, 3)};
   EXPECT_THAT(verdicts(median, 9, others, 3), IsEmpty());
   others.push_back(flat(complete, 3, 3));
@@ -78,8 +87,9 @@ TEST(History, APrunedTrialOutranksALongerOneThatWasBehindIt) {
 
 TEST(TrialCurve, JudgesAStepOnlyByItsLastValue) {
   std::vector<float> judged;
-  TrialCurve curve(
-      {}, [&](const Trace& trace) { return judged.emplace_back(trace.marks().back()) > 100; });
+  TrialCurve curve({}, [&](const Trace& trace) {
+    return judged.emplace_back(trace.marks().back()) > 100 ? Decision::stop : Decision::proceed;
+  });
   StepPattern pattern = StepPattern::unknown;
   for (const CurvePoint point : {CurvePoint{0, 900}, {0, 5}, {1, 800}, {1, 4}, {2, 700}})
     curve.add({point}, pattern);
@@ -89,11 +99,11 @@ TEST(TrialCurve, JudgesAStepOnlyByItsLastValue) {
 
 TEST(TrialCurve, ItsBestSurvivesALaterNan) {
   TrialCurve curve({.objectives = {{.direction = Direction::maximize}}, .keeps_best = true},
-                   [](const Trace&) { return false; });
+                   [](const Trace&) { return Decision::proceed; });
   StepPattern pattern = StepPattern::once;
   for (const CurvePoint point : {CurvePoint{0, NAN}, {1, 3}, {2, 2}, {3, NAN}})
     curve.add({point}, pattern);
-  EXPECT_EQ(curve.result().value_or(TrialCurve::Reading()).point.step, 1);
+  EXPECT_EQ(curve.result().value_or(MetricReading()).point.step, 1);
 }
 
 }  // namespace

@@ -8,34 +8,35 @@
 
 #include "tuning/metrics/line_scanner.h"
 #include "tuning/metrics/metric_regex.h"
+#include "tuning/metrics/metric_source.h"
 #include "tuning/metrics/step_counter.h"
-#include "tuning/study/trial.h"
 
 namespace inspan {
 
 struct MetricSpec {
   std::string name;
   std::optional<MetricRegex> regex;
+  // A trial's result is what its function returns, and what it prints is not read.
+  bool is_returned = false;
 };
 
 // Follows one metric through a trial's output, which may arrive in any pieces.
-class MetricReader {
+class PrintedMetrics final : public MetricSource {
  public:
-  explicit MetricReader(MetricSpec spec);
+  explicit PrintedMetrics(MetricSpec spec);
 
   void feed(std::string_view bytes);
   // At the end of the output, for a last line that has no end.
   void finish() { end_line(); }
 
-  // The points since the last call. A later one replaces an earlier one of the same step.
-  std::vector<CurvePoint> take_curve() { return std::exchange(curve_, {}); }
+  std::vector<MetricReading> take_readings() override;
   const std::optional<CurvePoint>& last() const { return last_; }
   // The last values of those printed on the metric's lines.
   const MetricValues& others() const { return others_; }
 
   // Why `last()` cannot be the trial's result, or nothing if it can.
-  std::optional<std::string> problem() const;
-  bool is_in_doubt() const { return ends_in_doubt_ || !clash_.empty(); }
+  std::optional<std::string> problem() const override;
+  bool is_in_doubt() const override { return ends_in_doubt_ || !clash_.empty(); }
   // The last line that was skipped as ambiguous, and why. Empty if none was.
   const std::string& ambiguity() const { return ambiguity_; }
 

@@ -1,4 +1,4 @@
-#include "tuning/metrics/metric_reader.h"
+#include "tuning/metrics/printed_metrics.h"
 
 #include <algorithm>
 #include <cmath>
@@ -56,10 +56,10 @@ std::string long_name(const Field& field) {
 
 }  // namespace
 
-MetricReader::MetricReader(MetricSpec spec)
+PrintedMetrics::PrintedMetrics(MetricSpec spec)
     : spec_(std::move(spec)), name_(normalise_name(spec_.name)) {}
 
-void MetricReader::feed(std::string_view bytes) {
+void PrintedMetrics::feed(std::string_view bytes) {
   for (;;) {
     // Keras redraws with backspaces.
     const auto end = bytes.find_first_of("\n\r\b");
@@ -72,7 +72,13 @@ void MetricReader::feed(std::string_view bytes) {
   }
 }
 
-void MetricReader::end_line() {
+std::vector<MetricReading> PrintedMetrics::take_readings() {
+  std::vector<MetricReading> readings;
+  for (const CurvePoint& point : std::exchange(curve_, {})) readings.push_back({point, others_});
+  return readings;
+}
+
+void PrintedMetrics::end_line() {
   const std::string line = strip_escapes(line_);
   line_.clear();
   // Python shows the source line under a warning and under each frame of a traceback.
@@ -86,7 +92,7 @@ void MetricReader::end_line() {
   read_by_name(line, scan_line(line));
 }
 
-bool MetricReader::is_mention(const Field& field, std::string_view line) const {
+bool PrintedMetrics::is_mention(const Field& field, std::string_view line) const {
   if (!field.answers_to(name_)) return false;
   if (!looks_like_prose(field)) return true;
   const bool is_habit = last_field_ && last_field_->separator == ' ';
@@ -94,7 +100,7 @@ bool MetricReader::is_mention(const Field& field, std::string_view line) const {
   return field.number.doubt.empty() && (is_habit || ends_line);
 }
 
-void MetricReader::read_by_name(std::string_view line, std::span<const Field> fields) {
+void PrintedMetrics::read_by_name(std::string_view line, std::span<const Field> fields) {
   std::vector<const Field*> mentions;
   for (const auto& field : fields) {
     if (is_mention(field, line)) mentions.push_back(&field);
@@ -136,7 +142,7 @@ void MetricReader::read_by_name(std::string_view line, std::span<const Field> fi
   record_others(fields, field.separator == ' ');
 }
 
-void MetricReader::read_by_regex(const MetricRegex& regex, std::string_view line) {
+void PrintedMetrics::read_by_regex(const MetricRegex& regex, std::string_view line) {
   const auto match = regex.find(line);
   if (!match) return;
   const auto number = read_printed_number(trim(match->value));
@@ -148,17 +154,17 @@ void MetricReader::read_by_regex(const MetricRegex& regex, std::string_view line
   record_others(fields, false);
 }
 
-void MetricReader::skip(std::string_view line, std::string_view why) {
+void PrintedMetrics::skip(std::string_view line, std::string_view why) {
   ambiguity_ = fmt::format("{} is ambiguous: it {} in \"{}\"", spec_.name, why,
                            shorten(printable(trim(line)), 200));
 }
 
-void MetricReader::doubt(std::string_view line, std::string_view why) {
+void PrintedMetrics::doubt(std::string_view line, std::string_view why) {
   skip(line, why);
   ends_in_doubt_ = true;
 }
 
-void MetricReader::record(double value, const Position& position) {
+void PrintedMetrics::record(double value, const Position& position) {
   ends_in_doubt_ = false;
   // A progress bar repeats its last value with each redraw.
   if (redrawn_ && last_ && is_same(last_->value, value)) return;
@@ -167,7 +173,7 @@ void MetricReader::record(double value, const Position& position) {
   curve_.push_back(*last_);
 }
 
-void MetricReader::record_others(std::span<const Field> fields, bool spaced) {
+void PrintedMetrics::record_others(std::span<const Field> fields, bool spaced) {
   for (const auto& field : fields) {
     if (field.answers_to(name_) && held_out_section(field).empty()) continue;
     if (is_step(field) || is_epoch(field) || !field.number.doubt.empty() ||
@@ -184,7 +190,7 @@ void MetricReader::record_others(std::span<const Field> fields, bool spaced) {
   }
 }
 
-std::optional<std::string> MetricReader::problem() const {
+std::optional<std::string> PrintedMetrics::problem() const {
   if (!clash_.empty()) return clash_ + "; name one of them, or use --metric-regex";
   if (ends_in_doubt_) return ambiguity_ + "; pick the value with --metric-regex";
   if (last_) {

@@ -1,0 +1,61 @@
+#include "tuning/search/declared_space.h"
+
+#include <algorithm>
+#include <set>
+
+#include "tuning/search/distribution.h"
+
+namespace inspan {
+
+void DeclaredSpace::observe(std::size_t trial, const StoredParameters& stored,
+                            const Outcome& outcome) {
+  if (const auto place = places_.find(trial); place != places_.end()) {
+    history_.update(place->second, outcome);
+  } else if (stored.point) {
+    places_[trial] = history_.add(points_.emplace_back(*stored.point), outcome);
+  }
+}
+
+std::optional<Configuration> DeclaredSpace::configure(std::size_t /*trial*/,
+                                                      const StoredParameters& stored,
+                                                      const Sampler& sampler,
+                                                      Random& random) const {
+  if (stored.point) return Configuration{.given = stored.settings, .fixed = stored.fixed};
+  const Space& space = history_.space();
+  const Json& fixed = stored.fixed;
+  auto point = sampler.propose(history_, random);
+  if (!point) point = left_out_point();
+  if (!point) return std::nullopt;
+  for (std::size_t i = 0; i < space.size(); ++i) {
+    if (!fixed.contains(space[i].name)) continue;
+    const auto value = from_external(space[i], fixed[space[i].name]);
+    if (!value) return std::nullopt;
+    (*point)[i] = *value;
+  }
+  // The fixed values may have made it one that has been tried.
+  for (int attempt = 0; attempt < 100 && !fixed.empty() && history_.has_tried(*point); ++attempt) {
+    for (std::size_t i = 0; i < space.size(); ++i) {
+      if (!fixed.contains(space[i].name)) (*point)[i] = space[i].from_unit(random.uniform());
+    }
+  }
+  return Configuration{.given = settings_at(space, *point), .fixed = fixed};
+}
+
+// Nothing is known about a parameter that was not declared.
+Json DeclaredSpace::propose(std::size_t /*trial*/, const Parameter& asked,
+                            const Sampler& /*sampler*/, Random& random) const {
+  return {{asked.name, to_external(asked, asked.from_unit(random.uniform()))}};
+}
+
+// A configuration that was left out failed along with everything else, so it has not had its turn.
+std::optional<Point> DeclaredSpace::left_out_point() const {
+  std::set<Point> counted;
+  for (std::size_t i = 0; i < points_.size(); ++i) {
+    if (history_.outcomes()[i].kind != Outcome::Kind::ignored) counted.insert(points_[i]);
+  }
+  const auto found =
+      std::ranges::find_if(points_, [&](const Point& point) { return !counted.contains(point); });
+  return found != points_.end() ? std::optional(*found) : std::nullopt;
+}
+
+}  // namespace inspan
