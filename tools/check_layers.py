@@ -1,30 +1,68 @@
-"""Check that each folder of a half includes only itself and the folders listed before it."""
+"""Check the rules of the tree that docs/architecture.md describes.
+
+A folder includes only itself and those listed before it in its half's CMakeLists.txt. The pure
+folders do no I/O. No name is declared by both halves.
+"""
 
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+PURE = ("jobs/diagnose", "tuning/search")
+# What a pure folder may include beside itself: plain data, and functions of it.
+PLAIN = re.compile(
+    r"base/(error|json|numbers|terminal_text|text|units)\.h|machine/device/device\.h"
+    r"|machine/os/wait\.h"
+)
+IMPURE = re.compile(
+    r"#include <(c?stdio|csignal|fcntl|filesystem|[fi]o?stream|poll|thread|unistd|sys/(?!types))"
+    r"|::now\(|getenv\(|random_device|fmt::print"
+)
+DECLARED = re.compile(
+    r"^(?:class|struct|enum class|using) (\w+)|^\w[\w:<>, *&]* (\w+)\(", re.MULTILINE
+)
 
 
-def faults_in(half: Path) -> list[str]:
-    listed = re.findall(r"^add_layer\((\w+)", (half / "CMakeLists.txt").read_text(), re.MULTILINE)
+def layers_of(half: Path) -> list[str]:
+    return re.findall(r"^add_\w*layer\(([\w/]+)", (half / "CMakeLists.txt").read_text(), re.M)
+
+
+def order_faults(half: Path) -> Iterator[str]:
     # The training library's public headers are open to all of it.
-    layers = ["inspan", *listed]
+    layers = ["inspan", *layers_of(half)]
+    # recipes/ holds only main.cpp, which comes after the folders in it.
+    layers.sort(key=lambda layer: layer == "recipes")
+    for file in sorted([*half.rglob("*.h"), *half.rglob("*.cpp")]):
+        folder = file.parent.relative_to(half).as_posix().removeprefix("include/")
+        if folder not in layers:
+            yield f"{file}: {folder}/ is not listed in {half.name}/CMakeLists.txt"
+            continue
+        text = file.read_text()
+        for header in re.findall(r'^#include "(.+/.+)"', text, re.MULTILINE):
+            included = header.rpartition("/")[0]
+            if included not in layers[: layers.index(folder) + 1]:
+                yield f"{file}: {folder}/ may not include {included}/"
+            elif folder in PURE and included != folder and not PLAIN.fullmatch(header):
+                yield f"{file}: {folder}/ does no I/O, so it may not include {header}"
+        if folder in PURE and (found := IMPURE.search(text)):
+            yield f"{file}: {folder}/ does no I/O and reads no clock, but has {found[0]}"
+
+
+def names_in(half: Path) -> set[str]:
+    found = (DECLARED.findall(file.read_text()) for file in half.rglob("*.h"))
+    return {kind or function for names in found for kind, function in names}
+
+
+def faults_in(root: Path) -> list[str]:
+    src, training = root / "src", root / "training"
+    twice = sorted(names_in(src) & names_in(training))
     return [
-        f"{file}: {file.parent.name}/ may not include {included}/"
-        for file in sorted([*half.glob("*/*.h"), *half.glob("*/*.cpp")])
-        for included in re.findall(r'^#include "(\w+)/', file.read_text(), re.MULTILINE)
-        if included not in layers[: layers.index(file.parent.name) + 1]
+        *order_faults(src),
+        *order_faults(training),
+        *(f"{name} is declared in both src/ and training/" for name in twice),
     ]
 
 
-def main() -> int:
-    faults = faults_in(ROOT / "src") + faults_in(ROOT / "training")
-    for fault in faults:
-        print(fault, file=sys.stderr)
-    return 1 if faults else 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit("\n".join(faults_in(Path(__file__).parents[1])) or None)

@@ -45,7 +45,7 @@ int usable_gpus(const WorldOptions& options) {
   throw Error("this job has leased GPU {}, but {}, or pass --cpu to inspan", leased, cause);
 }
 
-int usable_cores() {
+int count_allowed_cores() {
   cpu_set_t cores{};
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
@@ -79,7 +79,7 @@ void settle_on(c10::Device device, int sharers, const WorldOptions& options) {
   }
   if (options.cache_memory) keep_freed_memory();
   if (sharers > 1 && process_variable("OMP_NUM_THREADS").empty())
-    at::set_num_threads(std::clamp(usable_cores() / sharers, 1, at::get_num_threads()));
+    at::set_num_threads(std::clamp(count_allowed_cores() / sharers, 1, at::get_num_threads()));
 }
 
 }  // namespace inspan

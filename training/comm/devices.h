@@ -11,7 +11,7 @@ namespace inspan {
 int usable_gpus(const WorldOptions& options);
 
 // The cores that this process may run on.
-int usable_cores();
+int count_allowed_cores();
 
 // Keeps this thread's tensor operations, such as the copy into pinned memory, from starting a team
 // of OpenMP threads. Other threads keep theirs.

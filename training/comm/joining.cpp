@@ -121,7 +121,8 @@ World World::from_environment(const WorldOptions& options) {
   const int gpus = usable_gpus(options);
   const c10::Device device = gpus > 0 ? gpu_for(launch, gpus) : c10::Device(c10::kCPU);
   // A rank that its launcher has bound to some cores has those to itself.
-  const bool is_bound = usable_cores() < sysconf(_SC_NPROCESSORS_ONLN) && launch.may_have_mpi;
+  const bool is_bound =
+      count_allowed_cores() < sysconf(_SC_NPROCESSORS_ONLN) && launch.may_have_mpi;
   settle_on(device, is_bound ? 1 : launch.local_size, options);
 
   const auto group = std::make_shared<Group>(launch.rank, launch.size, device);

@@ -3,10 +3,10 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/messages.h"
 #include "comm/bytes.h"
 #include "comm/libtorch_version.h"
 #include "inspan/memory.h"
-#include "recipes/common/messages.h"
 #include "recipes/images/images.h"
 #include "recipes/squad/squad.h"
 

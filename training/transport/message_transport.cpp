@@ -67,7 +67,7 @@ void MessageTransport::reduce_shares(const Shares& share, std::byte* out, Reduce
     post_send({share(peer), peer}, Channel::collective);
   }
   finish(action);
-  combine(sources, out, nullptr, own.count, own.type, op);
+  combine_elements(sources, out, nullptr, own.count, own.type, op);
 }
 
 void MessageTransport::spread_shares(const Shares& share, std::string_view action) {

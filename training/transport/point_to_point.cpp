@@ -61,7 +61,8 @@ class Transfer {
   void check_label() const {
     if (label_.count == call_.count && label_.type == call_.type) return;
     group_.fail(fmt::format("rank {} called {}, but rank {} called {}", group_.name(message_.peer),
-                            describe(label_), group_.name(group_.rank()), describe(call_)));
+                            describe_call(label_), group_.name(group_.rank()),
+                            describe_call(call_)));
   }
 
   SegmentGroup& group_;

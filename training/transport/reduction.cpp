@@ -113,8 +113,8 @@ std::string_view name_of(Reduce op) {
   return names.at(static_cast<std::size_t>(op));
 }
 
-void combine(std::span<const std::byte* const> sources, std::byte* out, std::byte* copy,
-             std::size_t count, Element type, Reduce op) {
+void combine_elements(std::span<const std::byte* const> sources, std::byte* out, std::byte* copy,
+                      std::size_t count, Element type, Reduce op) {
   if (sources.size() == 1) {
     for (std::byte* target : {out, copy}) {
       if (target != nullptr) std::memmove(target, sources[0], count * size_of(type));

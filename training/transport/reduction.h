@@ -28,7 +28,7 @@ std::string_view name_of(Reduce op);
 // Combines `count` elements of two or more `sources`, in their order, so that the result does not
 // depend on who computes it. 16-bit numbers are combined as float32 and rounded once. The result
 // goes to `out`, and to `copy` unless that is null. Either may be one of the sources.
-void combine(std::span<const std::byte* const> sources, std::byte* out, std::byte* copy,
-             std::size_t count, Element type, Reduce op);
+void combine_elements(std::span<const std::byte* const> sources, std::byte* out, std::byte* copy,
+                      std::size_t count, Element type, Reduce op);
 
 }  // namespace inspan

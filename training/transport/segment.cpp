@@ -32,7 +32,7 @@ struct flock sign_of_life(int rank) {
 
 }  // namespace
 
-std::string describe(const Call& call) {
+std::string describe_call(const Call& call) {
   const std::string data = fmt::format("{} {}", call.count, name_of(call.type));
   switch (call.kind) {
     case Call::Kind::all_reduce:

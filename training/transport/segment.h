@@ -35,7 +35,7 @@ struct Call {
 };
 
 // "all_reduce (sum) of 12 float32".
-std::string describe(const Call& call);
+std::string describe_call(const Call& call);
 
 // The memory that the ranks of one group share. It has no name in any file system, so it ends with
 // the last of them. Everything in it starts as zeros, and takes memory only once it is touched.

@@ -88,12 +88,12 @@ void SegmentGroup::wait_asleep(Segment::Wakeup& wakeup, const Call& call,
     if (gone && is_late(*gone)) {
       fail(fmt::format("lost a peer: rank {} {} while rank {} waited for it in {}", name(*gone),
                        segment_->slot_of(*gone).has_left ? "left" : "died", name(rank_),
-                       describe(call)));
+                       describe_call(call)));
     }
     if (waited > timeout_) {
       fail(fmt::format("rank {} waited {} for rank{} {} in {}", name(rank_),
                        format_duration(timeout_), late.size() == 1 ? "" : "s",
-                       fmt::join(late, ", "), describe(call)));
+                       fmt::join(late, ", "), describe_call(call)));
     }
   }
 }
@@ -118,8 +118,8 @@ void SegmentGroup::meet(const Call& call) {
   const Call& first = segment_->slot_of(0).calls[parity];
   for (int peer = 1; peer < size(); ++peer) {
     if (const Call& other = segment_->slot_of(peer).calls[parity]; other != first) {
-      fail(fmt::format("rank {} called {}, but rank {} called {}", name(peer), describe(other),
-                       name(0), describe(first)));
+      fail(fmt::format("rank {} called {}, but rank {} called {}", name(peer), describe_call(other),
+                       name(0), describe_call(first)));
     }
   }
   if (meetings_ == 1) count_cores();

@@ -90,7 +90,8 @@ class SharedMemory final : public Transport {
         sources_[peer] = peer == rank ? input : slot(peer, turn) + (rank * portion());
       }
       group_.meet(call);
-      combine(sources_, part.data + start, nullptr, bytes / size_of(part.type), part.type, op);
+      combine_elements(sources_, part.data + start, nullptr, bytes / size_of(part.type), part.type,
+                       op);
     });
   }
 
@@ -125,7 +126,7 @@ class SharedMemory final : public Transport {
     group_.meet(call);
     for (int peer = 0; peer < group_.size(); ++peer)
       sources_[peer] = peer == group_.rank() ? data.data : slot(peer, turn);
-    combine(sources_, data.data, nullptr, data.count, call.type, call.op);
+    combine_elements(sources_, data.data, nullptr, data.count, call.type, call.op);
   }
 
   // Each rank reduces one share, and leaves the result in place of the next rank's input. Those
@@ -146,8 +147,8 @@ class SharedMemory final : public Transport {
       sources_[peer] = (peer == rank ? data : slot(peer, turn)) + start_of(rank);
     }
     group_.meet(call);
-    combine(sources_, data + start_of(rank), result_of(rank), bytes_of(rank) / size_of(call.type),
-            call.type, call.op);
+    combine_elements(sources_, data + start_of(rank), result_of(rank),
+                     bytes_of(rank) / size_of(call.type), call.type, call.op);
     group_.meet(call);
     for (int peer = 0; peer < size; ++peer) {
       if (peer != rank) copy_bytes(data + start_of(peer), result_of(peer), bytes_of(peer));

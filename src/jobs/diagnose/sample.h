@@ -78,7 +78,4 @@ struct Sample {
   std::string gpu_problem;  // why `gpus` may be incomplete
 };
 
-// Adds those of a machine's GPUs that concern the sample's processes.
-void add_gpus(Sample& sample, std::vector<GpuReading> all);
-
 }  // namespace inspan

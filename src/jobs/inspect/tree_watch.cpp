@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "jobs/diagnose/probe/gpu_matching.h"
 #include "jobs/inspect/subject.h"
 
 namespace inspan {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "jobs/diagnose/probe/gpu_matching.h"
 #include "jobs/diagnose/probe/probe.h"
 #include "jobs/diagnose/stall.h"
 #include "jobs/diagnose/timeline.h"

@@ -4,12 +4,10 @@
 #include <string>
 #include <string_view>
 
-#include "base/file.h"
-
 namespace inspan {
 
 struct PythonFunction {
-  Path file;
+  std::string file;
   std::string name;
 };
 

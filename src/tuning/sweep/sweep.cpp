@@ -21,7 +21,7 @@ std::string find_program(const YamlFile& file, const YamlNode& node) {
   std::string program = file.text(node);
   // Looked for where we run, as the agent does, and else beside the file.
   const auto function = parse_function(program);
-  const Path script = function ? function->file : Path(program);
+  const Path script = function ? function->file : program;
   const Path folder = file.path().parent_path();
   std::error_code ignored;
   if (std::filesystem::exists(script, ignored) ||

@@ -70,7 +70,7 @@ void require_function(const PythonFunction& function) {
                      function.name);
   }
   if (std::error_code ignored; !std::filesystem::is_regular_file(function.file, ignored)) {
-    throw NotFoundError("cannot run {}: no such file", function.file.string());
+    throw NotFoundError("cannot run {}: no such file", function.file);
   }
 }
 

@@ -25,18 +25,6 @@ std::optional<TerminalSize> terminal_size(int fd) {
   return TerminalSize{.columns = size.ws_col, .rows = size.ws_row};
 }
 
-void print_note(const std::string& text) {
-  write_all(STDERR_FILENO, labelled("inspan", text));
-}
-
-void print_warning(const std::string& text) {
-  write_all(STDERR_FILENO, labelled("warning", text));
-}
-
-void print_error(const std::string& text) {
-  write_all(STDERR_FILENO, labelled("error", text));
-}
-
 void print_message(std::string_view lines) {
   write_all(STDERR_FILENO, lines);
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <thread>
 
+#include "base/messages.h"
 #include "base/units.h"
 
 namespace inspan {
@@ -18,12 +19,7 @@ struct TerminalSize {
 // Absent unless `fd` is a terminal that can move its cursor.
 std::optional<TerminalSize> terminal_size(int fd);
 
-// To standard error.
-void print_note(const std::string& text);
-void print_warning(const std::string& text);
-void print_error(const std::string& text);
-
-// As it is, with no label.
+// To standard error as it is, with no label.
 void print_message(std::string_view lines);
 
 // To standard output. Throws if it cannot be written, unless the reader has merely gone.

@@ -169,7 +169,7 @@ class Painter {
     if (state_.page == Page::overview || !state_.selected) return overview();
     const ListedJob& job = *state_.selected;
     const std::string heading =
-        fmt::format("{} of {}{}: {}", state_.page == Page::log ? "Log" : "Diagnosis", name_of(job),
+        fmt::format("{} of {}{}: {}", state_.page == Page::log ? "Log" : "Diagnosis", label_of(job),
                     state_.selected_has_ended ? ", which has ended" : "", job.command);
     if (state_.page == Page::diagnosis) {
       return scrolled(heading,
@@ -200,7 +200,7 @@ class Painter {
   Element footer() const {
     if (state_.asks_to_stop && state_.selected) {
       return line(
-          fmt::format("Stop {}? y/n  ({})", name_of(*state_.selected), state_.selected->command),
+          fmt::format("Stop {}? y/n  ({})", label_of(*state_.selected), state_.selected->command),
           Tone::bad);
     }
     if (!state_.message.empty()) return line(state_.message, Tone::warning);

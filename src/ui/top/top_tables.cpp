@@ -193,7 +193,7 @@ Table process_table(const Overview& overview) {
   return table;
 }
 
-std::string name_of(const ListedJob& job) {
+std::string label_of(const ListedJob& job) {
   return job.record ? fmt::format("job {}", job.record->id) : fmt::format("process {}", job.pid);
 }
 

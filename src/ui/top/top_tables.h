@@ -27,6 +27,6 @@ Table job_table(const Overview& overview);
 Table process_table(const Overview& overview);
 
 // "job 17" or "process 4242".
-std::string name_of(const ListedJob& job);
+std::string label_of(const ListedJob& job);
 
 }  // namespace inspan

@@ -11,8 +11,8 @@
 
 #include "base/error.h"
 #include "base/launch_variables.h"
+#include "base/messages.h"
 #include "base/text.h"
-#include "recipes/common/messages.h"
 
 namespace inspan {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "recipes/common/messages.h"
+#include "base/messages.h"
 
 namespace inspan {
 

@@ -1,9 +1,9 @@
 #include "recipes/common/training_run.h"
 
+#include "base/messages.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "comm/bytes.h"
-#include "recipes/common/messages.h"
 
 namespace inspan {
 

@@ -23,7 +23,7 @@ LoaderOptions loading(const ImageSettings& settings, const World& world) {
   // one core to launch kernels.
   const int cores = world.device().is_cpu()
                         ? at::get_num_threads() / 8
-                        : cores_of_rank(process_variable, usable_cores(), all) - 1;
+                        : cores_of_rank(process_variable, count_allowed_cores(), all) - 1;
   const int threads = settings.workers.value_or(std::clamp(cores, 1, 32));
   return {.threads = threads, .prefetch = threads + 1};
 }

@@ -1,12 +1,12 @@
 #include <ATen/Functions.h>
 
 #include "base/error.h"
+#include "base/messages.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "comm/bytes.h"
 #include "images/names.h"
 #include "models/image_models.h"
-#include "recipes/common/messages.h"
 #include "recipes/images/image_config.h"
 #include "recipes/images/images.h"
 #include "recipes/images/skip_log.h"

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "base/messages.h"
 #include "base/terminal_text.h"
 #include "comm/bytes.h"
 #include "images/names.h"
-#include "recipes/common/messages.h"
 
 namespace inspan {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <ATen/Context.h>
 
+#include "base/messages.h"
 #include "base/text.h"
-#include "recipes/common/messages.h"
 #include "recipes/common/training_run.h"
 #include "recipes/squad/answering.h"
 #include "squad/predictions.h"

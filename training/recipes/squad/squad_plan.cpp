@@ -3,9 +3,9 @@
 #include <ATen/Context.h>
 
 #include "base/launch_variables.h"
+#include "base/messages.h"
 #include "base/text.h"
 #include "comm/bytes.h"
-#include "recipes/common/messages.h"
 #include "squad/predictions.h"
 
 namespace inspan {

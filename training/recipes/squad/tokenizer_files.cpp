@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/messages.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
-#include "recipes/common/messages.h"
 #include "squad/json_file.h"
 
 namespace inspan {

@@ -1,7 +1,6 @@
-#include "recipes/common/messages.h"
+#include "base/messages.h"
 
-#include <cstdio>
-
+#include "base/file.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
 
@@ -9,7 +8,7 @@ namespace inspan {
 namespace {
 
 void print_labelled(std::string_view label, const std::string& message) {
-  std::fputs(labelled(label, trim(message)).c_str(), stderr);
+  write_all(STDERR_FILENO, labelled(label, trim(message)));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "jobs/diagnose/sample.h"
+#include "jobs/diagnose/probe/gpu_matching.h"
 
 #include <algorithm>
 
@@ -37,8 +37,7 @@ void add_gpus(Sample& sample, std::vector<GpuReading> all) {
   if (sample.gpus.empty() && std::ranges::any_of(all, has_unseen_users, &GpuReading::occupancy)) {
     sample.gpu_problem =
         "the driver does not tell which processes use the GPUs, as in a container, so none could "
-        "be "
-        "matched to this one; under inspan run, the lease tells";
+        "be matched to this one; under inspan run, the lease tells";
   }
 }
 

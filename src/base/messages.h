@@ -2,7 +2,7 @@
 
 #include <string>
 
-// Messages on standard error.
+// Messages on standard error, for the code of the two programs that faces the user.
 namespace inspan {
 
 void print_note(const std::string& message);
