@@ -22,7 +22,7 @@ def build_wheel(
     metadata_directory: str | None = None,
 ) -> str:
     try:
-        environment = build_environment(toolchain(ROOT), ROOT)
+        environment = build_environment(toolchain(ROOT))
     except (BuildError, OSError) as error:
         raise SystemExit(f"error: {error}") from None
     os.environ.clear()

@@ -62,7 +62,7 @@ def build(
     more_targets: Sequence[str] = (),
 ) -> list[str]:
     """Install into `prefix`, and return the installed files. `options` are for CMake."""
-    environment = build_environment(toolchain(source), source)
+    environment = build_environment(toolchain(source))
     if torch.cuda:
         environment["CUDA_HOME"] = str(cuda_headers(torch.cuda))
     choices = ["-DINSPAN_BUILD_PROGRAM=OFF", "-DINSPAN_BUILD_TRAINING=ON", *options]
