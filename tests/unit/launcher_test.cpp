@@ -105,6 +105,49 @@ TEST(Launchers, EachJobGetsItsOwnPortAndEachTrialEvenOverAFixedOne) {
     EXPECT_EQ(fitted(line, true), line);
 }
 
+TEST(Launchers, AHostfileThatNamesOnlyThisMachineChangesNothing) {
+  const TemporaryFolder folder;
+  folder.write("one", "# ours\nlocalhost\tslots=2\r\n");
+  folder.write("two", "localhost slots=2\nother slots=4\n");
+  const std::string in = "env -C " + folder.path().string() + " ";
+  EXPECT_THAT(fitted("deepspeed --hostfile /dev/null --num_gpus 2 a.py"),
+              HasSubstr("/dev/null --include=localhost:2,3 --master_port=7 a.py"));
+  EXPECT_THAT(fitted(in + "deepspeed -H one a.py"),
+              HasSubstr("--hostfile=/dev/null --include=localhost:2,3 --master_port=7 a.py"));
+  EXPECT_THAT(fitted(in + "mpirun --hostfile one a"), HasSubstr("MASTER_PORT=7"));
+  EXPECT_EQ(devices(in + "mpirun --hostfile one a"), "2");
+  EXPECT_EQ(devices(in + "mpirun --hostfile one -np 4 a"), "4");
+  // Over several machines, DeepSpeed's GPUs are the ones to lease.
+  for (const char* options : {"-H one -i localhost:0,1", "-H two", "-H two --num_gpus 1",
+                              "-H two -i other:2,3@localhost:1"}) {
+    EXPECT_THAT(fitted(in + "deepspeed " + options + " a.py"), HasSubstr("outside the lease"));
+  }
+  EXPECT_EQ(devices(in + "deepspeed -H two -i other:2,3 a.py"), "any");
+}
+
+TEST(Launchers, OtherWaysToSayACountAListOrAPortAreSeen) {
+  for (const char* line : {"mpirun -H localhost:4 a", "mpirun --map-by ppr:4:node a",
+                           "mpirun --display map --stdin none -np 4 a"})
+    EXPECT_EQ(devices(line), "4") << line;
+  EXPECT_THAT(fitted("mpirun -np 2 env CUDA_VISIBLE_DEVICES=0,1 a"), HasSubstr("outside the"));
+  EXPECT_EQ(fitted("env MASTER_PORT=5 mpirun -np 2 a", true), "MASTER_PORT=7 env mpirun -np 2 a");
+  EXPECT_EQ(fitted("mpirun -np 2 env MASTER_PORT=5 a", true), "MASTER_PORT=7 mpirun -np 2 env a");
+}
+
+TEST(Launchers, RanksThatUseNoGpuOrNeverStartNeedNone) {
+  const TemporaryFolder folder;
+  folder.write("no", "distributed_type: 'NO'\nnum_processes: 8\n");
+  folder.write("cpus", "distributed_type: MULTI_CPU\nnum_processes: 8\ngpu_ids: '0'\n");
+  const std::string launch =
+      "uv run --directory=" + folder.path().string() + " accelerate launch --config_file ";
+  for (const std::string& line : Words{
+           launch + "no a.py", launch + "cpus a.py", "accelerate launch --cpu --num_processes 8 a",
+           "env CUDA_VISIBLE_DEVICES=-1 torchrun a.py",
+           "env CUDA_VISIBLE_DEVICES= torchrun --nproc-per-node 8 a.py"})
+    EXPECT_EQ(devices(line), "any") << line;
+  EXPECT_EQ(devices(launch + "no --multi_gpu a.py"), "8");
+}
+
 std::string cause(const std::string& output, int status = 1) {
   return describe(analyse_failure(0, {.code = status}, output, Writers::launcher), true);
 }

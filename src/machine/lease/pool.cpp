@@ -41,7 +41,7 @@ Pool::Pool(const PoolOptions& options, const Environment& environment)
   narrow_by_index(options, environment);
   machine_.open(indices_of(devices_));
   // A GPU that CUDA leaves out changes what the numbers in its variables mean.
-  if (machine_.driver().needs_all_open(environment) ||
+  if (options.needs_numbers || machine_.driver().needs_all_open(environment) ||
       !std::ranges::all_of(machine_.devices(), is_sound)) {
     machine_.open(machine_.indices());
   }

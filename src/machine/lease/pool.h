@@ -15,6 +15,8 @@ struct PoolOptions {
   std::optional<std::set<int>> indices;
   Bytes min_memory = 0;
   std::optional<Restriction> launcher_gpus;  // a list on the command's own launcher
+  // That launcher can only name GPUs by number, and a GPU that is lost anywhere shifts the numbers.
+  bool needs_numbers = false;
 };
 
 // The devices that this process may lease: the machine's, narrowed by the options, by an inherited

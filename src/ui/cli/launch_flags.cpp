@@ -56,6 +56,7 @@ void LaunchFlags::add_to(CLI::App& parser) {
 Pool LaunchFlags::pool(const std::optional<LauncherPlan>& launcher) const {
   PoolOptions options{.cpu = cpu, .min_memory = min_memory};
   if (devices) options.indices = parse_device_list(*devices);
+  options.needs_numbers = launcher && launcher->needs_numbers();
   if (launcher && launcher->gpus) {
     const auto& [listed, source] = *launcher->gpus;
     if (cpu) throw UsageError("--cpu hides the GPUs, but {} names some; leave one out", source);

@@ -41,7 +41,7 @@ ENDINGS = {
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_the_next_job_finds_no_process_of_the_last(box, ending):
     box.write("job.sh", STUBBORN)
-    job = box.start("run -g 2 --devices 0-1 ./job.sh")
+    job = box.start("run -g 2 --devices 0-1 --grace 1s ./job.sh")
     box.pids("pids", 4)
     following = box.start("run --devices 0 sh -c", ANY_ALIVE)
     following.says("waiting")

@@ -164,6 +164,7 @@ def test_restarts_keep_the_lease_and_end_with_the_last_failure(box):
 
 
 @pytest.mark.peer
+@pytest.mark.slow
 def test_fifty_of_fifty_restarts_reconnect_on_a_fresh_port(box):
     ending = """
 total = torch.ones(1)

@@ -103,6 +103,7 @@ def test_a_data_parallel_script_runs_once_with_all_its_gpus(box):
 
 
 @pytest.mark.peer
+@pytest.mark.slow
 def test_an_accelerate_script_trains_one_model_on_two_ranks(box):
     box.write(
         "train.py",
@@ -127,6 +128,7 @@ def test_an_accelerate_script_trains_one_model_on_two_ranks(box):
 
 
 @pytest.mark.peer
+@pytest.mark.slow
 def test_a_lightning_script_trains_one_model_and_starts_no_ranks_of_its_own(box):
     box.write(
         "train.py",

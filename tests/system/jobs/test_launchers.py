@@ -110,6 +110,7 @@ def test_a_rank_that_crashes_is_named_with_its_line(box, launcher):
 
 
 @pytest.mark.peer
+@pytest.mark.slow
 def test_accelerates_gpu_list_is_waited_for_or_refused(box):
     box.write("job.py", SEES)
     write_accelerate_config(box, "hf/accelerate/default_config.yaml", gpu_ids="1,3")
@@ -124,6 +125,7 @@ def test_accelerates_gpu_list_is_waited_for_or_refused(box):
 
 
 @pytest.mark.peer
+@pytest.mark.slow
 def test_deepspeeds_count_means_the_leased_gpus_and_a_lost_gpu_is_named(box, gpus):
     use_deepspeed(box)
     box.write("job.py", SEES)
@@ -134,6 +136,7 @@ def test_deepspeeds_count_means_the_leased_gpus_and_a_lost_gpu_is_named(box, gpu
 
 @pytest.mark.peer
 @pytest.mark.parametrize("launcher", ["horovodrun", "mpirun"])
+@pytest.mark.slow
 def test_horovod_runs_under_its_launchers_and_its_victim_is_not_blamed(box, launcher):
     use_horovod(box)
     box.write("job.py", HOROVOD)
@@ -144,6 +147,7 @@ def test_horovod_runs_under_its_launchers_and_its_victim_is_not_blamed(box, laun
 
 
 @pytest.mark.peer
+@pytest.mark.slow
 def test_a_horovod_script_without_its_launcher_is_warned_of_while_it_runs(box):
     use_horovod(box)
     box.write("job.py", HOROVOD)
@@ -165,6 +169,7 @@ def test_ranks_that_only_listen_for_themselves_have_not_met(box):
         ("lr=1", "Could not override 'lr'. To append to your config use +lr=1"),
     ],
 )
+@pytest.mark.slow
 def test_the_cause_is_named_under_hydra(box, override, cause):
     use_horovod(box)
     box.write(
@@ -184,6 +189,7 @@ def test_the_cause_is_named_under_hydra(box, override, cause):
 
 @pytest.mark.peer
 @pytest.mark.parametrize("warm", ["", "--warm"])
+@pytest.mark.slow
 def test_a_search_works_with_the_oldest_pytorch_and_python(box, warm):
     use_horovod(box)
     box.write(
@@ -216,6 +222,7 @@ def test_a_count_that_does_not_fit_stops_a_job_or_a_sweep_before_it_starts(box, 
 
 
 @pytest.mark.peer
+@pytest.mark.slow
 def test_every_option_of_the_real_torchrun_works_or_is_refused_by_name(box):
     from torch.distributed.run import get_args_parser
 

@@ -328,6 +328,7 @@ def test_a_hung_driver_does_not_keep_a_launcher_from_stopping(box, gpus):
 
 
 @pytest.mark.peer
+@pytest.mark.slow
 def test_a_long_job_and_a_long_search_end_with_a_line_on_their_devices(box, gpus):
     gpus.change(0, utilization=0)
     gpus.change(1, **FED)

@@ -65,6 +65,7 @@ def test_the_ticket_of_another_users_dead_waiter_blocks_nobody(box, server):
     start(box, server, USERS[2], "run -g 2 --single --max-wait 0 true").wait()
 
 
+@pytest.mark.slow
 def test_a_seeded_run_of_random_faults_breaks_no_promise():
     outcome = faults.simulate(BUILD, jobs=200, seed=1)
     assert outcome.broken_promises() == []

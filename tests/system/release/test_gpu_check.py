@@ -14,7 +14,7 @@ import pytest
 
 from support import ROOT
 
-pytestmark = [pytest.mark.peer, pytest.mark.xdist_group("gpu-check")]
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("gpu-check")]
 
 # PyTorch and pytest, and what they cannot do without.
 NEEDED = """
@@ -31,6 +31,8 @@ def bare_python(folder):
     (packages,) = folder.glob("lib/python*/site-packages")
     for name in NEEDED.split():
         (packages / name).symlink_to(Path(sysconfig.get_path("purelib"), name))
+    for record in Path(sysconfig.get_path("purelib")).glob("pluggy-*.dist-info"):
+        (packages / record.name).symlink_to(record)
     return sys.executable, folder / "bin"
 
 

@@ -15,7 +15,7 @@ from inspan._training_build import Torch
 from pictures import write_colours
 from support import ROOT, Sandbox
 
-pytestmark = [pytest.mark.peer, pytest.mark.xdist_group("install")]
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("install")]
 
 TOOLCHAIN = Path(sys.prefix)
 OLD_GLIBC = TOOLCHAIN / "x86_64-conda-linux-gnu/sysroot/lib64"
@@ -60,7 +60,7 @@ class User(Sandbox):
 
     def foreign_libraries(self, program):
         loaded = re.findall(r"=> (.*) \(", call("ldd", self.venv / program, env=self.env))
-        outside = [Path(name) for name in loaded if not name.startswith(str(self.venv))]
+        outside = [path for path in map(Path, loaded) if not path.is_relative_to(self.venv)]
         return {path.name.partition(".")[0] for path in outside}
 
 

@@ -32,6 +32,7 @@ def shell(box, line):
     return box.spawn(["sh", "-c", line]).wait()
 
 
+@pytest.mark.slow
 def test_a_ray_tune_search_ends_with_the_best_configuration(box, gpus):
     shown = PAGE.partition("in the trainable:\n\n```python\n")[2].partition("```")[0].splitlines()
     assert shown == [line.strip() for line in box.lines("trainable.py")[-3:]]
@@ -43,6 +44,7 @@ def test_a_ray_tune_search_ends_with_the_best_configuration(box, gpus):
     assert study["best"]["value"] > 0.8
 
 
+@pytest.mark.slow
 def test_an_optuna_objective_keeps_to_its_gpus_and_its_files(box, gpus):
     (line,) = commands("Optuna")
     shell(box, line)
@@ -52,6 +54,7 @@ def test_an_optuna_objective_keeps_to_its_gpus_and_its_files(box, gpus):
     assert sum("] trial " in line for line in box.lines("digits.log")) == 12
 
 
+@pytest.mark.slow
 def test_a_script_that_spawns_its_ranks_trains_and_so_does_the_recipe(box, gpus):
     write_colours(box.folder / "photos/train", 8)
     script, recipe = commands("A script that spawns")

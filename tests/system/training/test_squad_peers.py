@@ -33,6 +33,7 @@ def run_program(box, *words):
 
 
 @pytest.mark.parametrize("casing", ["uncased", "cased"])
+@pytest.mark.slow
 def test_ids_and_offsets_are_those_of_tokenizers_on_the_whole_dev_set(box, casing):
     from tokenizers import BertWordPieceTokenizer
 
@@ -92,6 +93,7 @@ def test_logits_and_gradients_follow_the_config(box, kind, settings):
 
 # BERT's file has the old names gamma and beta, and no last layer.
 @pytest.mark.parametrize("name", ["google-bert/bert-base-uncased", TUNED])
+@pytest.mark.slow
 def test_logits_and_gradients_of_published_models(box, name):
     assert_same_gradients(box, from_hub(name, "config.json", "model.safetensors"))
 
@@ -165,6 +167,7 @@ def test_it_learns_and_transformers_loads_the_model_and_gives_the_same_answers(b
     assert {"", "Café", "서울"} <= set(theirs.values())
 
 
+@pytest.mark.slow
 def test_the_published_distilbert_scores_as_it_should_on_a_slice(box):
     whole = reference_data("squad/dev-v1.1.rebuilt.json")
     file = every_nth_paragraph(whole, 80, box.folder / "slice.json")

@@ -195,6 +195,7 @@ def test_a_full_disk_fails_the_save_on_every_rank_and_keeps_the_last_checkpoint(
     assert "step 4\n" in box.run(on_cpus(2, "training_tests train data saved")).out[:10]
 
 
+@pytest.mark.slow
 def test_memory_is_flat_over_ten_thousand_steps(box):
     job = box.run(on_cpus(2, "training_tests long-run"))
     for rank in (0, 1):
@@ -225,6 +226,7 @@ def test_a_search_drives_an_example(box):
     assert len(list(box.folder.glob("inspan-runs/**/checkpoint-000004/model.safetensors"))) == 2
 
 
+@pytest.mark.slow
 def test_a_project_outside_the_checkout_builds_against_the_installed_library(box):
     prefix, project = box.folder / "prefix", box.folder / "project"
     shutil.copytree(ROOT / "examples/cpp", project)

@@ -98,6 +98,7 @@ def test_a_killed_workers_trial_is_rerun_and_a_stopped_ones_on_this_host_is_not(
 
 
 @pytest.mark.peer
+@pytest.mark.slow
 def test_after_a_30_s_lock_only_the_dead_worker_on_another_machine_loses_its_trial(box, server):
     dead = server.worker("-n 2 --parallel 1", folder="dead")
     box.pids("started", 1)

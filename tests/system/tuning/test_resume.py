@@ -60,6 +60,7 @@ def test_killing_a_search_at_random_moments_loses_no_result_and_counts_none_twic
 
 
 @pytest.mark.peer
+@pytest.mark.slow
 def test_nor_does_filling_its_disk_as_well(box):
     job = box.spawn(kills.on_small_disk(BUILD, box.folder, kills=20), cwd=ROOT)
     assert "are there, once" in job.wait().out

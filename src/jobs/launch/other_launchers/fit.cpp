@@ -12,8 +12,7 @@ namespace {
 
 // `visible` is the lease's CUDA_VISIBLE_DEVICES.
 void check_stays_inside(const LauncherPlan& plan, const std::string& visible) {
-  const bool needs_numbers = plan.gpus || plan.kind == LauncherKind::deepspeed;
-  if (needs_numbers && visible.starts_with("GPU-")) {
+  if (plan.needs_numbers() && visible.starts_with("GPU-")) {
     throw Error(
         "{} names GPUs by number, and while one of this machine's GPUs is unavailable, a number "
         "may mean another GPU than the leased one\n{}",
@@ -82,7 +81,9 @@ void fit_to_lease(const LauncherPlan& plan, bool needs_own_port, Command& comman
 
   std::vector<std::string> added;
   std::vector<GivenOption> removed;
-  if (plan.kind == LauncherKind::deepspeed && !plan.replaced.empty() && !visible.empty()) {
+  if (plan.kind == LauncherKind::deepspeed && (!plan.replaced.empty() || plan.has_local_hostfile) &&
+      !visible.empty()) {
+    if (plan.has_local_hostfile) added.emplace_back("--hostfile=/dev/null");
     added.push_back(deepspeed_gpus(plan, visible));
     removed = plan.replaced;
   }

@@ -34,9 +34,14 @@ struct LauncherPlan {
   std::string port_option;
   bool has_fixed_port = false;
   bool picks_free_port = false;
+  // DeepSpeed with a hostfile ignores CUDA_VISIBLE_DEVICES, even if that names only this machine.
+  bool has_local_hostfile = false;
   // Options that must go, because they would make it ignore the lease or the port.
   std::vector<GivenOption> replaced;
   std::size_t options_end = 0;
+
+  // Whether it cannot take GPUs by their UUIDs.
+  bool needs_numbers() const { return gpus || kind == LauncherKind::deepspeed; }
 };
 
 // Absent if the command is no other launcher. Throws a UsageError for a setting that cannot stay
