@@ -199,6 +199,20 @@ TEST(RealCause, MayBeASignalThatOnlyTheLauncherSaw) {
   }
 }
 
+TEST(RealCause, MayBeALineThatARankPrintedAsItLeft) {
+  const std::string stopping =
+      "W0102 10:00:00 api.py:9] Sending process 7 closing signal SIGTERM\n";
+  for (const std::string& output :
+       {"step 1\nno data\n" + stopping + torchrun_report,
+        std::string(
+            "[1] no data\n[0] step 2\n[0] Traceback (most recent call last):\n[0]   File "
+            "\"a.py\", line 5, in f\n[0] HorovodInternalError: Horovod has been shut down\n"),
+        std::string("no data\n[INFO] [launch.py:3] Killing subprocess 7\n[ERROR] [launch.py:4] "
+                    "['python'] exits with return code = 2\n")}) {
+    EXPECT_THAT(cause(output), testing::EndsWith("the ranks' last line was: no data"));
+  }
+}
+
 TEST(RealCause, IsNotHydrasAdviceAboutItself) {
   const auto under_hydra = [](const std::string& message) {
     const std::string footer =

@@ -118,6 +118,16 @@ RankFailure analyse_failure(int rank, ExitStatus status, std::string_view output
     failure.exception = cause->text;
     failure.location = cause->location;
   }
+  // A rank that calls sys.exit, or whose arguments are wrong, prints its reason with no traceback.
+  const bool has_exited =
+      writers == Writers::launcher && !is_own && !has_crashed && (cause || ending);
+  if (const auto said = has_exited ? last_line_of_ranks(lines, means_lost_peer) : "";
+      !said.empty()) {
+    failure.exception =
+        fmt::format("one of its ranks {}; the ranks' last line was: {}",
+                    ending ? ending->describe() : "ended early, with no traceback", said);
+    failure.location.clear();
+  }
   if (has_crashed && !crash.empty() && !(ending && is_own)) failure.location = crash;
   // A C++ program may catch the error and print it.
   failure.lost_peer = means_lost_peer(

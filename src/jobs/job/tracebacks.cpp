@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 
 #include "base/terminal_text.h"
@@ -78,6 +79,27 @@ std::optional<std::string> hydra_message(std::span<const OutputLine> before) {
   if (next != before.end() && (text.ends_with(':') || next->text.starts_with("To append")))
     text += " " + std::string(trim(next->text));
   return text;
+}
+
+bool contains_any(std::string_view line, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](auto part) { return contains(line, part); });
+}
+
+// The first thing that torchrun, DeepSpeed, Horovod or mpirun says once a rank has ended.
+bool starts_launchers_report(const OutputLine& line) {
+  return contains_any(
+      line.text, {"] Sending process ", "failed (exitcode: ", "Killing subprocess",
+                  "exit with status code", "Primary job  terminated", "detected that one or more",
+                  "exiting improperly", "has exited due to", "BAD TERMINATION"});
+}
+
+// A warning, a part of a traceback, or a line of a launcher's log, such as "W0102 10:00:00 ...".
+bool is_chatter(std::string_view line) {
+  const bool is_glog =
+      line.size() > 6 && line[5] == ' ' && std::ranges::all_of(line.substr(1, 4), is_digit);
+  return is_glog || is_farewell(line) ||
+         contains_any(line, {"Warning: ", "[INFO]", "[WARNING]", "[Gloo]", "During handling of the",
+                             "The above exception was", "terminate called"});
 }
 
 class ErrorReader {
@@ -181,6 +203,21 @@ std::vector<OutputLine> plain_lines(std::string_view output) {
 
 std::vector<PrintedError> find_errors(const std::vector<OutputLine>& lines) {
   return ErrorReader().read(lines);
+}
+
+std::string last_line_of_ranks(const std::vector<OutputLine>& lines,
+                               bool (*is_victims)(std::string_view)) {
+  std::set<std::string> victims;
+  for (const auto& [text, tag] : lines) {
+    if (!tag.empty() && is_victims(text)) victims.insert(tag);
+  }
+  const auto report = std::ranges::find_if(lines, starts_launchers_report);
+  const auto found =
+      std::find_if(std::make_reverse_iterator(report), lines.rend(), [&](const OutputLine& line) {
+        return !victims.contains(line.tag) && !is_victims(line.text) && !is_chatter(line.text) &&
+               !contains(line.text, "mpirun failed with");
+      });
+  return found == lines.rend() ? "" : found->text;
 }
 
 std::pair<std::string, std::size_t> find_crash(const std::vector<OutputLine>& lines) {

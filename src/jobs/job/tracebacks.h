@@ -31,4 +31,10 @@ std::vector<PrintedError> find_errors(const std::vector<OutputLine>& lines);
 // empty without a crash.
 std::pair<std::string, std::size_t> find_crash(const std::vector<OutputLine>& lines);
 
+// Under a launcher: the last line that a rank printed in its own words, before the launcher began
+// to report. It is empty if there is none. `is_victims` picks out errors that only follow from
+// another's end; those, and all else under the same tag, do not count.
+std::string last_line_of_ranks(const std::vector<OutputLine>& lines,
+                               bool (*is_victims)(std::string_view));
+
 }  // namespace inspan

@@ -76,7 +76,11 @@ def summary_of(job):
     return job.err[job.err.rindex("\nerror: ") + 1 :]
 
 
-LAUNCHERS = ["torchrun", "old torchrun", "accelerate", "deepspeed", "mpirun"]
+LAUNCHERS = [
+    "torchrun",
+    "mpirun",
+    *(pytest.param(n, marks=pytest.mark.slow) for n in ("old torchrun", "accelerate", "deepspeed")),
+]
 
 
 @pytest.mark.peer
@@ -101,6 +105,16 @@ def test_the_exception_is_named_and_not_a_victims_or_the_launchers(box, launcher
 
 
 @pytest.mark.peer
+@pytest.mark.slow
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_a_rank_that_exits_with_no_traceback_is_quoted(box, launcher):
+    box.write("job.py", FAILS.format('sys.exit("dataset missing: /data/x")'))
+    line = two_ranks_under(box, launcher).replace("29500", "29519")
+    assert "dataset missing: /data/x" in summary_of(box.run(f"run {line} job.py", status=1))
+
+
+@pytest.mark.peer
+@pytest.mark.slow
 @pytest.mark.parametrize("launcher", ["torchrun", "deepspeed", "mpirun"])
 def test_a_rank_that_crashes_is_named_with_its_line(box, launcher):
     box.write("job.py", FAILS.format("os.kill(os.getpid(), 11)"))
