@@ -95,6 +95,7 @@ def install(folder: Path) -> dict[str, str]:
         "PATH": f"{folder / 'bin'}:{os.environ['PATH']}",
         "PYTHONPATH": f"{PACK}:{PACK / 'tests/system'}",
         "PYTHONUNBUFFERED": "1",
+        "PYTHONDONTWRITEBYTECODE": "1",
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "PYTEST_ADDOPTS": f"-c /dev/null --rootdir . --basetemp {shlex.quote(str(folder / 'tmp'))}",
         "INSPAN_BUILD": str(folder),

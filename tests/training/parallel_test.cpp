@@ -296,6 +296,27 @@ TEST(Parallel, BatchesThatAreKnownToFitAreAveragedDuringTheirBackwardPass) {
   });
 }
 
+TEST(Accumulator, NoBatchIsKnownToFitWhileEveryStepIsSkipped) {
+  on_threads(2, [](const World& world) {
+    const torch::nn::Linear layer(2, 1);
+    const DistributedDataParallel model(layer, world);
+    FusedAdamW optimizer(layer->parameters());
+    GradScaler scaler(world.device());
+    Accumulator accumulator(model,
+                            {.automatic = true, .memory_need = [](const Batch&) { return 1; }});
+    const Batch batch{.tensors = {at::ones({1, 2})}};
+    std::string modes;
+    for (const float factor : {INFINITY, INFINITY, 1.F, 1.F, 1.F}) {
+      const auto loss = [&](const Batch& part) { return model(part.input()).mean() * factor; };
+      const auto called = operators_in([&] { accumulator.forward_backward(batch, loss, &scaler); });
+      modes += std::ranges::count(called, "aten::new_zeros") > 0 ? "after " : "during ";
+      scaler.step(optimizer);
+      scaler.update();
+    }
+    EXPECT_EQ(modes, "after after after after during ");
+  });
+}
+
 TEST(Pipeline, ShapesGoFromHostToHostAndMayDifferForEachMicroBatch) {
   on_threads(2, [](const World& threads) {
     // As on GPUs, tensors and shapes have a link each.

@@ -122,12 +122,15 @@ at::Tensor AnswerModel::normalize(const at::Tensor& x, const Affine& norm) const
 
 at::Tensor AnswerModel::attend(const at::Tensor& x, const at::Tensor& mask,
                                const Layer& layer) const {
-  const auto by_head = [&](const Affine& map) {
-    return at::linear(x, map.weight, map.bias).unflatten(2, {config_.heads, -1}).transpose(1, 2);
-  };
+  // One product in place of three, since a GPU mostly waits for the calls of short batches.
+  const auto by_head =
+      at::linear(x, at::cat({layer.query.weight, layer.key.weight, layer.value.weight}),
+                 at::cat({layer.query.bias, layer.key.bias, layer.value.bias}))
+          .unflatten(2, {3, config_.heads, -1})
+          .permute({2, 0, 3, 1, 4})
+          .unbind(0);
   const at::Tensor attended = at::scaled_dot_product_attention(
-      by_head(layer.query), by_head(layer.key), by_head(layer.value), mask,
-      is_training() ? config_.attention_dropout : 0);
+      by_head[0], by_head[1], by_head[2], mask, is_training() ? config_.attention_dropout : 0);
   const at::Tensor mixed =
       at::linear(attended.transpose(1, 2).flatten(2), layer.mix.weight, layer.mix.bias);
   return at::dropout(mixed, config_.is_distilled ? 0 : config_.dropout, is_training());

@@ -33,9 +33,15 @@ at::Tensor Accumulator::forward_backward(const Batch& batch, const LossFunction&
   const auto need = compares ? options_.memory_need(batch) : std::nullopt;
   if (!options_.automatic || (need && need <= largest_fitted_))
     return run_passes(batch, loss, tally);
+  // A batch proves nothing until the optimizer has taken its memory, in its first real step. A step
+  // that was skipped for an overflow has lowered the scale.
+  if (compares && !has_stepped_) {
+    const double scale = scaler != nullptr ? scaler->current_scale() : 1;
+    has_stepped_ = last_scale_ && scale >= *last_scale_;
+    last_scale_ = scale;
+  }
   at::Tensor mean = run_passes_that_fit(batch, loss, tally);
-  // The first batch proves nothing, since the optimizer takes its memory only afterwards.
-  if (std::exchange(has_stepped_, true) && need) largest_fitted_ = need;
+  if (has_stepped_ && need) largest_fitted_ = need;
   return mean;
 }
 

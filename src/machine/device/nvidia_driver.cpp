@@ -1,3 +1,5 @@
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -35,7 +37,17 @@ bool is_mps_server(const GpuProcess& process) {
 // The daemon starts a server when the first client comes.
 bool has_mps_daemon() {
   const auto folder = lookup(current_environment(), "CUDA_MPS_PIPE_DIRECTORY");
-  return access((folder.value_or("/tmp/nvidia-mps") + "/control").c_str(), F_OK) == 0;
+  const std::string control = folder.value_or("/tmp/nvidia-mps") + "/control";
+  std::error_code ignored;
+  // Old releases have a pipe there.
+  if (!std::filesystem::is_socket(control, ignored))
+    return std::filesystem::is_fifo(control, ignored);
+  // A daemon that is killed leaves its socket behind.
+  sockaddr_un address{.sun_family = AF_UNIX};
+  control.copy(address.sun_path, sizeof address.sun_path - 1);
+  const Fd probe(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  return connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ||
+         errno != ECONNREFUSED;
 }
 
 class NvidiaDriver final : public Driver {

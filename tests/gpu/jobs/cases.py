@@ -1,5 +1,6 @@
 """Jobs that are healthy, or have one fault. usage: cases.py NAME"""
 
+import functools
 import itertools
 import os
 import sys
@@ -72,11 +73,12 @@ def python_between_steps():
 
 
 def leak():
-    kept, start = [], time.monotonic()
+    kept, first_step = [], functools.cache(time.monotonic)
 
     def keep_more():
-        # 200 MB a second, for 20 s.
-        while len(kept) < 10 * min(time.monotonic() - start, 20):
+        # 200 MB a second, up to 8 GB.
+        start = first_step()
+        while len(kept) < 10 * min(time.monotonic() - start, 40):
             kept.append(torch.ones(20 << 20, dtype=torch.uint8, device=DEVICE))
 
     batches = itertools.repeat(torch.randn(WIDE, WIDE, device=DEVICE))

@@ -3,6 +3,7 @@
 import collections
 import json
 import shutil
+import socket
 
 import pytest
 
@@ -63,6 +64,18 @@ def test_an_idle_mps_server_leaves_a_gpu_free_and_its_clients_count(box, gpus):
     assert [process["pid"] for process in busy["processes"]] == [server, client]
     assert box.run(f"run --devices 0-1 --max-wait 0 {SHOW}").out == "1\n"
     box.run("run --devices 1 -g 1 --nproc-per-node 2 true")
+
+
+def test_only_a_live_mps_daemon_lets_ranks_share_an_exclusive_gpu(box, gpus, monkeypatch):
+    gpus.change(0, compute_mode=EXCLUSIVE_PROCESS)
+    box.env["CUDA_MPS_PIPE_DIRECTORY"] = "."
+    monkeypatch.chdir(box.folder)
+    line = "run --devices 0 -g 1 --nproc-per-node 2 true"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as control:
+        control.bind("control")
+        control.listen()
+        box.run(line)
+    assert "exclusive-process" in box.run(line, status=125).err
 
 
 def test_under_wsl2_windows_own_share_leaves_a_gpu_free(box, gpus):

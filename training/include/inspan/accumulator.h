@@ -53,6 +53,7 @@ class Accumulator {
   Replica model_;
   AccumulatorOptions options_;
   bool has_stepped_ = false;
+  std::optional<double> last_scale_;
   std::optional<std::int64_t> largest_fitted_;
 };
 
