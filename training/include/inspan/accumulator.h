@@ -12,34 +12,38 @@ namespace inspan {
 
 class LossTally;
 
-// Runs the model on a batch, and returns the mean of its samples' losses.
+// Runs the model on a batch and returns the mean loss over the batch's samples.
 using LossFunction = std::function<at::Tensor(const Batch&)>;
 
 struct AccumulatorOptions {
-  // The most samples in one pass on one rank. With 0, a rank's whole share.
+  // The most samples that a rank puts through one forward and backward pass. With 0, the rank's
+  // whole batch takes one pass.
   std::int64_t micro_batch_size = 0;
-  // When memory runs out, halve the micro-batch and start the step again. Gradients are then
-  // averaged after the last backward pass, not during it.
+  // When memory runs out, halve the micro-batch size and repeat the step. In this mode gradients
+  // are averaged across ranks after the last backward pass instead of overlapping with it.
   bool automatic = false;
   TermCount count_terms;
-  // With `automatic`: a number that grows with the memory that a batch needs, such as its padded
-  // length, and is the same on all ranks. Once a batch has fitted, those that need no more are
-  // averaged during their backward pass, and running out of memory in one of them is an error.
-  // Return nothing for a batch that cannot be compared, such as an epoch's smaller last one.
+  // Lets `automatic` overlap communication with the backward pass again. It returns a number that
+  // grows with the memory a batch needs, such as its padded length, and must return the same number
+  // on every rank. Once a batch has fitted in memory (the first step does not count), batches that
+  // need no more than it did are averaged during their backward pass, and running out of memory in
+  // one of them is an error. Return std::nullopt for a batch that cannot be compared with the
+  // others, such as the smaller last batch of an epoch.
   std::function<std::optional<std::int64_t>(const Batch&)> memory_need;
 };
 
-// Gets the gradients of a batch from several passes over parts of it.
+// Gradient accumulation: computes the gradients of a batch in several passes over micro-batches.
 class Accumulator {
  public:
   explicit Accumulator(Replica model, const AccumulatorOptions& options = {});
 
-  // A collective. It replaces the gradients with those of the global batch's mean loss, times the
-  // scaler's scale, and returns this share's mean loss. An Autocast around it covers only `loss`.
+  // Every rank must call this. It replaces the gradients with those of the mean loss over the
+  // global batch, multiplied by the scaler's scale, and returns the mean loss of this rank's batch.
+  // An Autocast around the call applies to `loss` only, not to the backward passes.
   at::Tensor forward_backward(const Batch& batch, const LossFunction& loss,
                               const GradScaler* scaler = nullptr);
 
-  // The same on all ranks.
+  // The current micro-batch size, which is the same on every rank.
   std::int64_t micro_batch_size() const { return options_.micro_batch_size; }
 
   State state() const;

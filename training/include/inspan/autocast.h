@@ -9,9 +9,10 @@ namespace inspan {
 
 enum class Precision : std::uint8_t { fp32, fp16, bf16 };
 
-// While it lives, this thread's operations on that kind of device run in 16 bits where that is
-// safe, as under torch.autocast. With fp32 it turns autocasting off. Put it around the forward pass
-// and the loss. It caches no weights, so an optimizer step inside it is seen.
+// The equivalent of torch.autocast. While the object exists, this thread's operations on that type
+// of device run in 16 bits wherever that is safe. Precision::fp32 turns autocasting off. Put it
+// around the forward pass and the loss. It does not cache cast weights, so a forward pass sees the
+// result of an optimizer step taken in the same scope.
 class Autocast {
  public:
   Autocast(c10::Device device, Precision precision);

@@ -15,37 +15,40 @@
 namespace inspan {
 
 struct DataParallelOptions {
-  // Needed if a step may leave a parameter out. It costs a walk of the graph, and a collective.
+  // Set this if a step may leave a parameter unused. It costs a traversal of the autograd graph and
+  // an extra collective.
   bool find_unused_parameters = false;
-  // After each step, all ranks take rank 0's buffers, such as BatchNorm's statistics.
+  // After each step, copy rank 0's buffers, such as BatchNorm's statistics, to every rank.
   bool broadcast_buffers = true;
-  // What gradients travel as.
+  // The precision in which gradients are sent between ranks.
   Precision compression = Precision::fp32;
-  // Lay convolutions' weights, and so their outputs, out as NHWC. It is often faster, but a model
-  // then needs reshape() where it has view().
+  // Store convolution weights, and therefore their outputs, in NHWC layout. This is often faster,
+  // but the model must then use reshape() in place of view().
   bool channels_last = false;
   std::int64_t bucket_bytes = 25 << 20;
 };
 
-// One rank's copy of a module, whose gradients are averaged with the other copies' during backward.
-// This is DistributedDataParallel without the module's type. Copies of the handle share it.
+// One rank's copy of a module. The backward pass averages its gradients with those of the other
+// ranks. This is DistributedDataParallel without the module's type. A Replica is a handle: copies
+// of it refer to the same module.
 class Replica {
  public:
-  // A collective. It moves the module to the world's device, and gives it rank 0's weights.
-  // All ranks may freeze or thaw parameters between steps, in the same way.
+  // Every rank must call this. It moves the module to the world's device and gives it rank 0's
+  // weights. Parameters may be frozen or unfrozen between steps, if every rank does the same.
   Replica(const std::shared_ptr<torch::nn::Module>& module, const World& world,
           const DataParallelOptions& options = {});
 
   torch::nn::Module& module() const;
   const World& world() const;
-  // Each once, even if it is tied.
+  // The module's parameters. A tied parameter appears once.
   const std::vector<at::Tensor>& parameters() const;
   void train(bool on = true) const { module().train(on); }
   void eval() const { module().eval(); }
   void zero_grad() const { module().zero_grad(); }
 
-  // While it lives, forward passes lead to gradients that only add up on this rank. The next
-  // backward pass of a forward pass outside it averages the sum.
+  // The equivalent of DDP's no_sync(). Gradients from forward passes made while the object exists
+  // only accumulate on this rank. The backward pass of the next forward pass made without it
+  // averages the accumulated gradients across ranks.
   class NoSync {
    public:
     explicit NoSync(bool& syncs) : syncs_(syncs), did_sync_(std::exchange(syncs, false)) {}
@@ -59,12 +62,13 @@ class Replica {
   };
   [[nodiscard]] NoSync no_sync() const;
 
-  // Has the next backward pass average the gradients. DistributedDataParallel::forward calls it; if
-  // you call the module in another way, call it with the loss.
+  // Makes the next backward pass average the gradients. DistributedDataParallel::forward calls this
+  // for you. If you run the module in any other way, call it yourself and pass the loss.
   void prepare_backward(const std::vector<at::Tensor>& outputs) const;
-  // Names the parameters that the last backward pass left out. The next forward pass does too.
+  // Throws an error that names the parameters which got no gradient in the last backward pass, if
+  // there are any. The next forward pass makes the same check.
   void check_averaged() const;
-  // A collective: averages the gradients as they are now, with no backward pass.
+  // Every rank must call this. It averages the current gradients, without a backward pass.
   void average_gradients() const;
 
  private:
@@ -74,7 +78,7 @@ class Replica {
 
 namespace detail {
 
-// The module class in a ModuleHolder or a shared_ptr, or the class itself.
+// Returns a shared_ptr to the module, given a ModuleHolder, a shared_ptr or the module itself.
 template <typename Module>
 auto share_module(Module&& module) {
   if constexpr (std::is_base_of_v<torch::nn::Module, std::decay_t<Module>>) {
@@ -106,7 +110,7 @@ void find_tensors(const Output& output, std::vector<at::Tensor>& found) {
 
 // Wraps a ModuleHolder, a shared_ptr to a module, or a module that is moved in:
 //   inspan::DistributedDataParallel model(Net(), world);
-// A forward pass without gradients never communicates, so ranks may evaluate as they like.
+// A forward pass without gradients never communicates, so ranks may evaluate independently.
 template <typename Module>
 class DistributedDataParallel : public Replica {
  public:
@@ -118,7 +122,7 @@ class DistributedDataParallel : public Replica {
 
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the same object, with its type
   Module& module() const { return *module_; }
-  // So that model->forward(x), as LibTorch's code is written, averages too.
+  // Makes model->forward(x), the usual spelling in LibTorch code, average gradients too.
   const DistributedDataParallel* operator->() const { return this; }
 
   template <typename... Inputs>

@@ -15,23 +15,26 @@ class Dataset {
  public:
   virtual ~Dataset() = default;
   virtual std::int64_t size() const = 0;
-  // The tensors of a Batch. Several threads call it at once. It may leave out samples that it
-  // cannot read, even all of them, and they then count for nothing.
+  // Returns the tensors of the Batch for the samples in `share`. Several threads call it at once.
+  // It may leave out samples that it cannot read, even all of them; those samples then contribute
+  // nothing to the loss or the metrics.
   virtual std::vector<at::Tensor> load(const Share& share) const = 0;
 
-  // For a GPU, the loader calls these two in place of load(), and copies the tensors between them.
-  // A dataset may override both to send less, such as bytes for floats. With `pinned`, large
-  // tensors should be made in pinned memory, which saves a copy.
+  // When the device is a GPU, the loader does not call load(). It calls load_compact(), copies the
+  // tensors to the GPU, and calls expand() on the copies. Override both to copy less data, such as
+  // bytes in place of floats. If `pinned` is true, allocate large tensors in pinned memory, which
+  // saves a copy.
   virtual std::vector<at::Tensor> load_compact(const Share& share, bool /*pinned*/) const {
     return load(share);
   }
   virtual std::vector<at::Tensor> expand(std::vector<at::Tensor> compact) const { return compact; }
 };
 
-// The rows of tensors that are in memory, such as inputs and targets.
+// A dataset of tensors that are in memory, such as inputs and targets, with one row per sample.
 std::shared_ptr<Dataset> tensor_dataset(std::vector<at::Tensor> tensors);
 
-// One of LibTorch's, whose get(index) gives an Example and can be called from several threads.
+// Adapts a LibTorch dataset. Its get(index) must return an Example, and must be safe to call from
+// several threads at once.
 template <typename TorchDataset>
 std::shared_ptr<Dataset> torch_dataset(TorchDataset source) {
   class Adapter final : public Dataset {

@@ -17,7 +17,7 @@ struct GradScalerOptions {
   double growth_factor = 2;
   double backoff_factor = 0.5;
   std::int64_t growth_interval = 2000;
-  // Without it, the scale is 1 and no step is skipped, so one loop serves every precision.
+  // When false, the scale is 1 and no step is skipped, so one training loop serves every precision.
   bool enabled = true;
 };
 
@@ -25,20 +25,23 @@ struct GradScalerOptions {
 //   scaler.scale(loss).backward();  scaler.step(optimizer);  scaler.update();
 class GradScaler {
  public:
-  // All ranks skip a step if any has a gradient that is not finite. Unscaling is a collective.
+  // With this constructor, every rank skips a step if any rank has a gradient that is not finite.
+  // Unscaling is then a collective, so every rank must call unscale() or step().
   explicit GradScaler(const World& world, const GradScalerOptions& options = {});
-  // Enough under DistributedDataParallel alone, where all ranks have the same gradients.
+  // This constructor checks only this rank's gradients. That is enough with DistributedDataParallel
+  // alone, where every rank has the same gradients.
   explicit GradScaler(c10::Device device, const GradScalerOptions& options = {});
 
   at::Tensor scale(const at::Tensor& loss) const;
-  // Only needed to see true gradients before the step, as for clipping.
+  // Call this only if you need the unscaled gradients before the step, for example to clip them.
   void unscale(torch::optim::Optimizer& optimizer);
-  // Whether it stepped. On a GPU it waits for the gradients.
+  // Steps the optimizer unless a gradient is not finite, and returns whether it stepped. On a GPU
+  // it blocks until the gradients have been computed.
   bool step(torch::optim::Optimizer& optimizer);
-  // The same, but it does not tell whether it stepped. So with FusedAdamW or FusedSGD, it does not
-  // wait for a GPU.
+  // Like step(), but it does not report whether it stepped. With FusedAdamW or FusedSGD, it
+  // therefore does not wait for the GPU.
   void step_without_waiting(torch::optim::Optimizer& optimizer);
-  // Once, after the steps of all optimizers.
+  // Updates the scale. Call it once per iteration, after every optimizer has stepped.
   void update();
   double current_scale() const;
 
@@ -51,7 +54,7 @@ class GradScaler {
     bool has_stepped = false;
   };
 
-  // Unscales if need be, and returns whether a gradient has overflowed.
+  // Unscales the gradients if unscale() has not, and returns whether any of them has overflowed.
   const at::Tensor& begin_step(torch::optim::Optimizer& optimizer);
 
   World world_;

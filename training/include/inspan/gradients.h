@@ -6,9 +6,9 @@
 
 namespace inspan {
 
-// Scales the gradients down to a joint norm of `max_norm`, and returns the norm that they had,
-// without waiting for a GPU. Where the model is spread over ranks, `shards` has those ranks, and
-// all of them call.
+// Scales the gradients down so that their total norm is at most `max_norm`, and returns the norm
+// before clipping. It does not wait for the GPU. If the model is split across ranks, as in a
+// pipeline, pass those ranks as `shards`; each of them must then call it.
 at::Tensor clip_grad_norm(const std::vector<at::Tensor>& parameters, double max_norm,
                           const World& shards = {});
 

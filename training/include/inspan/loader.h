@@ -11,15 +11,16 @@
 namespace inspan {
 
 struct LoaderOptions {
-  // With 0, the caller's thread loads each batch when it is needed.
+  // Background threads that load batches. With 0, the calling thread loads each batch on demand.
   int threads = 2;
-  // How many batches may be ready or under way. At least one a thread.
+  // How many batches may be ready or being loaded at once. At least one per thread is allowed.
   int prefetch = 4;
 };
 
-// Gives batches on the world's device, the same for any number of threads. A loop over it runs to
-// the end of the current epoch, and the next loop starts the next; for evaluation, each loop starts
-// at the first sample. What the dataset throws is thrown in place of that batch.
+// Yields batches on the world's device. The batches are the same for any number of threads. A
+// range-for loop over a Loader runs to the end of the current epoch, and the next loop starts the
+// next epoch. With `.evaluation = true`, every loop starts at the first sample. If the dataset
+// throws, the exception is rethrown when the loop reaches that batch.
 class Loader {
  public:
   Loader(std::shared_ptr<const Dataset> dataset, const World& world, const SamplerOptions& sampling,
@@ -45,10 +46,11 @@ class Loader {
   std::default_sentinel_t end() const { return {}; }
 
   const World& world() const;
-  // At the batches that have been given out, however many more are ready.
+  // The sampler's position counts the batches that the loop has received, not prefetched ones.
   const DistributedSampler& sampler() const;
   std::int64_t epoch() const { return sampler().epoch(); }
-  // How long computing has waited for batches. On a GPU, asking waits for the device.
+  // The total time that computation has waited for batches. On a GPU, this call waits for the
+  // device.
   std::chrono::duration<double> waiting_time() const;
 
   State state() const { return sampler().state(); }

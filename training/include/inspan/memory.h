@@ -6,12 +6,12 @@
 
 namespace inspan {
 
-// Gives memory that no tensor uses back to the driver, or on the CPU to the system. It
-// covers all GPUs of the process and waits for them, so with run_on_threads call it only while no
-// rank communicates.
+// Releases cached memory that no tensor is using. It goes back to the GPU driver, or on the CPU to
+// the operating system. The call acts on every GPU of the process and waits for each, so under
+// run_on_threads make it only while no rank is communicating.
 void release_cached_memory(c10::Device device);
 
-// Whether an allocation failed, on a GPU or on the host.
+// Whether `error` reports a failed allocation, on a GPU or on the host.
 bool is_out_of_memory(const std::exception& error);
 
 }  // namespace inspan

@@ -5,20 +5,23 @@
 
 #include <vector>
 
-// LibTorch's optimizers launch about nine kernels for each parameter. These launch one or two for
-// a whole parameter group. They take the same options and keep the same state, so a checkpoint of
-// torch::optim::AdamW resumes with FusedAdamW, and the other way round. The same holds for SGD.
+// Fused optimizers. LibTorch's optimizers launch about nine kernels for each parameter; these
+// launch one or two for a whole parameter group. They take the same options and keep the same state
+// as LibTorch's, so FusedAdamW resumes from a checkpoint of torch::optim::AdamW, and the other way
+// round. The same holds for FusedSGD and torch::optim::SGD.
 //
-// A parameter without a gradient is left alone, and a tied one is stepped once. If any parameter
-// is complex, sparse, or a 16-bit one on the CPU, LibTorch's own step runs instead.
+// A parameter without a gradient is not updated, and a tied parameter is updated once. If any
+// parameter is complex, sparse, or 16-bit on the CPU, the step falls back to LibTorch's own.
 namespace inspan {
 
-// An optimizer whose kernels can skip a step on the device. GradScaler uses it.
+// An optimizer that can skip a step on the device, without the host reading the overflow flag.
+// GradScaler uses this interface.
 class SkipsOnDevice {
  public:
   virtual ~SkipsOnDevice() = default;
-  // Steps unless `skip`, a float32 scalar, is 1. The host does not wait to read `skip`, except
-  // until the first step has been taken and when other parameters have gradients than last time.
+  // Takes a step unless `skip`, a float32 scalar, is 1. The host may wait to read `skip` in only
+  // three cases: no step has been taken yet, the set of parameters with gradients has changed since
+  // the last step, or the step falls back to LibTorch's own.
   virtual void step_unless(const at::Tensor& skip) = 0;
 };
 
@@ -27,7 +30,8 @@ class FusedAdamW final : public torch::optim::AdamW, public SkipsOnDevice {
   using AdamW::AdamW;
 
   at::Tensor step(LossClosure closure = nullptr) override;
-  // The step counts in state() include the skipped steps, until the next step() or save().
+  // After this call, the step counts in state() include skipped steps. The next step() or save()
+  // corrects them.
   void step_unless(const at::Tensor& skip) override;
 
   void save(torch::serialize::OutputArchive& archive) const override;

@@ -12,49 +12,56 @@
 
 namespace inspan {
 
-// The mean loss of a batch's samples, from the last stage's output. The batch is on its device.
+// Returns the mean loss over a batch's samples, given the output of the last stage. The batch is on
+// the last stage's device.
 using Criterion = std::function<at::Tensor(const at::Tensor& output, const Batch&)>;
 
 struct PipelineOptions {
-  // With 0, one for each rank. With fewer, the ranks form several pipelines, which are replicas.
+  // The number of stages. With 0, there is one stage per rank. With fewer stages than ranks, the
+  // ranks form several pipelines, which are data-parallel replicas of each other.
   int stages = 0;
-  // For each pipeline and step. More of them leave the stages idle for less of the time.
+  // The number of micro-batches that each pipeline runs per step. With more, the stages spend less
+  // of their time idle.
   std::int64_t micro_batches = 8;
-  // The first layer of each stage after the first. By default, the parameters are shared evenly.
+  // For each stage after the first, the index of its first layer. By default, the model is cut so
+  // that the stages have about equally many parameters.
   std::vector<std::size_t> cuts;
   TermCount count_terms;
   DataParallelOptions data_parallel;
 };
 
-// Consecutive layers on consecutive ranks, with one tensor passing from each stage to the next.
-// Constructing one, and each call that takes data, is a collective. All stages of one pipeline are
-// given the same batch, so make the Loader with replicas().
+// Pipeline parallelism: consecutive layers run on consecutive ranks, and each stage passes one
+// tensor to the next. The constructors and every call that takes data are collectives. All stages
+// of one pipeline must be given the same batch, so pass replicas() as the Loader's world.
 class Pipeline {
  public:
   // Keeps this rank's layers of `model`, and moves only those to the device.
   Pipeline(const torch::nn::Sequential& model, const World& world,
            const PipelineOptions& options = {});
-  // For a model that no rank should build whole.
+  // For a model too large for one rank to build whole: each rank builds only its own stage.
   Pipeline(const std::function<torch::nn::Sequential(int stage)>& make_stage, const World& world,
            const PipelineOptions& options = {});
 
   const World& world() const { return world_; }
-  // The ranks of this pipeline. A rank's number in it is its stage.
+  // The ranks of this pipeline. A rank's number in this world is the number of its stage.
   const World& stages() const { return stages_; }
-  // The ranks that hold this same stage.
+  // The ranks that hold the same stage as this rank, one in each pipeline.
   const World& replicas() const { return replica_.world(); }
-  // This rank's layers, named as in the whole model.
+  // This rank's layers, under the names that they have in the whole model.
   torch::nn::Module& module() const { return replica_.module(); }
   const std::vector<at::Tensor>& parameters() const { return replica_.parameters(); }
 
-  // As Accumulator's. A stage alternates forward and backward passes (1F1B), so it holds the
-  // activations of no more micro-batches than there are stages. Every stage gets the loss.
+  // Has the same contract as Accumulator::forward_backward. Each stage alternates forward and
+  // backward passes (1F1B), so it holds the activations of at most as many micro-batches as there
+  // are stages. The loss is returned on every stage.
   at::Tensor forward_backward(const Batch& batch, const Criterion& criterion,
                               const GradScaler* scaler = nullptr);
-  // Without gradients. Every stage gets the output, and replicas do not wait for each other.
+  // Runs the model without gradients, and returns the output on every stage. Replicas of the
+  // pipeline do not wait for each other.
   at::Tensor forward(const at::Tensor& input);
 
-  // Of the whole model, on rank 0, and empty on the others. A collective.
+  // Every rank must call this. It returns the whole model's weights on rank 0, and an empty State
+  // on the other ranks.
   State gather_weights() const;
 
  private:

@@ -4,7 +4,7 @@
 
 namespace inspan {
 
-// How the ranks' tensors become one. `mean` is for floating-point tensors.
+// How a reduction combines the ranks' tensors. `mean` needs floating-point or complex tensors.
 enum class Reduce : std::uint8_t { sum, mean, product, min, max };
 
 }  // namespace inspan

@@ -4,14 +4,15 @@
 
 namespace inspan {
 
-// A mean that stays on the device and holds no graph, so adding to it never waits for a GPU.
+// A running mean that stays on the device and keeps no autograd graph, so adding to it never waits
+// for the GPU.
 class RunningMean {
  public:
-  // `mean` has one element, and stands for `count` samples.
+  // Adds the mean of `count` samples. `mean` must have one element.
   void add(const at::Tensor& mean, double count = 1);
-  // Over all ranks of `world`, which all call. NaN if nothing was added.
+  // The mean over all ranks of `world`, each of which must call this. NaN if nothing was added.
   double value(const World& world = {}) const;
-  // The sum and the count over all ranks of `world`, on the CPU.
+  // The sum and the count over all ranks of `world`, as a CPU tensor. Every rank must call this.
   at::Tensor totals(const World& world = {}) const;
   void reset() { *this = {}; }
 

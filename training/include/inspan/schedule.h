@@ -12,20 +12,22 @@ class Optimizer;
 
 namespace inspan {
 
-// The factor on the learning rate at a step, from 0.
+// Returns the factor by which the learning rate is multiplied at a step. Steps count from 0.
 using Curve = std::function<double(std::int64_t step)>;
 
-// Both rise from 0 to 1 over `warmup` steps, and fall to 0 at `steps`.
+// Both curves rise from 0 to 1 over `warmup` steps, and then fall to reach 0 at step `steps`.
 Curve linear_decay(std::int64_t steps, std::int64_t warmup = 0);
 Curve cosine_decay(std::int64_t steps, std::int64_t warmup = 0);
 
-// Sets an optimizer's learning rates from a curve. Unlike LibTorch's schedulers, it can be saved.
+// Sets an optimizer's learning rates from a curve. Unlike LibTorch's schedulers, it can be saved in
+// a checkpoint.
 class Schedule {
  public:
-  // The optimizer's present rates are those at a factor of 1. It has to outlive the schedule.
+  // The optimizer's current learning rates become the base rates that the curve multiplies. The
+  // optimizer must outlive the schedule.
   Schedule(torch::optim::Optimizer& optimizer, Curve curve);
 
-  // After each step of the optimizer.
+  // Call this after each step of the optimizer.
   void step();
 
   State state() const;
