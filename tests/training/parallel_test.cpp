@@ -326,7 +326,7 @@ TEST(Pipeline, ShapesGoFromHostToHostAndMayDifferForEachMicroBatch) {
     std::int64_t width = 0;
     const auto make_stage = [&](int stage) {
       return torch::nn::Sequential(torch::nn::PReLU(),
-                                   torch::nn::Functional([&, stage](at::Tensor x) {
+                                   torch::nn::Functional([&, stage](const at::Tensor& x) {
                                      return stage == 0 ? x.narrow(1, 0, ++width) : x.sum();
                                    }));
     };

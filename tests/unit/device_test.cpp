@@ -1,5 +1,6 @@
 #include <cstddef>
 
+#include <fmt/format.h>
 #include <nvml.h>
 
 #include "machine/device/kernel_gpus.h"

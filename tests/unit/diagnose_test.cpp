@@ -189,7 +189,9 @@ TEST(Memory, WarmingUpOneJumpAndASawtoothAreNoLeak) {
 TEST(Memory, AnAllocatorThatWarmsUpIsNoLeakAtAnyMoment) {
   for (const auto& [rate, seconds] : {std::pair(10.0, 20.0), {17.0, 15.5}, {3.0, 20.0}}) {
     for (int watched = 3; watched <= 70; ++watched) {
-      const auto warming = [&](double time) { return rate * std::min(time, seconds); };
+      const auto warming = [slope = rate, end = seconds](double time) {
+        return slope * std::min(time, end);
+      };
       EXPECT_THAT(kinds(with_memory(watched, warming)), IsEmpty()) << rate << " for " << watched;
     }
   }

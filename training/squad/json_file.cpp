@@ -22,10 +22,13 @@ class LimitedBuilder
  public:
   using json_sax_dom_parser::json_sax_dom_parser;
 
+  // The parser takes its builder as a template parameter, and so calls these.
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
   bool start_object(std::size_t size) { return enter() && json_sax_dom_parser::start_object(size); }
   bool start_array(std::size_t size) { return enter() && json_sax_dom_parser::start_array(size); }
   bool end_object() { return leave() && json_sax_dom_parser::end_object(); }
   bool end_array() { return leave() && json_sax_dom_parser::end_array(); }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
  private:
   bool enter() {
@@ -50,7 +53,8 @@ Error syntax_error(std::string_view text, std::size_t at, std::string_view reaso
     return Error(
         "it does not start like JSON\nif it is UTF-16, save it as UTF-8; if it is an archive or a "
         "Git LFS pointer, get the file itself;\nif it is Parquet, export it with to_json() of the "
-        "datasets package");
+        "datasets package\nnear: {}",
+        shorten(printable(text.substr(0, std::min<std::size_t>(text.find('\n'), 240))), 60));
   }
   const auto before = text.substr(0, at);
   const auto line = text.substr(before.rfind('\n') + 1);
@@ -96,7 +100,8 @@ void read_json_values(const Path& file,
   try {
     if (!has_more()) throw Error("it is empty");
     for (bool is_first = true; has_more(); is_first = false) {
-      const auto passed = stream.view().substr(counted, std::size_t(stream.tellg()) - counted);
+      const auto passed =
+          stream.view().substr(counted, static_cast<std::size_t>(stream.tellg()) - counted);
       line += std::ranges::count(passed, '\n');
       counted += passed.size();
       const LargeJson value = next_value(stream);

@@ -31,7 +31,7 @@ void add_candidates(const Window& window, std::span<const float> starts,
 // What all windows of a question come to.
 struct Verdict {
   std::vector<Candidate> spans;  // the best first, and each text once
-  // That of the window which believes in it least, since others may just not hold the answer.
+  // The lowest no-answer score among the windows, since the others may just not hold the answer.
   Candidate null;
 
   // How much better "no answer" scores than the best span.

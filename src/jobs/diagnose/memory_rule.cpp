@@ -89,8 +89,8 @@ std::optional<Growth> even_rise(std::span<const Level> levels) {
   return growth_of(levels, 4 * step);
 }
 
-// A leak of small blocks fills the heap's holes for a while, and then takes more: it rises in most
-// eighths of a long watch, and has not stopped.
+// A leak of small blocks grows in bursts, because it first fills the holes in the heap. So we cut a
+// long watch into 8 parts, and ask that memory rises in most of them and has not stopped rising.
 std::optional<Growth> fitful_rise(std::span<const Level> levels) {
   const auto profile = Profile<8>::of(levels);
   if (!profile || levels.back().time - levels.front().time < 14s) return std::nullopt;

@@ -36,6 +36,23 @@ void read_endpoint(std::string_view endpoint, Cluster& cluster) {
       whole_number("the port of --rdzv-endpoint", endpoint.substr(colon + 1), 0, 65'535));
 }
 
+// Where nothing else tells which node this is.
+std::size_t node_by_address(const ClusterFlags& flags, const Cluster& cluster, bool is_master) {
+  if (flags.node_rank && is_master) return 0;
+  if (flags.node_rank && cluster.nodes > 2) {
+    throw UsageError(
+        "--node-rank is 0, but node 0 is at {}\ntorchrun ignores the option under c10d, and inspan "
+        "needs it: give each node its own, or start the nodes with srun",
+        cluster.address);
+  }
+  if ((!is_master || flags.rdzv_endpoint) && cluster.nodes > 2) {
+    throw UsageError(
+        "pass --node-rank: handing out node ranks at the rendezvous is supported only for two "
+        "nodes");
+  }
+  return is_master ? 0 : 1;
+}
+
 }  // namespace
 
 Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
@@ -56,7 +73,8 @@ Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
   // Under c10d, torchrun ignores --node-rank, so batch scripts often give every node a 0.
   const bool is_c10d = flags.rdzv_backend == "c10d";
   const bool is_placed = placed && placed->nodes == cluster.nodes;
-  if (flags.node_rank && !(is_c10d && (is_placed || cluster.nodes == 1))) {
+  const bool ignores_node_rank = is_c10d && (is_placed || cluster.nodes == 1);
+  if (flags.node_rank && !ignores_node_rank) {
     cluster.node = whole_number("--node-rank", *flags.node_rank, 0,
                                 static_cast<std::int64_t>(cluster.nodes) - 1);
   }
@@ -77,20 +95,7 @@ Cluster plan_cluster(const ClusterFlags& flags, const Environment& environment,
   }
   if (cluster.port == 0) cluster.port = 29'500;
   if (is_placed || (flags.node_rank && (!is_c10d || cluster.node > 0))) return cluster;
-  const bool is_master = may_lead(cluster);
-  if (flags.node_rank && is_master) return cluster;
-  if (flags.node_rank && cluster.nodes > 2) {
-    throw UsageError(
-        "--node-rank is 0, but node 0 is at {}\ntorchrun ignores the option under c10d, and inspan "
-        "needs it: give each node its own, or start the nodes with srun",
-        cluster.address);
-  }
-  if ((!is_master || flags.rdzv_endpoint) && cluster.nodes > 2) {
-    throw UsageError(
-        "pass --node-rank: handing out node ranks at the rendezvous is supported only for two "
-        "nodes");
-  }
-  cluster.node = is_master ? 0 : 1;
+  cluster.node = node_by_address(flags, cluster, may_lead(cluster));
   return cluster;
 }
 

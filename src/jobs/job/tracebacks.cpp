@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <span>
 
@@ -68,7 +69,7 @@ std::optional<std::string> hydra_message(std::span<const OutputLine> before) {
   };
   if (before.empty()) return std::nullopt;
   // The message comes after this line, where there is one.
-  const auto banner = std::find_if(before.rbegin(), before.rend(), [](const OutputLine& line) {
+  const auto banner = std::ranges::find_if(std::views::reverse(before), [](const OutputLine& line) {
     return line.text.starts_with("Error executing job");
   });
   auto first = std::find_if(banner.base(), before.end(), is_opening);

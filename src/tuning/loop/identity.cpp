@@ -19,7 +19,7 @@ std::vector<Path> script_candidates(std::span<const std::string> command) {
   std::vector<Path> candidates;
   for (std::size_t i = 0; i < command.size(); ++i) {
     if (const auto function = parse_function(command[i]); function && i == 0) {
-      candidates.push_back(function->file);
+      candidates.emplace_back(function->file);
     } else if (has_script_ending(command[i]) && !contains(command[i], "=")) {
       candidates.emplace_back(command[i]);
     } else if (i > 0 && command[i - 1] == "-m" && candidates.empty()) {

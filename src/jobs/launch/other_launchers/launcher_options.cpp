@@ -1,6 +1,7 @@
 #include "jobs/launch/other_launchers/launcher_options.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.h"
 
@@ -44,8 +45,8 @@ bool LauncherOptions::is_named(std::string_view given, std::string_view names) c
 
 const GivenOption* LauncherOptions::find(std::string_view names) const {
   const auto found =
-      std::find_if(options_.rbegin(), options_.rend(),
-                   [&](const GivenOption& given) { return is_named(given.name, names); });
+      std::ranges::find_if(std::views::reverse(options_),
+                           [&](const GivenOption& given) { return is_named(given.name, names); });
   return found == options_.rend() ? nullptr : &*found;
 }
 
