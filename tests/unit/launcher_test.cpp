@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "jobs/job/failure.h"
-#include "jobs/launch/other_launchers/fit.h"
+#include "jobs/launch/other_launchers/fit_to_lease.h"
 #include "support.h"
 
 namespace inspan {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <system_error>
 
-#include "machine/lease/placement.h"
+#include "machine/lease/queue_policy.h"
 
 namespace inspan {
 

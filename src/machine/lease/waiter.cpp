@@ -6,7 +6,7 @@
 
 #include "base/terminal_text.h"
 #include "base/text.h"
-#include "machine/lease/placement.h"
+#include "machine/lease/queue_policy.h"
 #include "machine/os/host.h"
 #include "machine/os/proc.h"
 

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "jobs/launch/other_launchers/fit.h"
+#include "jobs/launch/other_launchers/fit_to_lease.h"
 #include "machine/device/visibility.h"
 #include "ui/text/console.h"
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "jobs/job/command.h"
-#include "jobs/launch/other_launchers/launcher_options.h"
+#include "jobs/launch/other_launchers/option_reader.h"
 
 namespace inspan {
 

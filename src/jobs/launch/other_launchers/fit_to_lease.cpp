@@ -1,4 +1,4 @@
-#include "jobs/launch/other_launchers/fit.h"
+#include "jobs/launch/other_launchers/fit_to_lease.h"
 
 #include <algorithm>
 

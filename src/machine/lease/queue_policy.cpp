@@ -1,4 +1,4 @@
-#include "machine/lease/placement.h"
+#include "machine/lease/queue_policy.h"
 
 #include <algorithm>
 #include <array>

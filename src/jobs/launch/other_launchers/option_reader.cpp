@@ -1,4 +1,4 @@
-#include "jobs/launch/other_launchers/launcher_options.h"
+#include "jobs/launch/other_launchers/option_reader.h"
 
 #include <algorithm>
 #include <ranges>
