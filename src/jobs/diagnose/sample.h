@@ -42,7 +42,8 @@ struct ProcessReading {
   bool loads_code = false;   // it imported a module or mapped a library
   Bytes memory = 0;          // without the page cache
   std::vector<Frame> stack;  // empty unless it is Python; a Timeline keeps only what follows
-  bool has_new_stack = false;  // in any frame; `was_active` goes by the user's own line
+  bool has_new_stack = false;    // in any frame; `was_active` goes by the user's own line
+  bool waits_for_child = false;  // in Python's subprocess module
   Phase phase = Phase::unknown;
   std::string line;
   std::string storage;  // what it has open for reading, while it waits

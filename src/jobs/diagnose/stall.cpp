@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include <fmt/format.h>
@@ -51,6 +52,28 @@ bool spins_for_a_gpu(const ProcessReading& process, const Sample& sample) {
   });
 }
 
+bool descends_from(const Sample& sample, const ProcessReading& process, pid_t ancestor) {
+  // Parents come first, so one pass backwards meets them all.
+  pid_t parent = process.parent;
+  for (const auto& other : std::views::reverse(sample.processes)) {
+    if (parent == ancestor) break;
+    if (other.pid == parent) parent = other.parent;
+  }
+  return parent == ancestor;
+}
+
+// Whether its reading, writing or moving on is the job's. That of launchers and uploaders is not.
+bool works_for_the_job(const ProcessReading& process, const Sample& sample, const Roles& roles) {
+  if (roles.trainers.contains(process.pid) || roles.workers.contains(process.pid)) return true;
+  const bool is_waited_for = std::ranges::any_of(sample.processes, [&](const auto& other) {
+    return other.waits_for_child && descends_from(sample, process, other.pid);
+  });
+  const bool is_launcher = std::ranges::any_of(sample.processes, [&](const auto& other) {
+    return roles.trainers.contains(other.pid) && descends_from(sample, other, process.pid);
+  });
+  return !is_launcher && (is_waited_for || process.phase != Phase::unknown);
+}
+
 bool shows_progress(const Sample& sample, const Roles& roles) {
   if (std::ranges::any_of(sample.gpus, is_at_work)) return true;
   const auto has_role = [&](pid_t pid) {
@@ -69,8 +92,8 @@ bool shows_progress(const Sample& sample, const Roles& roles) {
            (process.phase == Phase::collective || on_gpus || !computes(process));
   });
   return std::ranges::any_of(sample.processes, [&](const ProcessReading& process) {
-    if (has_role(process.pid) && process.was_active) return true;
-    if (has_role(process.parent) && process.age < sample.elapsed) return true;
+    if (process.was_active && works_for_the_job(process, sample, roles)) return true;
+    if (!process.is_helper && process.age < sample.elapsed) return true;
     // Staying busy on one line of Python is work, unless another rank waits for it.
     const bool holds_others_up = a_rank_waits && process.phase != Phase::unknown &&
                                  !process.has_new_stack && !roles.workers.contains(process.pid);
@@ -149,8 +172,10 @@ std::span<const Sample> samples_without_progress(std::span<const Sample> samples
     for (const auto& process : sample.processes) {
       const bool is_hidden =
           process.is_private && process.wait != Wait::none && roles.trainers.contains(process.pid);
-      if (is_hidden || roles.workers.contains(process.pid))
-        turns[process.pid] += static_cast<double>(process.main_turns);
+      // Another copy of the trainer may be a monitor. Where it has a stack, that says more.
+      const bool loads = roles.workers.contains(process.pid) &&
+                         (process.is_named_worker() || process.phase == Phase::unknown);
+      if (is_hidden || loads) turns[process.pid] += static_cast<double>(process.main_turns);
     }
   }
   const auto wakes = [&](const auto& entry) { return entry.second > 2 + span.count(); };

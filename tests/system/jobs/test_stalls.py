@@ -1,5 +1,6 @@
 """A job that stops making progress says where each rank is."""
 
+import os
 import signal
 
 import psutil
@@ -120,6 +121,37 @@ def test_quiet_or_slow_work_is_no_stall(box, work):
     loop = f"end = time.time() + 4\nwhile time.time() < end: {work}"
     box.write("train.py", f"import subprocess, time\n{loop}")
     box.run("run --stall-timeout 2s train.py")
+
+
+@pytest.mark.parametrize(
+    "child",
+    [
+        "[sys.executable, '-c', 'import time\\nfor _ in range(16): time.sleep(0.25); "
+        'open("f", "a").write("x")\']',
+        "['sh', '-c', 'for n in $(seq 16); do sleep 0.25; done']",
+        "['bash', '-c', 'for n in {1..16}; do read -t 0.25 <>pipe; echo >>f; done']",
+    ],
+    ids=["Python", "commands", "only writes"],
+)
+def test_quiet_work_in_a_child_that_the_script_waits_for_is_no_stall(box, child):
+    os.mkfifo(box.folder / "pipe")
+    box.write("train.py", f"import subprocess, sys\nsum(range(10**7))\nsubprocess.run({child})")
+    box.run("run --stall-timeout 2s train.py")
+
+
+def test_a_monitor_that_keeps_waking_does_not_hide_a_deadlock(box):
+    box.write(
+        "train.py",
+        """
+        import multiprocessing, threading, time
+        def monitor():
+            while True: time.sleep(0.1)
+        multiprocessing.get_context("fork").Process(target=monitor).start()
+        sum(range(10**7))
+        threading.Event().wait()
+        """,
+    )
+    assert "train.py:6" in box.run("run --stall-timeout 2s train.py", status=124).err
 
 
 def test_the_time_under_ctrl_z_is_no_stall(box):

@@ -170,6 +170,8 @@ void Probe::read_stack(Process& process, ProcessReading& reading,
   if (reading.stack.empty()) return;
   reading.phase = phase_of(reading.stack);
   reading.line = line_of(reading.stack);
+  reading.waits_for_child = std::ranges::any_of(
+      reading.stack, [](const Frame& frame) { return frame.file.ends_with("/subprocess.py"); });
   reading.loads_code = reading.loads_code || reading.phase == Phase::importing;
   const auto before = std::exchange(process.last_stack, reading.stack);
   if (before.empty()) return;
