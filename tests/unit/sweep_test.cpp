@@ -44,6 +44,7 @@ TEST_F(SweepFile, ReadsEachDistribution) {
   EXPECT_EQ(range("distribution: q_log_uniform_values, min: 30, max: 256, q: 8"),
             "logint(32,256,8)");
   EXPECT_EQ(range("values: [1e-3, '7', adam, null]"), R"(choice(0.001,"7","adam",None))");
+  EXPECT_EQ(range(R"(value: "\ud83d\ude00")"), "choice(\"\U0001F600\")");
   EXPECT_EQ(notes, "");
   EXPECT_EQ(range("distribution: normal, mu: 5, sigma: 2"), "uniform(1,9)");
   EXPECT_THAT(notes, HasSubstr("within two sigma"));

@@ -49,7 +49,7 @@ std::string_view reason_in(std::string_view message) {
 }
 
 Error syntax_error(std::string_view text, std::size_t at, std::string_view reason) {
-  if (at < 2 && at < text.size()) {
+  if (at == 0 || (at == 1 && text.substr(1).starts_with('\0'))) {
     return Error(
         "it does not start like JSON\nif it is UTF-16, save it as UTF-8; if it is an archive or a "
         "Git LFS pointer, get the file itself;\nif it is Parquet, export it with to_json() of the "
@@ -62,18 +62,22 @@ Error syntax_error(std::string_view text, std::size_t at, std::string_view reaso
   auto shown = line.substr(byte_of_character(line, column > 30 ? column - 30 : 0).value_or(0), 240);
   shown = trim(shown.substr(0, shown.find('\n')));
   return Error("line {}, column {} is not JSON: {}\nnear: {}", 1 + std::ranges::count(before, '\n'),
-               column + 1, at >= text.size() ? "it ends too early" : reason,
-               shorten(printable(shown), 60));
+               column + 1, reason, shorten(printable(shown), 60));
 }
 
-LargeJson next_value(std::istringstream& stream) {
+LargeJson next_value(std::istringstream& stream, bool is_first) {
   const auto start = static_cast<std::size_t>(stream.tellg());
   LargeJson value;
   LimitedBuilder builder(value);
   try {
     LargeJson::sax_parse(stream, &builder, LargeJson::input_format_t::json, /*strict=*/false);
   } catch (const LargeJson::parse_error& error) {
-    throw syntax_error(stream.view(), start + error.byte - 1, reason_in(error.what()));
+    const std::string_view text = stream.view();
+    const std::size_t at = start + error.byte - 1;
+    // In JSON Lines, a record that runs on into the next line has been cut short.
+    const std::size_t end = is_first ? text.size() : std::min(text.find('\n', start), text.size());
+    if (at >= end) throw syntax_error(text, end, "it ends too early");
+    throw syntax_error(text, at, text[at] == '\0' ? "it has a NUL byte" : reason_in(error.what()));
   } catch (const LargeJson::out_of_range&) {
     throw Error("it has a number that is too large");
   }
@@ -104,7 +108,7 @@ void read_json_values(const Path& file,
           stream.view().substr(counted, static_cast<std::size_t>(stream.tellg()) - counted);
       line += std::ranges::count(passed, '\n');
       counted += passed.size();
-      const LargeJson value = next_value(stream);
+      const LargeJson value = next_value(stream, is_first);
       take(value, is_first && !has_more() ? 0 : line);
     }
   } catch (const Error& error) {

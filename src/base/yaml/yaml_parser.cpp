@@ -212,10 +212,22 @@ YamlNode read_json(const std::string& text) {
   return tree.take_root();
 }
 
+// For JSON that only a YAML parser accepts, such as with a comment: yaml-cpp refuses an emoji that
+// is escaped in two halves.
+std::string with_whole_characters(std::string text) {
+  constexpr std::size_t length = 12;
+  if (!trim(text).ends_with('}')) return text;
+  for (auto at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 2)) {
+    if (lowercase(text.substr(at, 3)) != "\\ud") continue;
+    const Json character = parse_json('"' + text.substr(at, length) + '"');
+    if (character.is_string() && character.get<std::string>().size() == 4)
+      text.replace(at, length, character.get<std::string>());
+  }
+  return text;
+}
+
 YamlNode read_yaml(const std::string& text) {
-  // yaml-cpp decodes UTF-16 itself, but does not take a lone carriage return for a line's end.
-  std::istringstream stream(
-      contains(text, {"\0", 1}) ? text : replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n"));
+  std::istringstream stream(text);
   YAML::Parser parser(stream);
   TreeBuilder first;
   TreeBuilder second;
@@ -230,7 +242,11 @@ YamlNode read_yaml(const std::string& text) {
 
 YamlNode parse_yaml(const std::string& text, const std::string& name) {
   try {
-    return Json::accept(text) ? read_json(text) : read_yaml(text);
+    // yaml-cpp decodes UTF-16 itself.
+    if (contains(text, {"\0", 1})) return read_yaml(text);
+    // Neither library takes a lone carriage return for a line's end.
+    const std::string lines = replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
+    return Json::accept(lines) ? read_json(lines) : read_yaml(with_whole_characters(lines));
   } catch (const YAML::ParserException& error) {
     throw UsageError(
         "{}:{}: {}\nif the line looks right: indent with spaces, not tabs; replace any "

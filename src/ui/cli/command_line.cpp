@@ -117,6 +117,8 @@ Words split_off_command(CLI::App& app, const Subcommand& subcommand, Words& word
 Words pick_out_command(CLI::App& app, const Subcommand& subcommand, Words& words) {
   subcommand.parser->allow_extras();
   std::ranges::transform(words, words.begin(), with_hyphens);
+  // Our options count after it too, and CLI11 would hand those words to the parent command.
+  std::erase(words, "--");
   Words command = left_over(app, subcommand, words);
   if (command.empty()) return command;
   if (is_option(command.front())) respelled(subcommand, command.front());

@@ -93,6 +93,9 @@ def test_answers_are_compared_by_the_rules_of_the_official_script(box, right, gi
         ([record(answers=[{"text": "x"}])], 'question 7 has an answer with no "answer_start"'),
         ([record(is_impossible=True)], 'question 7 has an answer, and yet "is_impossible"'),
         (lines(record(), record(id=8))[:-9], "line 2, column"),
+        (lines(record(), record(id=8))[:-3] + "\n" + lines(record(id=9)), "line 2, column"),
+        (lines(record()) + "\0\0", "it has a NUL byte"),
+        ("{'data': []}", "line 1, column 2"),
         (
             '{"data": [],\n "x": NaN}',
             'column 7 is not JSON: invalid literal\n       near: "x": NaN}',

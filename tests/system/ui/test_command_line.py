@@ -79,6 +79,18 @@ def test_a_recipes_options_complete_beside_those_for_devices(box):
     assert offered(box, "train squad --d") == ["--detach", "--devices", "--doc-stride", "--dropout"]
 
 
+@pytest.mark.peer
+@pytest.mark.parametrize("start", ["train", "train -g 1 --", "train --time_limit=1h"])
+def test_help_after_a_recipe_is_the_recipes(box, start):
+    assert "--doc-stride" in box.run(f"{start} squad --cpu --help").out
+
+
+def test_a_command_may_have_the_name_of_one_of_ours(box):
+    box.write("top", '#!/bin/sh\necho "$@"')
+    path = {"PATH": f"{box.folder}:{box.env['PATH']}"}
+    assert box.run("run --max_wait 9s -g1 top --cpu -- a_b", env=path).out == "--cpu -- a_b\n"
+
+
 def test_only_jobs_that_a_command_can_take_are_offered(box, gpus):
     box.run("run true")
     box.hold()
