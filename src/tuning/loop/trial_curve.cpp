@@ -25,7 +25,8 @@ void TrialCurve::add(MetricReading reading, StepPattern& pattern) {
 void TrialCurve::judge_last() {
   if (!last_ || std::exchange(last_is_judged_, true)) return;
   trace_.add(as_loss(last_->point.value, direction_));
-  pruned_ = pruned_ || judge_(trace_) == Decision::stop;
+  // The loop cannot resume a trial, so a pause ends it as a stop does.
+  pruned_ = pruned_ || judge_(trace_) != Decision::proceed;
 }
 
 void TrialCurve::restart() {

@@ -47,7 +47,7 @@ void TrialRecorder::read_line(std::string_view line, bool is_end) {
   if (source_ != &printed_ || must_stop_ || options_.metric.is_returned) return;
   printed_.feed(line);
   if (is_end) printed_.finish();
-  for (auto& reading : printed_.take_readings()) curve_.add(std::move(reading), pattern_);
+  take_readings();
   must_stop_ = curve_.is_pruned();
 }
 
@@ -57,7 +57,7 @@ void TrialRecorder::report(const Json& metrics) {
   set_attributes(sorted.others);
   if (!sorted.metric) return;
   reported_.add(*sorted.metric, metrics, sorted.others);
-  take_reports();
+  take_readings();
   must_stop_ = curve_.is_pruned() && !asks_;
 }
 
@@ -66,14 +66,16 @@ void TrialRecorder::report_intermediate(CurvePoint point) {
   must_stop_ = curve_.is_pruned() && !asks_;
   if (must_stop_) return;
   reported_.add(point);
-  take_reports();
+  take_readings();
 }
 
-void TrialRecorder::take_reports() {
-  for (auto& reading : reported_.take_readings()) {
-    if (std::exchange(source_, &reported_) != &reported_) curve_.restart();
-    StepPattern pattern = StepPattern::once;
-    curve_.add(std::move(reading), pattern);
+void TrialRecorder::take_readings() {
+  for (MetricSource* source : std::span(std::ranges::find(sources_, source_), sources_.end())) {
+    for (auto& reading : source->take_readings()) {
+      if (std::exchange(source_, source) != source) curve_.restart();
+      StepPattern once = StepPattern::once;
+      curve_.add(std::move(reading), source->may_repeat_steps() ? pattern_ : once);
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <optional>
 #include <string>
@@ -62,7 +63,7 @@ class TrialRecorder {
  private:
   void read_line(std::string_view line, bool is_end);
   void set_attributes(const Json& values);
-  void take_reports();
+  void take_readings();
   std::string why_no_result() const;
 
   const SearchOptions& options_;
@@ -73,7 +74,10 @@ class TrialRecorder {
   bool settings_unstored_ = false;
   PrintedMetrics printed_;
   ReportedMetrics reported_;
-  const MetricSource* source_ = &printed_;  // the one that the curve is from
+  // The least trusted first. A source's first reading starts the curve anew, and silences those
+  // before.
+  std::array<MetricSource*, 2> sources_{&printed_, &reported_};
+  const MetricSource* source_ = sources_.front();
   TrialCurve curve_;
   bool has_returned_ = false;
   std::optional<double> returned_;

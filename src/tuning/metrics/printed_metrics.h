@@ -30,6 +30,7 @@ class PrintedMetrics final : public MetricSource {
   void finish() { end_line(); }
 
   std::vector<MetricReading> take_readings() override;
+  bool may_repeat_steps() const override { return true; }
   const std::optional<CurvePoint>& last() const { return last_; }
   // The last values of those printed on the metric's lines.
   const MetricValues& others() const { return others_; }

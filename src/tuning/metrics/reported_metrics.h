@@ -26,6 +26,7 @@ class ReportedMetrics final : public MetricSource {
   void add(CurvePoint point);
 
   std::vector<MetricReading> take_readings() override { return std::exchange(readings_, {}); }
+  bool may_repeat_steps() const override { return false; }
   bool is_in_doubt() const override { return false; }
   std::optional<std::string> problem() const override;
 
