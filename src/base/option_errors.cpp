@@ -24,7 +24,8 @@ std::int64_t whole_number(std::string_view option, std::string_view value, std::
 
 void require_one_of(std::string_view option, std::string_view value, std::string_view words) {
   if (is_one_of(value, words)) return;
-  throw UsageError("{} takes {} (got \"{}\"){}", option, replace_all(words, " ", ", "), value,
+  const char* separator = split(words, ' ').size() == 2 ? " or " : ", ";
+  throw UsageError("{} takes {} (got \"{}\"){}", option, replace_all(words, " ", separator), value,
                    suggestion(value, words));
 }
 

@@ -204,7 +204,7 @@ def test_without_mpi_a_killed_node_is_named(box, nodes, dead):
 
 
 @pytest.mark.peer
-@pytest.mark.parametrize("recipe", ["images", "squad"])
+@pytest.mark.parametrize("recipe", ["images", pytest.param("squad", marks=pytest.mark.slow)])
 def test_a_recipe_trains_over_two_nodes_as_on_one(box, nodes, recipe):
     if recipe == "images":
         write_colours(box.folder / "photos", 6)

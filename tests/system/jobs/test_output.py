@@ -20,6 +20,7 @@ def peak_mib(box):
 @pytest.mark.peer  # ASan keeps freed memory.
 @pytest.mark.parametrize("ranks", [1, 2])
 @pytest.mark.parametrize("source", ["yes 'step=1 loss=0.5'", "cat /dev/zero"])
+@pytest.mark.slow
 def test_a_gigabyte_with_or_without_line_ends_arrives_whole_in_bounded_memory(box, ranks, source):
     size = (1 << 30) // ranks
     box.write("job.sh", f"{source} | head -c {size}; {PEAK}")

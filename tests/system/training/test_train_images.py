@@ -79,7 +79,9 @@ def need_no_resizing(photos, size):
         Image.open(file).resize((size, size)).save(file)
 
 
-@pytest.mark.parametrize("architecture", ["resnet18", "resnet50"])
+@pytest.mark.parametrize(
+    "architecture", ["resnet18", pytest.param("resnet50", marks=pytest.mark.slow)]
+)
 def test_timm_loads_the_model_and_gets_the_logged_score(box, photos, architecture):
     import timm
 
