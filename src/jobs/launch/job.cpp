@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "machine/os/host.h"
+#include "machine/os/proc.h"
 
 namespace inspan {
 namespace {
@@ -91,7 +92,10 @@ Job::~Job() {
 void Job::send(const Order& order) const {
   if (!socket_) return;
   ::send(socket_.get(), &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT);
-  kill(keeper_, SIGCONT);
+  // Not to a keeper that runs: the signal would cancel the stop that a tracer waits for, such as
+  // LeakSanitizer's at its exit.
+  if (read_process_stat(keeper_).value_or(ProcessStat{.state = 'T'}).state == 'T')
+    kill(keeper_, SIGCONT);
 }
 
 void Job::send(const GpuUpdate& news) const {
