@@ -92,8 +92,8 @@ Job::~Job() {
 void Job::send(const Order& order) const {
   if (!socket_) return;
   ::send(socket_.get(), &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT);
-  // Not to a keeper that runs: the signal would cancel the stop that a tracer waits for, such as
-  // LeakSanitizer's at its exit.
+  // Only a stopped keeper gets SIGCONT. In one that is exiting, the signal can cancel the stop that
+  // LeakSanitizer waits for, and the keeper then hangs.
   if (read_process_stat(keeper_).value_or(ProcessStat{.state = 'T'}).state == 'T')
     kill(keeper_, SIGCONT);
 }

@@ -7,6 +7,14 @@
 #include "jobs/launch/stack_hook.h"
 
 namespace inspan {
+namespace {
+
+void place_on(const std::vector<int>& devices, JobRecord& record) {
+  record.devices = devices;
+  record.state = devices.empty() ? "waiting" : "running";
+}
+
+}  // namespace
 
 Launcher::Launcher(bool detach, LauncherOutput output)
     : output_(std::move(output)), detached_(detach) {
@@ -48,10 +56,7 @@ void Launcher::update(const std::function<void(JobRecord&)>& change) {
 }
 
 void Launcher::set_devices(const std::vector<int>& indices) {
-  update([&](JobRecord& record) {
-    record.devices = indices;
-    record.state = indices.empty() ? "waiting" : "running";
-  });
+  update([&](JobRecord& record) { place_on(indices, record); });
 }
 
 Instant Launcher::set_search_standing(const std::vector<int>& indices,
@@ -61,9 +66,8 @@ Instant Launcher::set_search_standing(const std::vector<int>& indices,
   if (Clock::now() < next_standing_) return next_standing_;
   next_standing_ = Clock::now() + 1s;
   update([&](JobRecord& record) {
-    record.devices = indices;
+    place_on(indices, record);
     record.search = standing;
-    record.state = indices.empty() ? "waiting" : "running";
   });
   return never;
 }

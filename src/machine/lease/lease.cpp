@@ -17,7 +17,7 @@ std::vector<int> Lease::fds() const {
 
 JobClaim::JobClaim(std::shared_ptr<const Lease> lease, std::shared_ptr<JobCounts> counts)
     : lease_(std::move(lease)), counts_(std::move(counts)) {
-  for (const auto& uuid : lease_->uuids()) ++(*counts_)[uuid];
+  for (const auto& device : lease_->devices()) ++(*counts_)[device.uuid];
 }
 
 JobClaim::~JobClaim() {

@@ -85,7 +85,7 @@ Words left_over(CLI::App& app, const Subcommand& subcommand, const Words& words)
   try {
     app.parse(Words(words.rbegin(), words.rend()));
   } catch (const std::runtime_error&) {
-    // It is reported by the last parse, once the words are in order.
+    // The last parse reports the error, once the words are in order.
     return subcommand.parser->remaining();
   }
   return subcommand.parser->remaining();
@@ -117,7 +117,7 @@ Words split_off_command(CLI::App& app, const Subcommand& subcommand, Words& word
 Words pick_out_command(CLI::App& app, const Subcommand& subcommand, Words& words) {
   subcommand.parser->allow_extras();
   std::ranges::transform(words, words.begin(), with_hyphens);
-  // Our options count after it too, and CLI11 would hand those words to the parent command.
+  // Our options also count after "--", and CLI11 would hand those words to the parent command.
   std::erase(words, "--");
   Words command = left_over(app, subcommand, words);
   if (command.empty()) return command;
