@@ -54,18 +54,20 @@ set_source_files_properties(tuning/search/gaussian_process.cpp PROPERTIES
 # Only the header: libpq is loaded when a study needs it.
 target_include_directories(inspan_study SYSTEM PRIVATE ${LIBPQ_INCLUDE_DIR})
 
-# The program carries what it puts on its jobs' PYTHONPATH: the stack hook, and the package.
-file(READ jobs/launch/python/sitecustomize.py stack_hook)
-set(python_folder ${PROJECT_SOURCE_DIR}/python)
-file(GLOB_RECURSE package_files CONFIGURE_DEPENDS ${python_folder}/inspan/*.py)
-foreach(file ${package_files})
-  file(READ ${file} text)
-  file(RELATIVE_PATH name ${python_folder} ${file})
-  string(APPEND package_entries "{\"${name}\", R\"python(${text})python\"},\n")
-endforeach()
+# The program carries what it puts on its jobs' PYTHONPATH: the hooks, and the package.
+function(embed_python entries folder pattern)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/${pattern})
+  foreach(file ${files})
+    file(READ ${file} text)
+    file(RELATIVE_PATH name ${folder} ${file})
+    string(APPEND all "{\"${name}\", R\"python(${text})python\"},\n")
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(${entries} "${all}" PARENT_SCOPE)
+endfunction()
+embed_python(hook_entries ${CMAKE_CURRENT_SOURCE_DIR}/jobs/launch/python *.py)
+embed_python(package_entries ${PROJECT_SOURCE_DIR}/python inspan/*.py)
 string(MD5 package_hash "${package_entries}")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-  jobs/launch/python/sitecustomize.py ${package_files})
 configure_file(jobs/launch/python/python_sources.h.in generated/python_sources.h @ONLY)
 target_include_directories(inspan_launch PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 

@@ -1,7 +1,8 @@
-"""This process's line to the search that runs it: one JSON request, then one JSON answer."""
+"""This process's line to the search that runs it: lines of JSON, some of which it answers."""
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import numbers
@@ -10,16 +11,17 @@ import re
 import socket
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-_lock = threading.Lock()
+# A signal's handler may log while its thread is in the middle of a request.
+_lock = threading.RLock()
 _connection: socket.socket | None = None
 
 
 def _forget_connection() -> None:
     global _lock, _connection
-    _lock, _connection = threading.Lock(), None
+    _lock, _connection = threading.RLock(), None
 
 
 os.register_at_fork(after_in_child=_forget_connection)
@@ -58,7 +60,8 @@ def plain(value: Any) -> Any:
     return value.encode(errors="replace").decode()
 
 
-def ask(request: str, **fields: Any) -> Any:
+@contextlib.contextmanager
+def _sent(request: str, fields: dict[str, Any]) -> Iterator[socket.socket]:
     global _connection
     line = json.dumps({"request": request, "rank": rank(), **plain(fields)}) + "\n"
     with _lock:
@@ -68,12 +71,22 @@ def ask(request: str, **fields: Any) -> Any:
             connection = socket.socket(socket.AF_UNIX)
             connection.settimeout(None)
             connection.connect("\0" + os.environ["INSPAN_TRIAL_SOCKET"])
-        connection.sendall(line.encode())
-        with connection.makefile("rb") as answers:
-            text = answers.readline()
+        connection.sendall(line.encode(), socket.MSG_NOSIGNAL)
+        yield connection
+        _connection = connection
+
+
+def tell(request: str, **fields: Any) -> None:
+    """For the requests that get no answer."""
+    with _sent(request, fields):
+        pass
+
+
+def ask(request: str, **fields: Any) -> Any:
+    with _sent(request, fields) as connection, connection.makefile("rb") as answers:
+        text = answers.readline()
         if not text:
             raise ConnectionError("the search that runs this trial does not answer")
-        _connection = connection
     answer = json.loads(text)
     if "error" in answer:
         raise ValueError(answer["error"])

@@ -116,8 +116,8 @@ void trial_protocol(std::string_view input) {
   static const auto database = open_database({.file = "/dev/null"}, Access::read, {});
   const TrialCache cache(*database, 1, options.definition, Curves::of_all);
   const TrialChooser chooser(options, cache);
-  StepPattern pattern = StepPattern::unknown;
-  TrialRecorder recorder(options, chooser, pattern, {});
+  StepPatterns patterns;
+  TrialRecorder recorder(options, chooser, patterns, {});
   TrialChannel channel(recorder);
 
   const Fd client(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
@@ -130,7 +130,8 @@ void trial_protocol(std::string_view input) {
   channel.serve();
   std::array<char, 16> answer{};
   const bool is_answered = recv(client.get(), answer.data(), answer.size(), MSG_DONTWAIT) > 0;
-  require(is_answered || !contains(input, "\n") || contains(input, "should_prune"),
+  require(is_answered || !contains(input, "\n") || contains(input, "should_prune") ||
+              contains(input, "logged") || contains(input, "writes"),
           "a request is answered");
   for (const Setting& setting : recorder.settings()) check_values(*setting.parameter);
   recorder.end();

@@ -30,6 +30,7 @@ struct JobOptions {
   std::vector<int> held_fds;  // locks for the keeper to hold for as long as it lives
   bool shares_lease = false;  // with other jobs of this launcher
   WarmStart* warm = nullptr;  // only with `capture`
+  std::vector<std::string> python_hooks;  // beside the one for stacks; see python_hooks.h
   // The last word on what starts, once the lease and the port are in the environment. It may throw.
   std::function<void(Command&, Environment&)> adjust;
 };

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/terminal_text.h"
+#include "jobs/launch/python_hooks.h"
 #include "jobs/launch/python_package.h"
-#include "jobs/launch/stack_hook.h"
 
 namespace inspan {
 namespace {
@@ -28,9 +28,9 @@ void Launcher::register_job(JobRecord record, JobOptions& options) {
     options.log_folder = entry.record().folder;
     options.held_fds.push_back(entry.lock_fd());
     options.environment["INSPAN_JOB"] = std::to_string(entry.record().id);
-    if (options.limits.stall > 0s || options.limits.stall_warning > 0s) {
-      install_stack_hook(entry.record().folder, options.environment);
-    }
+    if (options.limits.stall > 0s || options.limits.stall_warning > 0s)
+      options.python_hooks.emplace_back("stacks");
+    install_python_hooks(entry.record().folder, options.python_hooks, options.environment);
   } catch (const Error& error) {
     if (detached_) throw;
     say("warning",

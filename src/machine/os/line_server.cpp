@@ -49,13 +49,12 @@ std::vector<LineServer::Line> LineServer::receive() {
   std::vector<Line> lines;
   for (auto& [id, socket, pending] : clients_) {
     const auto bytes = read_some(socket.get());
-    std::size_t searched = pending.size();
+    std::size_t start = 0;
+    std::size_t end = pending.size();
     pending += bytes.value_or("");
-    for (std::size_t end = 0; (end = pending.find('\n', searched)) != std::string::npos;
-         searched = 0) {
-      lines.push_back({.client = id, .text = pending.substr(0, end)});
-      pending.erase(0, end + 1);
-    }
+    for (; (end = pending.find('\n', end)) != std::string::npos; start = ++end)
+      lines.push_back({.client = id, .text = pending.substr(start, end - start)});
+    pending.erase(0, start);
     if (bytes && pending.size() <= longest_line) continue;
     socket.close();
     lines.push_back({.client = id, .is_end = true});

@@ -23,7 +23,9 @@ class LineServer {
 
   const std::string& name() const { return name_; }
   void watch(PollSet& events) const;
+  // It reads only so much from each client, so that none can keep us from other work.
   std::vector<Line> receive();
+  bool has_clients() const { return !clients_.empty(); }
   // A client that has gone, or does not read its answers, gets none.
   void send(int client, const std::string& text) const;
 

@@ -18,9 +18,9 @@ std::map<std::string, std::string> remarks_on(const TrialRun& run, const Trial& 
   std::map<std::string, std::string> remarks;
   if (!trial.is_complete()) return remarks;
   const TrialRecorder& recorder = run.recorder();
-  if (!recorder.ambiguity().empty()) {
+  if (!recorder.sources().printed().ambiguity().empty()) {
     remarks["ambiguity"] = fmt::format("a line of trial {} was skipped because {}", trial.number,
-                                       recorder.ambiguity());
+                                       recorder.sources().printed().ambiguity());
   }
   const bool prunes = options.scheduler.kind != Scheduler::Kind::none;
   if (!prunes && recorder.has_asked_about_pruning()) {
@@ -213,7 +213,7 @@ class SearchRunner {
   }
 
   void start(const AssignedTrial& trial, JobClaim claim) {
-    TrialRun& run = runs_.emplace_back(options_, writer_.chooser(), step_pattern_, trial);
+    TrialRun& run = runs_.emplace_back(options_, writer_.chooser(), step_patterns_, trial);
     if (trial.is_rerun)
       note_(fmt::format("rerunning trial {}, which was interrupted", trial.number));
     try {
@@ -289,7 +289,7 @@ class SearchRunner {
   Usage usage_;
   std::size_t untold_ = 0;  // finished trials that the observer has yet to hear of
   SearchPlan plan_{options_.parallel, options_.timeout, Worker::heartbeat_interval, Clock::now()};
-  StepPattern step_pattern_ = StepPattern::unknown;
+  StepPatterns step_patterns_;
   bool in_loop_ = false;
   bool told_of_storage_ = false;
   JobControl control_;

@@ -25,10 +25,38 @@ Parameter parameter_in(const Json& request) {
   return *parameter;
 }
 
+LoggedValues logged_in(const Json& request) {
+  LoggedValues logged{.position = {.step = number_from_json(request.at("step")),
+                                   .epoch = number_from_json(request.at("epoch"))}};
+  logged.place = request.at("place");
+  for (const auto& [name, value] : request.at("values").items()) {
+    const auto number = number_from_json(value);
+    if (number && name.size() <= longest_name && is_printable_name(name))
+      logged.values.emplace_back(name, *number);
+  }
+  return logged;
+}
+
+std::string from_hexadecimal(const std::string& digits) {
+  std::string bytes;
+  for (std::size_t i = 0; i + 1 < digits.size(); i += 2)
+    bytes += static_cast<char>(std::stoi(digits.substr(i, 2), nullptr, 16));
+  return bytes;
+}
+
 }  // namespace
 
 void TrialChannel::serve() {
-  for (const auto& line : server_.receive()) {
+  take(server_.receive());
+}
+
+void TrialChannel::serve_the_rest() {
+  // A process that has escaped the job could go on sending for ever.
+  for (int turn = 0; turn < 100 && (turn == 0 || server_.has_clients()); ++turn) serve();
+}
+
+void TrialChannel::take(const std::vector<LineServer::Line>& lines) {
+  for (const auto& line : lines) {
     if (line.is_end) {
       leader_left_ = leader_left_ || leader_ == line.client;
       turns_.erase(line.client);
@@ -38,7 +66,9 @@ void TrialChannel::serve() {
       server_.send(line.client, dump_json({{key, value}}));
     };
     try {
-      if (const auto value = answer(line.client, parse_json(line.text))) send("value", *value);
+      const Json request = parse_json(line.text);
+      if (take_from_hook(request)) continue;
+      if (const auto value = answer(line.client, request)) send("value", *value);
     } catch (const Error& error) {
       send("error", shorten(error.what(), 1000));
     } catch (const Json::exception&) {
@@ -46,6 +76,20 @@ void TrialChannel::serve() {
     }
   }
   answer_followers();
+}
+
+bool TrialChannel::take_from_hook(const Json& request) {
+  const std::string kind = request.at("request");
+  if (kind != "logged" && kind != "writes") return false;
+  try {
+    if (kind == "writes") written_.push_back(from_hexadecimal(request.at("path")));
+    if (kind == "logged")
+      recorder_.log(request.at("logger").get<std::string>(), logged_in(request));
+  } catch (const std::exception&) {
+    // An error would be taken for the answer to the script's next request.
+    return true;
+  }
+  return true;
 }
 
 std::optional<Json> TrialChannel::answer(int client, const Json& request) {

@@ -13,6 +13,7 @@ struct AssignedTrial {
   std::int64_t number = 0;
   Configuration configuration;
   bool is_rerun = false;
+  std::string metric_source;  // the id of the study's, if it has one yet
 };
 
 // Puts the search's questions to its sampler and scheduler. An answer depends only on the seed, the

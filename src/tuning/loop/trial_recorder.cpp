@@ -23,16 +23,17 @@ void check_name(const std::string& name, std::size_t count_so_far) {
 }  // namespace
 
 TrialRecorder::TrialRecorder(const SearchOptions& options, const TrialChooser& chooser,
-                             StepPattern& pattern, AssignedTrial trial)
+                             StepPatterns& patterns, AssignedTrial trial)
     : options_(options),
       chooser_(chooser),
-      pattern_(pattern),
+      patterns_(patterns),
       trial_(std::move(trial)),
       settings_(trial_.configuration.given),
-      printed_(options.metric),
-      reported_(options.metric.name),
-      curve_(options.definition,
-             [this](const Trace& trace) { return chooser_.decide(trial_, trace); }) {}
+      sources_(options.metric, trial_.metric_source),
+      curve_(options.definition, [this](const Trace& trace) {
+        // Its steps would be others than those of the curves that it is compared with.
+        return sources_.is_on_other_source() ? Decision::proceed : chooser_.decide(trial_, trace);
+      }) {}
 
 void TrialRecorder::read_output(std::string_view bytes, bool is_end) {
   // A line at a time, so that the verdict does not depend on how the output was cut up.
@@ -44,19 +45,29 @@ void TrialRecorder::read_output(std::string_view bytes, bool is_end) {
 }
 
 void TrialRecorder::read_line(std::string_view line, bool is_end) {
-  if (source_ != &printed_ || must_stop_ || options_.metric.is_returned) return;
-  printed_.feed(line);
-  if (is_end) printed_.finish();
+  PrintedMetrics& printed = sources_.printed();
+  if (must_stop_ || options_.metric.is_returned) return;
+  if (!sources_.heeds(printed) && !options_.metric.lists_all) return;
+  printed.feed(line);
+  if (is_end) printed.finish();
   take_readings();
-  must_stop_ = curve_.is_pruned();
+  if (&sources_.source() == &printed) must_stop_ = curve_.is_pruned();
+}
+
+void TrialRecorder::log(std::string_view logger, const LoggedValues& values) {
+  if (must_stop_ || !options_.metric.reads_loggers()) return;
+  LoggedMetrics& logged = sources_.logged(logger);
+  logged.add(values);
+  take_readings();
+  if (&sources_.source() == &logged) must_stop_ = curve_.is_pruned();
 }
 
 void TrialRecorder::report(const Json& metrics) {
   if (must_stop_) return;
-  const auto sorted = reported_.sort(metrics);
+  const auto sorted = sources_.reported().sort(metrics);
   set_attributes(sorted.others);
   if (!sorted.metric) return;
-  reported_.add(*sorted.metric, metrics, sorted.others);
+  sources_.reported().add(*sorted.metric, metrics, sorted.others);
   take_readings();
   must_stop_ = curve_.is_pruned() && !asks_;
 }
@@ -65,23 +76,23 @@ void TrialRecorder::report_intermediate(CurvePoint point) {
   // It has had its chance to ask, and has shown that it never does.
   must_stop_ = curve_.is_pruned() && !asks_;
   if (must_stop_) return;
-  reported_.add(point);
+  sources_.reported().add(point);
   take_readings();
 }
 
 void TrialRecorder::take_readings() {
-  for (MetricSource* source : std::span(std::ranges::find(sources_, source_), sources_.end())) {
-    for (auto& reading : source->take_readings()) {
-      if (std::exchange(source_, source) != source) curve_.restart();
-      StepPattern once = StepPattern::once;
-      curve_.add(std::move(reading), source->may_repeat_steps() ? pattern_ : once);
-    }
+  auto news = sources_.take_news();
+  if (news.starts_anew) curve_.restart();
+  const MetricSource& source = sources_.source();
+  for (auto& reading : news.readings) {
+    StepPattern once = StepPattern::once;
+    curve_.add(std::move(reading), source.may_repeat_steps() ? patterns_[source.id()] : once);
   }
 }
 
 void TrialRecorder::set_returned(const Json& returned) {
   has_returned_ = true;
-  const auto sorted = returned.is_object() ? reported_.sort(returned)
+  const auto sorted = returned.is_object() ? sources_.reported().sort(returned)
                                            : ReportedMetrics::Sorted{number_from_json(returned)};
   set_attributes(sorted.others);
   returned_ = sorted.metric;
@@ -152,9 +163,9 @@ std::string TrialRecorder::why_no_result() const {
   const std::string& name = options_.metric.name;
   if (options_.metric.is_returned)
     return has_returned_ ? "the objective returned None" : "the objective exited without returning";
-  if (const auto problem = reported_.problem()) return *problem;
+  if (const auto problem = sources_.reported().problem()) return *problem;
   if (has_returned_) return fmt::format("the function returned None, and never reported {}", name);
-  return printed_.problem().value_or("");
+  return sources_.why_nothing_was_read();
 }
 
 TrialEnd TrialRecorder::end() const {
@@ -171,13 +182,13 @@ TrialEnd TrialRecorder::end() const {
     if (uses_curve || !end.attributes.contains(name)) end.attributes[name] = number_to_json(beside);
   }
 
-  const bool is_in_doubt = !returned_ && source_->is_in_doubt();
+  const bool is_in_doubt = !returned_ && sources_.source().is_in_doubt();
   if (is_pruned()) {
     end.state = TrialState::pruned;
   } else if (options_.metric.is_returned && !returned_) {
     end.failure = why_no_result();
   } else if (is_in_doubt) {
-    end.failure = source_->problem().value_or("");
+    end.failure = sources_.source().problem().value_or("");
   } else if (std::isnan(value)) {
     end.failure = reading || returned_ ? options_.metric.name + " is nan" : why_no_result();
   } else {

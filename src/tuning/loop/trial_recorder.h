@@ -1,17 +1,20 @@
 #pragma once
 
-#include <array>
 #include <cmath>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "tuning/loop/trial_chooser.h"
 #include "tuning/loop/trial_curve.h"
-#include "tuning/metrics/reported_metrics.h"
+#include "tuning/metrics/trial_metrics.h"
 #include "tuning/study/trial_store.h"
 
 namespace inspan {
+
+// By the id of the source.
+using StepPatterns = std::map<std::string_view, StepPattern>;
 
 // All that a running trial has said and been told, by its output and through the Python package,
 // and the result that follows from it. Nothing here does I/O. A fault in what a trial says is
@@ -19,14 +22,15 @@ namespace inspan {
 class TrialRecorder {
  public:
   // The first three outlive it.
-  TrialRecorder(const SearchOptions& options, const TrialChooser& chooser, StepPattern& pattern,
+  TrialRecorder(const SearchOptions& options, const TrialChooser& chooser, StepPatterns& patterns,
                 AssignedTrial trial);
   TrialRecorder(const TrialRecorder&) = delete;
   TrialRecorder& operator=(const TrialRecorder&) = delete;
 
   // Rank 0's output, in any pieces.
   void read_output(std::string_view bytes, bool is_end);
-  // `inspan.report`. From the first that has the metric, printed values no longer count.
+  void log(std::string_view logger, const LoggedValues& values);
+  // `inspan.report`.
   void report(const Json& metrics);
   // An objective's `trial.report`.
   void report_intermediate(CurvePoint point);
@@ -43,12 +47,13 @@ class TrialRecorder {
   const Settings& settings() const { return settings_; }
   const TrialCurve& curve() const { return curve_; }
   MetricValues metrics() const { return curve_.last() ? curve_.last()->beside : MetricValues(); }
-  const std::string& ambiguity() const { return printed_.ambiguity(); }
+  const TrialMetrics& sources() const { return sources_; }
   // The names of fixed values that an objective has not asked for.
   std::vector<std::string> unused_fixed_names() const;
 
   bool has_given_a_value() const {
-    return curve_.last() && !std::isnan(curve_.last()->point.value) && !source_->is_in_doubt();
+    return curve_.last() && !std::isnan(curve_.last()->point.value) &&
+           !sources_.source().is_in_doubt();
   }
   bool has_asked_about_pruning() const { return asks_; }
   bool must_be_stopped() const { return must_stop_; }
@@ -68,16 +73,11 @@ class TrialRecorder {
 
   const SearchOptions& options_;
   const TrialChooser& chooser_;
-  StepPattern& pattern_;
+  StepPatterns& patterns_;
   AssignedTrial trial_;
   Settings settings_;
   bool settings_unstored_ = false;
-  PrintedMetrics printed_;
-  ReportedMetrics reported_;
-  // The least trusted first. A source's first reading starts the curve anew, and silences those
-  // before.
-  std::array<MetricSource*, 2> sources_{&printed_, &reported_};
-  const MetricSource* source_ = sources_.front();
+  TrialMetrics sources_;
   TrialCurve curve_;
   bool has_returned_ = false;
   std::optional<double> returned_;

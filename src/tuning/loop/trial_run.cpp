@@ -38,6 +38,7 @@ void TrialRun::poll() {
   if (!job_ || !misuse_ || !channel_) return;
   channel_->serve();
   result_ = job_->poll();
+  if (result_) channel_->serve_the_rest();
   recorder_.read_output(job_->take_output(), result_.has_value());
   if (result_) {
     const bool terminated = !result_->failures.empty() &&

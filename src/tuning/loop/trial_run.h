@@ -14,9 +14,9 @@ namespace inspan {
 // One trial that this worker runs, from its start until its end has been stored.
 class TrialRun {
  public:
-  TrialRun(const SearchOptions& options, const TrialChooser& chooser, StepPattern& pattern,
+  TrialRun(const SearchOptions& options, const TrialChooser& chooser, StepPatterns& patterns,
            AssignedTrial trial)
-      : recorder_(options, chooser, pattern, std::move(trial)) {}
+      : recorder_(options, chooser, patterns, std::move(trial)) {}
 
   // A trial that cannot start ends at once, as a failure.
   void start(JobOptions options, JobClaim claim, Reaper& reaper, GpuReader& gpus,

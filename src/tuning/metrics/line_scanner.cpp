@@ -5,18 +5,13 @@
 #include <utility>
 
 #include "base/text.h"
+#include "tuning/metrics/metric_name.h"
+#include "tuning/metrics/progress_bar.h"
 
 namespace inspan {
 namespace {
 
-// The words before a key decide whether it is the metric asked for. These always change its
-// meaning.
-constexpr std::string_view splits =
-    "train training val valid validation test testing eval evaluation dev";
-constexpr std::string_view records = "best min max lowest highest previous prev";
-// These change the meaning of a bare word such as "loss".
-constexpr std::string_view aggregates = "avg average mean total running batch";
-// These never do.
+// Words before a key that never change its meaning.
 constexpr std::string_view fillers =
     "the a an and with at of for to is has got reached achieved final current last now done "
     "finished complete completed result results metric metrics info debug warning main am pm";
@@ -28,19 +23,6 @@ bool is_word_start(char c) {
 
 bool is_word_part(char c) {
   return is_word_start(c) || is_digit(c) || contains("/.-@", {&c, 1});
-}
-
-// Bars, table borders, arrows and emoji part words; other non-ASCII text makes them.
-std::string without_symbols(std::string_view line) {
-  std::string plain = replace_all(replace_all(line, "：", ":"), "−", "-");
-  plain = replace_all(replace_all(plain, "→", "->"), "\u00a0", " ");
-  for (std::size_t i = 0; i < plain.size(); ++i) {
-    const auto lead = static_cast<unsigned char>(plain[i]);
-    if (lead != 0xe2 && lead != 0xef && lead != 0xf0) continue;
-    const std::size_t size = std::min<std::size_t>(lead == 0xf0 ? 4 : 3, plain.size() - i);
-    plain.replace(i, size, size, ' ');
-  }
-  return plain;
 }
 
 // Checkpoints are often named after a metric, as in "epoch=3-val_loss=0.52-v1.ckpt".
@@ -65,18 +47,14 @@ bool is_filler(std::string_view word) {
   return is_one_of(word, fillers) || word.ends_with("_py");
 }
 
-bool names_a_split(std::string_view name) {
-  return std::ranges::any_of(split(name, '_'), [](auto part) { return is_one_of(part, splits); });
-}
-
 std::string name_from(const std::vector<std::string>& words, char separator) {
   std::string name = words.back();
   for (auto word = words.rbegin() + 1; word != words.rend(); ++word) {
     const bool bare = !contains(name, "_");
     // "=" binds tightly, so "finished epoch loss=0.3" is prose. "Style Loss: 0.3" is a name.
-    const bool belongs =
-        is_one_of(*word, records) || (is_one_of(*word, splits) && !names_a_split(name)) ||
-        (bare && is_one_of(*word, aggregates)) || (bare && separator != '=' && !is_filler(*word));
+    const bool belongs = is_record(*word) || (is_split(*word) && !names_a_split(name)) ||
+                         (bare && is_aggregate(*word)) ||
+                         (bare && separator != '=' && !is_filler(*word));
     if (!belongs) break;
     name.insert(0, *word + "_");
   }
@@ -88,15 +66,28 @@ std::string lead_of(const std::vector<std::string>& words, std::string_view name
   std::size_t length = 0;
   for (const auto& word : std::views::reverse(words)) {
     if (length > name.size())
-      return is_filler(word) || is_one_of(word, splits) || word == "epoch" ? "" : word;
+      return is_filler(word) || is_split(word) || word == "epoch" ? "" : word;
     length += word.size() + 1;
   }
   return "";
 }
 
+// What is left of a word such as "50/50val_loss" without the end of the bar that it is stuck to.
+// Empty for a measurement such as "20ms/step", and whole for a name such as "3d_iou".
+std::string_view after_digits(std::string_view word, std::string_view following) {
+  const auto digits = word.substr(0, word.find_first_not_of("0123456789./"));
+  const auto rest = word.substr(digits.size());
+  if (rest.empty() || !is_word_start(rest.front())) return contains(word, "_") ? word : "";
+  if (is_split(split(normalise_name(rest), '_').front())) return rest;
+  if (contains(word, "_"))
+    return digits.find_first_of("./") != std::string_view::npos ? rest : word;
+  const bool has_value = following.starts_with('=') || following.starts_with(": ");
+  return has_value && rest.size() > 2 && !contains(rest, "/") ? rest : "";
+}
+
 class Scanner {
  public:
-  explicit Scanner(std::string_view line) : rest_(line) {}
+  Scanner(std::string_view line, bool is_cut) : rest_(line), is_cut_(is_cut) {}
 
   std::vector<Field> scan() {
     while (!rest_.empty()) {
@@ -104,9 +95,9 @@ class Scanner {
         read_word();
         continue;
       }
-      if (rest_.front() == '{') keys_.emplace_back();
-      has_dict_ = has_dict_ || !keys_.empty();
-      if (rest_.front() == '}' && !keys_.empty()) keys_.pop_back();
+      if (rest_.front() == '{') levels_.push_back({.closer = '}'});
+      has_dict_ = has_dict_ || !levels_.empty();
+      if (!levels_.empty() && rest_.front() == levels_.back().closer) levels_.pop_back();
       rest_.remove_prefix(1);
       end_phrase();
     }
@@ -118,18 +109,20 @@ class Scanner {
   }
 
  private:
+  // A dict that we are in, or a list of dicts.
+  struct Level {
+    std::string key;
+    char closer = '}';
+  };
+
   void read_word() {
     auto word = rest_.substr(0, std::ranges::find_if_not(rest_, is_word_part) - rest_.begin());
     rest_.remove_prefix(word.size());
-    // "20ms/step" is a measurement, but "3d_iou" is a name.
-    if (is_digit(word.front()) && !contains(word, "_")) return end_phrase();
+    if (is_digit(word.front())) word = after_digits(word, rest_);
+    if (word.empty()) return end_phrase();
     if (words_.size() == longest_phrase) words_.erase(words_.begin());
     words_.push_back(normalise_name(word));
-    if (words_.back() == "top" && rest_.size() > 2 && rest_[0] == ' ' && is_digit(rest_[1]) &&
-        rest_[2] == ' ') {
-      words_.back() += std::string{'_', rest_[1]};
-      rest_.remove_prefix(2);
-    }
+    take_number_in_name();
     // "cuda:0" is a device.
     if (words_.back() != "cuda" && read_value()) return;
     if (rest_.size() > 1 && rest_[0] == ' ' && is_word_start(rest_[1])) {
@@ -137,6 +130,19 @@ class Scanner {
     } else {
       end_phrase();
     }
+  }
+
+  // "Top 5 accuracy: 0.9" and "AP .5: 0.85".
+  void take_number_in_name() {
+    if (!rest_.starts_with(' ') || is_position(words_.back())) return;
+    const auto number = rest_.substr(1, rest_.find_first_not_of("0123456789.", 1) - 1);
+    if (std::ranges::none_of(number, is_digit)) return;
+    const auto after = rest_.substr(1 + number.size());
+    const bool is_rank = words_.back() == "top" && number.size() == 1 && after.starts_with(' ');
+    const bool has_value = after.starts_with(": ") && read_printed_number(trim(after.substr(1)));
+    if (!is_rank && !has_value) return;
+    words_.back() += "_" + normalise_name(number);
+    rest_ = after;
   }
 
   // Takes the remark in "Accuracy (%): 91.2" and in "Loss (val): 0.3".
@@ -164,82 +170,83 @@ class Scanner {
     }
     if (text.starts_with("is ") || text.starts_with("of ")) text = trim(text.substr(3));
 
-    if (separator != ' ' && text.starts_with('{')) {
-      keys_.push_back(name_from(words_, separator));
-      rest_ = text.substr(1);
-      words_.clear();
-      return true;
-    }
-    const auto number = read_printed_number(text);
-    if (!number) return false;
-    if (is_one_of(remark, splits) || is_one_of(remark, records)) {
-      words_.insert(words_.end() - 1, remark);
-    }
-    Field field{.name = name_from(words_, separator), .separator = separator, .number = *number};
-    field.lead = lead_of(words_, field.name);
-    // "Val Epoch: 1 Loss: 0.3".
-    if (words_.size() > 1 && is_one_of(words_.back(), "epoch step iter batch") &&
-        is_one_of(words_[words_.size() - 2], splits)) {
-      label_ = words_[words_.size() - 2];
-    }
-    const bool in_dict = !keys_.empty() && !keys_.back().empty();
-    if (!names_a_split(field.name) || in_dict) field.section = in_dict ? keys_.back() : label_;
-    field.words = std::exchange(words_, {});
-    fields_.push_back(std::move(field));
+    if (separator != ' ' && open_level(text, separator)) return true;
+    auto number = read_printed_number(text);
+    // Even "1.2e" is what is left of a number.
+    if (is_cut_ && separator == '=' && text.find_first_of(", ") == std::string_view::npos)
+      number = {.doubt = "is cut off by the width of its progress bar", .length = text.size()};
+    // "Test: [9/9]" labels the line, and counts its batches.
+    if (!number || (is_split(words_.back()) && text.starts_with('[') && !number->doubt.empty()))
+      return false;
+    add_field(*number, separator, remark);
     rest_ = text.substr(number->length);
     return true;
   }
 
+  bool open_level(std::string_view text, char separator) {
+    const bool is_list = text.starts_with('[') && trim(text.substr(1)).starts_with('{');
+    if (!is_list && !text.starts_with('{')) return false;
+    levels_.push_back({.key = name_from(words_, separator), .closer = is_list ? ']' : '}'});
+    rest_ = text.substr(1);
+    words_.clear();
+    return true;
+  }
+
+  void add_field(const PrintedNumber& number, char separator, const std::string& remark) {
+    const bool remark_belongs = is_split(remark) || is_record(remark);
+    if (remark_belongs) words_.insert(words_.end() - 1, remark);
+    Field field{.name = name_from(words_, separator), .separator = separator, .number = number};
+    field.lead = lead_of(words_, field.name);
+    if (!remark_belongs && !remark.empty() && !is_filler(remark)) field.lead = remark;
+    for (const Level& level : levels_ | std::views::take(longest_phrase)) {
+      if (!level.key.empty()) field.section += (field.section.empty() ? "" : "_") + level.key;
+    }
+    if (levels_.empty()) follow_splits(field);
+    if (field.section.empty() && !names_a_split(field.name)) field.section = label_;
+    field.words = std::exchange(words_, {});
+    fields_.push_back(std::move(field));
+  }
+
+  // A split's word before the line's first value holds for those that follow, until another split
+  // is named: "val Loss: 0.6 Acc: 0.7", "Val Epoch: 1 Loss: 0.3".
+  void follow_splits(const Field& field) {
+    const auto word = std::find_if(words_.rbegin() + 1, words_.rend(), is_split);
+    const bool is_a_position = is_position(words_.back());
+    if (word != words_.rend() && (!has_had_a_value_ || is_a_position || !label_.empty())) {
+      label_ = *word;
+      label_is_a_name_ = !is_a_position;
+    } else if (label_is_a_name_ && names_a_split(field.name)) {
+      label_.clear();
+    }
+    has_had_a_value_ = has_had_a_value_ || (!is_a_position && !field.looks_like_prose());
+  }
+
   // A split that is named without a value labels the rest of the line: "Test set: accuracy=0.9".
   void end_phrase() {
-    if (words_.size() <= 2 && !words_.empty() && is_one_of(words_.front(), splits)) {
+    if (words_.size() <= 2 && !words_.empty() && is_split(words_.front())) {
       label_ = words_.front();
+      label_is_a_name_ = false;
     }
     words_.clear();
   }
 
   std::string_view rest_;
+  bool is_cut_;
   std::vector<std::string> words_;
-  std::vector<std::string> keys_;  // of the dicts that we are in
+  std::vector<Level> levels_;
   bool has_dict_ = false;
+  bool has_had_a_value_ = false;
   std::string label_;
+  bool label_is_a_name_ = false;  // it came as a part of one
   std::vector<Field> fields_;
 };
 
 }  // namespace
 
-bool Field::answers_to(std::string_view metric) const {
-  if (metric == name || metric == full_name()) return true;
-  // "Test set: Average loss: 0.3" is test_loss.
-  const bool averaged = is_one_of(split(name, '_').front(), "avg average mean");
-  if (averaged && !section.empty() &&
-      metric == section + name.substr(std::min(name.find('_'), name.size())))
-    return true;
-  std::string phrase;
-  for (const auto& word : std::views::reverse(words)) {
-    phrase.insert(0, phrase.empty() ? word : word + "_");
-    if (phrase.size() > name.size() && phrase == metric) return true;
-  }
-  return false;
-}
-
-std::string normalise_name(std::string_view name) {
-  std::string normal;
-  for (const char c : lowercase(name)) {
-    if (is_word_start(c) || is_digit(c) || c == '@') {
-      if (c != '_' || (!normal.empty() && normal.back() != '_')) normal += c;
-    } else if (!normal.empty() && normal.back() != '_') {
-      normal += '_';
-    }
-  }
-  if (normal.ends_with('_')) normal.pop_back();
-  return normal;
-}
-
 std::vector<Field> scan_line(std::string_view line) {
-  std::string plain = without_symbols(line);
+  std::string plain = without_symbols(replace_all(line, "…", cut_mark));
   blank_file_names(plain);
-  return Scanner(plain).scan();
+  return Scanner(plain, is_cut_bar(line)).scan();
 }
 
 }  // namespace inspan

@@ -8,38 +8,11 @@
 
 #include "base/terminal_text.h"
 #include "base/text.h"
+#include "tuning/metrics/line_scanner.h"
+#include "tuning/metrics/metric_name.h"
 
 namespace inspan {
 namespace {
-
-constexpr std::size_t longest_line = mebibyte;
-constexpr std::size_t most_names = 40;
-
-bool is_step(const Field& field) {
-  const bool is_rate = std::ranges::count(field.words, "per") > 0;
-  return !is_rate && is_one_of(field.words.back(), "step global_step iter iteration");
-}
-
-bool is_epoch(const Field& field) {
-  return is_one_of(field.name, "epoch") ||
-         (field.words.back() == "epoch" &&
-          !is_one_of(field.name, "best_epoch per_epoch max_epoch"));
-}
-
-Position position_in(std::span<const Field> fields) {
-  Position position;
-  for (const auto& field : fields) {
-    if (field.number.is_absent) continue;
-    if (is_step(field) && !position.step) position.step = field.number.value;
-    if (is_epoch(field) && !position.epoch) position.epoch = field.number.value;
-  }
-  return position;
-}
-
-// "Loaded 3 files" has the same shape as "loss 3", so a whole number needs its "=" or ":".
-bool looks_like_prose(const Field& field) {
-  return field.separator == ' ' && field.number.is_integer;
-}
 
 bool is_same(double a, double b) {
   return a == b || (std::isnan(a) && std::isnan(b));
@@ -47,7 +20,7 @@ bool is_same(double a, double b) {
 
 // Training is what an unlabelled line is about.
 std::string_view held_out_section(const Field& field) {
-  return is_one_of(field.section, "train training") ? std::string_view() : field.section;
+  return is_training_split(field.section) ? std::string_view() : field.section;
 }
 
 std::string long_name(const Field& field) {
@@ -57,101 +30,131 @@ std::string long_name(const Field& field) {
 }  // namespace
 
 PrintedMetrics::PrintedMetrics(MetricSpec spec)
-    : spec_(std::move(spec)), name_(normalise_name(spec_.name)) {}
+    : MetricSource(spec), spec_(std::move(spec)), name_(normalise_name(spec_.name)) {}
 
 void PrintedMetrics::feed(std::string_view bytes) {
-  for (;;) {
-    // Keras redraws with backspaces.
-    const auto end = bytes.find_first_of("\n\r\b");
-    line_ += bytes.substr(0, end);
-    if (line_.size() > 2 * longest_line) line_.erase(0, line_.size() - longest_line);
-    if (end == std::string_view::npos) return;
-    end_line();
-    redrawn_ = bytes[end] != '\n';
-    bytes.remove_prefix(end + 1);
-  }
+  for (const auto& line : lines_.feed(bytes)) read(line);
 }
 
-std::vector<MetricReading> PrintedMetrics::take_readings() {
-  std::vector<MetricReading> readings;
-  for (const CurvePoint& point : std::exchange(curve_, {})) readings.push_back({point, others_});
-  return readings;
+void PrintedMetrics::finish() {
+  for (const auto& line : lines_.finish()) read(line);
+  release_held();
 }
 
-void PrintedMetrics::end_line() {
-  const std::string line = strip_escapes(line_);
-  line_.clear();
-  // Python shows the source line under a warning and under each frame of a traceback.
-  const bool is_source = after_location_ && line.starts_with("  ");
-  after_location_ =
-      (contains(line, ".py:") && contains(line, "Warning: ")) || contains(line, "  File \"");
-  if (is_source) return;
-  if (spec_.regex) return read_by_regex(*spec_.regex, line);
+void PrintedMetrics::read(const PrintedLine& line) {
+  if (spec_.regex) return redraws_.observe(line, read_by_regex(*spec_.regex, line));
+  auto fields = tables_.read(line);
   // Once the metric has been seen, the other names on offer no longer matter.
-  if (last_ && !contains(lowercase(line), split(name_, '_').back())) return;
-  read_by_name(line, scan_line(line));
+  const bool may_matter =
+      !last_ || spec_.lists_all || contains(lowercase(line.text), split(name_, '_').back());
+  if (fields.empty() && may_matter) fields = scan_line(line.text);
+  redraws_.observe(line, read_by_name(line, fields));
 }
 
 bool PrintedMetrics::is_mention(const Field& field, std::string_view line) const {
   if (!field.answers_to(name_)) return false;
-  if (!looks_like_prose(field)) return true;
+  if (!field.looks_like_prose()) return true;
   const bool is_habit = last_field_ && last_field_->separator == ' ';
   const bool ends_line = trim(line).ends_with(fmt::format(" {}", field.number.value));
   return field.number.doubt.empty() && (is_habit || ends_line);
 }
 
-void PrintedMetrics::read_by_name(std::string_view line, std::span<const Field> fields) {
+std::vector<const Field*> PrintedMetrics::mentions_in(std::string_view line,
+                                                      std::span<const Field> fields) {
   std::vector<const Field*> mentions;
   for (const auto& field : fields) {
     if (is_mention(field, line)) mentions.push_back(&field);
-    if (last_ || looks_like_prose(field) || names_seen_.size() >= most_names) continue;
-    const std::string name = shorten(printable(field.full_name()), 60);
-    if (std::ranges::count(names_seen_, name) == 0) names_seen_.push_back(name);
+    if (field.looks_like_prose() || (field.separator == '|' && !field.number.doubt.empty()))
+      continue;
+    if (!last_ || spec_.lists_all || field.name.ends_with(split(name_, '_').back()))
+      note_seen(field.short_name(), field.number.bracketed.value_or(field.number.value));
   }
   const auto is_exact = [&](const Field* field) {
     return field->full_name() == name_ && field->lead.empty();
   };
+  const auto has_lead = [](const Field* field) { return !field->lead.empty(); };
   if (std::ranges::any_of(mentions, is_exact)) std::erase_if(mentions, std::not_fn(is_exact));
-  if (mentions.empty()) return;
-
-  const Field& field = *mentions.front();
-  // Logs say so for the steps between two evaluations, so it does not fail the trial.
-  if (field.number.is_absent) return skip(line, field.number.doubt);
-  for (const Field* other : mentions) {
-    if (!other->number.doubt.empty()) return doubt(line, other->number.doubt);
-    if (!is_same(other->number.value, field.number.value)) return doubt(line, "has two values");
-  }
-  const auto lead_matters = [&](const Field& f) {
-    return !f.lead.empty() && !name_.starts_with(f.lead + "_");
-  };
-  if (last_field_ && lead_matters(field) && !lead_matters(*last_field_)) {
-    if (!is_same(field.number.value, last_field_->number.value))
-      skip(line, "may be another metric");
-    return;
-  }
-  if (last_field_) {
-    const bool other_section = held_out_section(*last_field_) != held_out_section(field) &&
-                               last_field_->full_name() != field.full_name();
-    if (other_section || (lead_matters(field) && last_field_->lead != field.lead)) {
-      clash_ = fmt::format("{} is ambiguous: it is printed both as {} and as {}", spec_.name,
-                           long_name(*last_field_), long_name(field));
-    }
-  }
-  last_field_ = field;
-  record(field.number.value, position_in(fields));
-  record_others(fields, field.separator == ' ');
+  if (!std::ranges::all_of(mentions, has_lead)) std::erase_if(mentions, has_lead);
+  return mentions;
 }
 
-void PrintedMetrics::read_by_regex(const MetricRegex& regex, std::string_view line) {
-  const auto match = regex.find(line);
-  if (!match) return;
+bool PrintedMetrics::read_by_name(const PrintedLine& line, std::span<const Field> fields) {
+  const auto mentions = mentions_in(line.text, fields);
+  if (mentions.empty()) return false;
+  const Field& field = *mentions.front();
+  const Position position = position_in(fields);
+  const auto is_unclear = [&](const Field* other) {
+    return !other->number.doubt.empty() || !is_same(other->number.value, field.number.value);
+  };
+  if (field.number.is_absent) {
+    // Logs say so for the steps between two evaluations, so it does not fail the trial.
+    skip(line.text, field.number.doubt);
+  } else if (const auto other = std::ranges::find_if(mentions, is_unclear);
+             other != mentions.end()) {
+    if (mentions.size() == 1 && hold_average(line.text, field, position)) return true;
+    const auto why = (*other)->number.doubt;
+    const bool is_told_apart = long_name(field) != long_name(**other);
+    const std::string two =
+        fmt::format("has two values, {} and {},", long_name(field), long_name(**other));
+    doubt(line.text, why.empty() ? (is_told_apart ? two : "has two values") : std::string(why));
+  } else if (is_same_metric(line.text, field)) {
+    last_field_ = field;
+    is_of_batches_ = position.step || line.is_redraw || batches_in(line.text);
+    record_others(fields, field.separator == ' ');
+    record(field.number.value, position, line);
+  }
+  return true;
+}
+
+// An evaluation's meter prints the last batch and then the average: "Test: [9/9] Acc: 62.5 (71.3)".
+// A script that also prints the result by itself is taken at its word.
+bool PrintedMetrics::hold_average(std::string_view line, const Field& field,
+                                  const Position& position) {
+  const auto batches = batches_in(line);
+  const auto average = field.number.bracketed;
+  if (last_field_ || !average || !names_held_out_data(field.section) || !batches) return false;
+  if (held_ && held_->batches && held_->batches->done + 1 != batches->done) release_held();
+  ends_in_doubt_ = !batches->is_at_end();
+  if (ends_in_doubt_) return false;
+  held_ = {.value = *average, .position = position, .batches = batches};
+  ambiguity_.clear();
+  return true;
+}
+
+bool PrintedMetrics::is_same_metric(std::string_view line, const Field& field) {
+  if (!last_field_) return true;
+  const auto lead_matters = [&](const Field& f) {
+    return !f.lead.empty() && !name_.starts_with(f.lead + "_") && !name_.ends_with("_" + f.lead);
+  };
+  if (lead_matters(field) && !lead_matters(*last_field_)) {
+    if (!is_same(field.number.value, last_field_->number.value))
+      skip(line, "may be another metric");
+    return false;
+  }
+  const bool other_section = held_out_section(*last_field_) != held_out_section(field) &&
+                             last_field_->short_name() != field.short_name();
+  if (other_section || (lead_matters(field) && last_field_->lead != field.lead)) {
+    clash_ = fmt::format("{} is ambiguous: it is printed both as {} and as {}", spec_.name,
+                         long_name(*last_field_), long_name(field));
+  }
+  return true;
+}
+
+bool PrintedMetrics::read_by_regex(const MetricRegex& regex, const PrintedLine& line) {
+  const auto match = regex.find(line.text);
+  if (!match && !spec_.lists_all) return false;
+  const auto fields = scan_line(line.text);
+  if (spec_.lists_all) mentions_in(line.text, fields);
+  if (!match) return false;
   const auto number = read_printed_number(trim(match->value));
-  if (!number) return doubt(line, "is not a number where --metric-regex has its group");
-  if (!number->doubt.empty()) return doubt(line, number->doubt);
-  const auto fields = scan_line(line);
+  if (!number || !number->doubt.empty()) {
+    doubt(line.text, number ? number->doubt : "is not a number where --metric-regex has its group");
+    return true;
+  }
   const auto step = read_printed_number(trim(match->step));
-  record(number->value, step ? Position{.step = step->value} : position_in(fields));
   record_others(fields, false);
+  record(number->value, step ? Position{.step = step->value} : position_in(fields), line);
+  return true;
 }
 
 void PrintedMetrics::skip(std::string_view line, std::string_view why) {
@@ -160,34 +163,48 @@ void PrintedMetrics::skip(std::string_view line, std::string_view why) {
 }
 
 void PrintedMetrics::doubt(std::string_view line, std::string_view why) {
+  release_held();
   skip(line, why);
   ends_in_doubt_ = true;
 }
 
-void PrintedMetrics::record(double value, const Position& position) {
+void PrintedMetrics::record(double value, const Position& position, const PrintedLine& line) {
   ends_in_doubt_ = false;
-  // A progress bar repeats its last value with each redraw.
-  if (redrawn_ && last_ && is_same(last_->value, value)) return;
+  if (held_ && !held_->batches && held_->position.epoch != position.epoch) release_held();
+  held_.reset();
+  if (!last_ || !is_same(last_->value, value) || !redraws_.continues(line)) {
+    add_point(value, position);
+  } else if (position.epoch != last_position_.epoch) {
+    held_ = {.value = value, .position = position};
+  }
+}
+
+void PrintedMetrics::release_held() {
+  if (const auto held = std::exchange(held_, std::nullopt)) add_point(held->value, held->position);
+}
+
+void PrintedMetrics::add_point(double value, const Position& position) {
   last_ = {.step = steps_.place(position), .value = value};
-  if (!curve_.empty() && curve_.back().step == last_->step) curve_.pop_back();
-  curve_.push_back(*last_);
+  last_position_ = position;
+  if (!readings_.empty() && readings_.back().point.step == last_->step) readings_.pop_back();
+  readings_.push_back({*last_, others_});
 }
 
 void PrintedMetrics::record_others(std::span<const Field> fields, bool spaced) {
   for (const auto& field : fields) {
-    if (field.answers_to(name_) && held_out_section(field).empty()) continue;
-    if (is_step(field) || is_epoch(field) || !field.number.doubt.empty() ||
-        looks_like_prose(field) || (field.separator == ' ' && !spaced)) {
+    const bool is_metric = (field.answers_to(name_) && held_out_section(field).empty()) ||
+                           (last_field_ && last_field_->full_name() == field.full_name());
+    if (is_metric || field.is_step() || field.is_epoch() || !field.number.doubt.empty() ||
+        field.looks_like_prose() || (field.separator == ' ' && !spaced)) {
       continue;
     }
-    const std::string name = shorten(printable(field.full_name()), 100);
-    const auto known = std::ranges::find(others_, name, &MetricValues::value_type::first);
-    if (known != others_.end()) {
-      known->second = field.number.value;
-    } else if (others_.size() < most_names && !(last_field_ && last_field_->full_name() == name)) {
-      others_.emplace_back(name, field.number.value);
-    }
+    keep_beside(others_, field.full_name(), field.number.value);
   }
+}
+
+bool PrintedMetrics::looks_like_training() const {
+  return last_field_ && !names_held_out_data(last_field_->full_name()) &&
+         (is_of_batches_ || !names_a_split(name_));
 }
 
 std::optional<std::string> PrintedMetrics::problem() const {
@@ -199,13 +216,13 @@ std::optional<std::string> PrintedMetrics::problem() const {
   }
   if (!ambiguity_.empty()) return ambiguity_;
   if (spec_.regex) return "no line of rank 0's output matches --metric-regex";
-  if (names_seen_.empty()) {
+  if (seen().values().empty()) {
     return fmt::format(
         "{0} was never printed, nor any other metric; print a line such as "
         "\"{0}=0.31\" from rank 0",
         spec_.name);
   }
-  return fmt::format("{} was never printed; names seen: {}", spec_.name, join(names_seen_, ", "));
+  return fmt::format("{} was never printed; names seen: {}", spec_.name, seen().names());
 }
 
 }  // namespace inspan

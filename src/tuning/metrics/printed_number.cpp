@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "tuning/metrics/metric_name.h"
 
 namespace inspan {
 namespace {
@@ -112,6 +113,7 @@ bool continues_as_text(std::string_view after, PrintedNumber& number) {
   if (suffix.empty() || after.starts_with('=') || after.starts_with(": ")) return false;
   // So does a line that did not end: "0.31Saving".
   if (!number.is_integer && suffix.size() > 3 && suffix[0] >= 'A' && suffix[0] <= 'Z') return false;
+  if (!number.is_integer && is_split(lowercase(suffix))) return false;
   if (is_one_of(suffix, "k K M B G")) {
     number.doubt = "has a suffix that may scale it";
     return false;
@@ -119,7 +121,10 @@ bool continues_as_text(std::string_view after, PrintedNumber& number) {
   return !is_one_of(lowercase(suffix), "s ms us sec secs m min h it kb mb gb mib gib db x w");
 }
 
-std::string_view doubt_from(std::string_view after, bool listed) {
+std::string_view doubt_from(std::string_view after, bool listed, PrintedNumber& number) {
+  if (after.starts_with(cut_mark) ||
+      (after.starts_with('.') && after.substr(1).starts_with(cut_mark)))
+    return "is cut off by the width of its display";
   take(after, "%");
   take(after, ".");
   skip_spaces(after);
@@ -128,10 +133,12 @@ std::string_view doubt_from(std::string_view after, bool listed) {
   const bool arrow = take(after, "->") || take(after, "-->");
   if (listed) take(after, ",");
   skip_spaces(after);
-  if (!(fraction || bracket || arrow || listed) || !take_literal(after)) return {};
+  const auto second = fraction || bracket || arrow || listed ? take_literal(after) : std::nullopt;
+  if (!second) return {};
   if (fraction) return "is a fraction or a pair";
   // "(12s)" and "(3 epochs)" are remarks, but "(0.45)" is an average.
   take(after, "%");
+  if (bracket && after.starts_with(')')) number.bracketed = second->value;
   return !bracket || after.starts_with(')') ? two_values : std::string_view();
 }
 
@@ -146,7 +153,7 @@ std::optional<PrintedNumber> read_printed_number(std::string_view text) {
   const bool listed = take_wrappers(rest);
   auto number = take_literal(rest);
   if (!number || continues_as_text(rest, *number)) return std::nullopt;
-  if (number->doubt.empty()) number->doubt = doubt_from(rest, listed);
+  if (number->doubt.empty()) number->doubt = doubt_from(rest, listed, *number);
   if (rest.starts_with('%')) number->is_integer = false;
   number->length = text.size() - rest.size();
   return number;

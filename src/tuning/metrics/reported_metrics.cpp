@@ -1,15 +1,14 @@
 #include "tuning/metrics/reported_metrics.h"
 
-#include <fmt/ranges.h>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/terminal_text.h"
-#include "tuning/metrics/line_scanner.h"
+#include "tuning/metrics/metric_name.h"
 
 namespace inspan {
 
 ReportedMetrics::Sorted ReportedMetrics::sort(const Json& metrics) {
-  constexpr std::size_t most_names_seen = 1000;
   if (!metrics.is_object()) throw Error("metrics must be a dict");
   Sorted sorted;
   for (const auto& [name, value] : metrics.items()) {
@@ -21,9 +20,8 @@ ReportedMetrics::Sorted ReportedMetrics::sort(const Json& metrics) {
         throw Error("{} must be a number (got {})", name, shorten(dump_json(value), 60));
     } else if (name != "step") {
       sorted.others[name] = value;
-      if (names_seen_.size() < most_names_seen)
-        names_seen_.insert(shorten(printable(name), longest_name));
     }
+    if (name != "step") note_seen(name, number_from_json(value).value_or(NAN));
   }
   return sorted;
 }
@@ -45,8 +43,8 @@ void ReportedMetrics::add(CurvePoint point) {
 }
 
 std::optional<std::string> ReportedMetrics::problem() const {
-  if (has_had_a_reading_ || names_seen_.empty()) return std::nullopt;
-  return fmt::format("{} was never reported; names seen: {}", name_, fmt::join(names_seen_, ", "));
+  if (has_had_a_reading_ || seen().values().empty()) return std::nullopt;
+  return fmt::format("{} was never reported; names seen: {}", name_, seen().names());
 }
 
 }  // namespace inspan

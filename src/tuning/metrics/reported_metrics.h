@@ -11,7 +11,7 @@ namespace inspan {
 // The metric as a trial hands it over through the Python package.
 class ReportedMetrics final : public MetricSource {
  public:
-  explicit ReportedMetrics(std::string name) : name_(std::move(name)) {}
+  explicit ReportedMetrics(const MetricSpec& spec) : MetricSource(spec), name_(spec.name) {}
 
   struct Sorted {
     std::optional<double> metric;
@@ -25,16 +25,18 @@ class ReportedMetrics final : public MetricSource {
   // From an objective's `trial.report`. As in Optuna, only the first for a step counts.
   void add(CurvePoint point);
 
+  std::string_view id() const override { return reported_source; }
   std::vector<MetricReading> take_readings() override { return std::exchange(readings_, {}); }
   bool may_repeat_steps() const override { return false; }
   bool is_in_doubt() const override { return false; }
   std::optional<std::string> problem() const override;
+  // Whoever reports a metric has chosen it.
+  bool looks_like_training() const override { return false; }
 
  private:
   std::string name_;
   StepCounter steps_;
   std::set<std::int64_t> steps_given_;
-  std::set<std::string> names_seen_;
   std::vector<MetricReading> readings_;
   bool has_had_a_reading_ = false;
 };

@@ -72,6 +72,8 @@ std::size_t fit_to_machine(const TuneFlags& flags, const std::optional<LauncherP
       pool.devices().size() / options.request.demand.count * options.per_device;
   options.parallel = std::min(
       fitting, flags.parallel.value_or(on_cpus ? usual_cpu_leases * options.per_device : fitting));
+  options.job.python_hooks = {"imports"};
+  if (options.parallel > 1) options.job.python_hooks.emplace_back("writes");
   return fitting;
 }
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "machine/os/host.h"
 #include "tuning/loop/identity.h"
+#include "tuning/metrics/metric_name.h"
 #include "tuning/search/distribution.h"
 #include "tuning/search/expression.h"
 #include "tuning/search/python_function.h"

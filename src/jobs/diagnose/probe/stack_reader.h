@@ -13,7 +13,7 @@
 namespace inspan {
 
 // Asks one process for its main thread's stack, again and again, and never waits for it. The
-// process has to run jobs/launch/python/sitecustomize.py. Any number of readers may ask at once.
+// process has to run jobs/launch/python/_inspan_stacks.py. Any number of readers may ask at once.
 class StackReader {
  public:
   // The answer to the call before. Empty if there is none, or the process is not Python. A process

@@ -1,0 +1,1 @@
+"""What a trial changes in other libraries, each as soon as its script has imported it."""
