@@ -1,11 +1,12 @@
 """Check the rules of the tree that docs/architecture.md describes.
 
 A folder includes only itself and those listed before it in its half's CMakeLists.txt. The pure
-folders do no I/O. No name is declared by both halves.
+folders do no I/O. No name is declared by both halves, and no type is defined by two headers.
 """
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,6 +23,7 @@ IMPURE = re.compile(
 DECLARED = re.compile(
     r"^(?:class|struct|enum class|using) (\w+)|^\w[\w:<>, *&]* (\w+)\(", re.MULTILINE
 )
+DEFINED = re.compile(r"^(?:class|struct|enum class) (\w+)(?: [^;\n]*)?\{", re.MULTILINE)
 
 
 def layers_of(half: Path) -> list[str]:
@@ -54,6 +56,14 @@ def names_in(half: Path) -> set[str]:
     return {kind or function for names in found for kind, function in names}
 
 
+def types_defined_twice(half: Path) -> list[str]:
+    """The linker would merge their members, and those of their templates, without a word."""
+    names = Counter(
+        name for file in half.rglob("*.h") for name in set(DEFINED.findall(file.read_text()))
+    )
+    return sorted(name for name, count in names.items() if count > 1)
+
+
 def faults_in(root: Path) -> list[str]:
     src, training = root / "src", root / "training"
     twice = sorted(names_in(src) & names_in(training))
@@ -61,6 +71,11 @@ def faults_in(root: Path) -> list[str]:
         *order_faults(src),
         *order_faults(training),
         *(f"{name} is declared in both src/ and training/" for name in twice),
+        *(
+            f"{name} is defined by two headers of {half.name}/"
+            for half in (src, training)
+            for name in types_defined_twice(half)
+        ),
     ]
 
 

@@ -114,6 +114,8 @@ def tune(
         )
     if options.get("detach"):
         raise SearchError("inspan.tune waits for the result, so it cannot detach")
+    if options.get("check"):
+        raise SearchError("a check has no result to return; run inspan tune --check in a shell")
     named = {"trials": trials, "minimize": minimize, "maximize": maximize, "python": sys.executable}
     arguments = ["tune", *flags({**named, **options, "json": True})]
     if isinstance(space, Mapping):
@@ -131,5 +133,5 @@ def tune(
         storage=result["storage"],
         best=_trial_from(result["best"]),
         trials=[_trial_from(entry) for entry in result["trials"]],
-        reproduce=result["reproduce"],
+        reproduce=result["reproduce"] or "",
     )

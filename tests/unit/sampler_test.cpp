@@ -234,7 +234,7 @@ TEST(Importance, GoesToTheParameterThatMatters) {
     const Point point = sample_random(history, random).value_or(Point());
     history.add(point, complete((10 * point[1]) + (2 * point[2])));
   }
-  const auto shares = importances(history);
+  const auto shares = importances(history).shares;
   ASSERT_EQ(shares.size(), 3);
   EXPECT_GT(shares[1], 0.7);
   EXPECT_GT(shares[2], 2 * shares[0]);

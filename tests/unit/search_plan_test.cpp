@@ -15,20 +15,20 @@ class Plan : public testing::Test {
 };
 
 TEST_F(Plan, StartsWhatTheTotalAndItsOwnParallelismLeaveRoomFor) {
-  EXPECT_EQ(plan.trials_to_start(study, {}, start), 4);
-  EXPECT_EQ(plan.trials_to_start(study, {.active = 3, .ended = 1}, start), 1);
+  EXPECT_EQ(plan.leases_wanted(study, {}, start), 4);
+  EXPECT_EQ(plan.leases_wanted(study, {.active = 3, .ended = 1}, start), 1);
   study.counts = {.finished = 5, .running = 3};
-  EXPECT_EQ(plan.trials_to_start(study, {}, start), 2);
+  EXPECT_EQ(plan.leases_wanted(study, {}, start), 2);
   study.counts.finished = 12;
-  EXPECT_EQ(plan.trials_to_start(study, {}, start), 0);
+  EXPECT_EQ(plan.leases_wanted(study, {}, start), 0);
 }
 
 TEST_F(Plan, StartsNothingWhilePythonWarmsOrTheDiskIsFull) {
-  EXPECT_EQ(plan.trials_to_start(study, {.is_warming = true}, start), 0);
+  EXPECT_EQ(plan.leases_wanted(study, {.is_warming = true}, start), 0);
   plan.delay_starts(start + 1s);
-  EXPECT_EQ(plan.trials_to_start(study, {}, start), 0);
+  EXPECT_EQ(plan.leases_wanted(study, {}, start), 0);
   EXPECT_EQ(plan.next_change(study, {}, start), start + 1s);
-  EXPECT_EQ(plan.trials_to_start(study, {}, start + 1s), 4);
+  EXPECT_EQ(plan.leases_wanted(study, {}, start + 1s), 4);
 }
 
 TEST_F(Plan, AnExhaustedSpaceStillRunsTheWaitingTrialsThatItCan) {
@@ -36,7 +36,7 @@ TEST_F(Plan, AnExhaustedSpaceStillRunsTheWaitingTrialsThatItCan) {
   EXPECT_TRUE(plan.is_over(study, {}));
   study.counts.waiting = 2;
   EXPECT_FALSE(plan.is_over(study, {}));
-  EXPECT_GT(plan.trials_to_start(study, {}, start), 0);
+  EXPECT_GT(plan.leases_wanted(study, {}, start), 0);
 }
 
 TEST_F(Plan, WaitsForOtherWorkersUnlessTheFirstTrialsAllFailed) {
@@ -58,7 +58,7 @@ TEST_F(Plan, TimesOutOnceAndEndsWhenItsTrialsHave) {
   EXPECT_FALSE(plan.times_out(start + 9min));
   EXPECT_TRUE(plan.times_out(start + 10min));
   EXPECT_FALSE(plan.times_out(start + 11min));
-  EXPECT_EQ(plan.trials_to_start(study, {}, start + 11min), 0);
+  EXPECT_EQ(plan.leases_wanted(study, {}, start + 11min), 0);
   EXPECT_FALSE(plan.is_over(study, {.active = 1}));
   EXPECT_TRUE(plan.is_over(study, {}));
 }

@@ -42,7 +42,10 @@ class StorageContract : public testing::TestWithParam<std::string> {
     return open_study(database(), "s", definition, mode);
   }
   Trial load(const Study& study, std::int64_t id) const {
-    return TrialReader(database(), study.id, definition.space).load({id}, Curves::of_all).front();
+    TrialReader reader(database(), study.id, definition.space);
+    Trial trial = reader.load({id}).front();
+    reader.read_curves({id}, [&](auto /*id*/, CurvePoint point) { trial.curve.push_back(point); });
+    return trial;
   }
 
   TemporaryFolder folder;
@@ -66,7 +69,8 @@ TEST_P(StorageContract, ATrialKeepsAValueForEachObjective) {
   const Study study = open();
   TrialStore store(database(), study.id);
   store.finish(store.add(0), {.state = TrialState::complete, .values = {0.5, 80}});
-  const StudyResults results = read_results(database(), all_studies(database()).front(), false);
+  const StudyResults results =
+      read_results(database(), all_studies(database()).front(), CurveDetail::none);
   EXPECT_THAT(results.trials.front().values, ElementsAre(0.5, 80));
   EXPECT_EQ(results.study.objectives.back().metric, "speed");
   EXPECT_EQ(results.study.objectives.back().direction, Direction::maximize);
@@ -91,7 +95,7 @@ TEST_P(StorageContract, AWorkerOnThisHostIsAliveByItsLockHoweverOldItsHeartbeat)
   const Study study = open();
   Worker us(database(), study);
   std::optional<Worker> other(std::in_place, database(), study);
-  const WallTime now = WallClock::now();
+  const Instant now = Clock::now();
   other->beat(now);
   EXPECT_EQ(us.live_workers(now).size(), 2);
   EXPECT_EQ(us.live_workers(now + 24h).size(), 2);
@@ -104,7 +108,7 @@ TEST_P(StorageContract, AWorkerOnAnotherHostIsAliveWhileItsHeartbeatMovesWhateve
   Worker us(database(), study);
   database().query("INSERT INTO inspan_workers VALUES ('far', ?, 'elsewhere', 'boot', 1)",
                    {study.id});
-  WallTime now = WallClock::now();
+  Instant now = Clock::now();
   const auto is_alive_after = [&](int beats) {
     for (int i = 0; i < beats; ++i) {
       us.live_workers(now);
@@ -212,7 +216,7 @@ TEST_P(StorageContract, WorkersThatStartTogetherShareOneStudyAndNeverTakeOneNumb
                                               std::jthread(work), std::jthread(work)};
   }
   ASSERT_EQ(all_studies(database()).size(), 1);
-  const auto results = read_results(database(), all_studies(database()).front(), false);
+  const auto results = read_results(database(), all_studies(database()).front(), CurveDetail::none);
   ASSERT_EQ(results.trials.size(), 40);
   for (std::int64_t number = 0; const auto& trial : results.trials)
     EXPECT_EQ(trial.number, number++);

@@ -24,6 +24,8 @@ JobRecord parse_record(const Json& json) {
                    .first_rank = json.at("first_rank"),
                    .ranks = json.at("ranks"),
                    .study = json.at("study")};
+  if (const Json commit = json.value("git_commit", Json()); commit.is_string())
+    record.git_commit = commit;
   if (!json.at("ended").is_null()) record.ended = from_unix_seconds(json.at("ended"));
   if (!json.at("exit_status").is_null()) record.exit_status = json.at("exit_status").get<int>();
   if (const Json search = json.value("search", Json()); search.is_object()) {
@@ -83,6 +85,7 @@ std::string to_text(const JobRecord& record) {
                     {"exit_status", or_null(record.exit_status)},
                     {"command", record.command},
                     {"cwd", record.working_folder},
+                    {"git_commit", text_or_null(record.git_commit)},
                     {"devices", record.devices},
                     {"first_rank", record.first_rank},
                     {"ranks", record.ranks},

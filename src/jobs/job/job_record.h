@@ -39,6 +39,7 @@ struct JobRecord {
   std::optional<int> exit_status;
   std::string command;
   std::string working_folder;
+  std::string git_commit;  // that was checked out there, or empty
   std::vector<int> devices;
   std::size_t first_rank = 0;
   std::size_t ranks = 1;

@@ -85,6 +85,7 @@ struct JobResult {
   int stop_signal = 0;                // set if it was told to stop before it ended by itself
   std::string error;                  // set if a limit ended it, or Inspan itself failed
   int error_status = 0;
+  bool keeper_died = false;  // which is then the error
   Usage usage;
 
   bool succeeded() const { return failures.empty() && stop_signal == 0 && error.empty(); }

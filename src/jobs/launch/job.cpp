@@ -158,7 +158,8 @@ void Job::wait_for_keeper() {
   if (!result_) {
     reaper_.kill_strays();
     result_ = JobResult{
-        .error = fmt::format("the job's keeper {}, so the job was ended", status.describe())};
+        .error = fmt::format("the job's keeper {}, so the job was ended", status.describe()),
+        .keeper_died = true};
   }
   claim_.reset();
 }

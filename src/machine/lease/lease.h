@@ -60,6 +60,8 @@ class JobClaim {
   ~JobClaim();
 
   const Lease& lease() const { return *lease_; }
+  // For one more job on the same lease.
+  JobClaim another() const { return {lease_, counts_}; }
 
  private:
   std::shared_ptr<const Lease> lease_;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <thread>
 
 #include "base/error.h"
@@ -14,6 +15,17 @@
 
 namespace inspan {
 namespace {
+
+// A touch puts these where its time has nanoseconds, since the wall clock may be stepped.
+std::int64_t steady_seconds() {
+  return Clock::now().time_since_epoch() / 1s % 1'000'000'000;
+}
+
+// Release 0.1.0 and some file systems give only the wall clock's time.
+Seconds time_since_touch(const timespec& touched) {
+  const std::int64_t by_wall = WallClock::to_time_t(WallClock::now()) - touched.tv_sec;
+  return 1s * std::min(std::abs(by_wall), std::abs(steady_seconds() - touched.tv_nsec));
+}
 
 constexpr std::size_t largest_posting = 64 * kibibyte;
 
@@ -68,7 +80,8 @@ LockedRecord::~LockedRecord() {
 }
 
 void LockedRecord::touch() const {
-  futimens(file_.get(), nullptr);
+  const timespec now{.tv_sec = WallClock::to_time_t(WallClock::now()), .tv_nsec = steady_seconds()};
+  futimens(file_.get(), std::array{now, now}.data());
 }
 
 Path LeaseFolder::default_path(const Environment& environment) {
@@ -164,7 +177,7 @@ std::vector<PostedText> LeaseFolder::locked_records(std::string_view prefix) con
     } else if (auto text = read_all(file.get(), largest_posting)) {
       live.push_back({.name = name,
                       .owner = status.st_uid,
-                      .touched = from_unix_seconds(static_cast<double>(status.st_mtime)),
+                      .untouched_for = time_since_touch(status.st_mtim),
                       .text = std::move(*text)});
     }
   }

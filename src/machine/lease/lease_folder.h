@@ -36,7 +36,7 @@ class LockedRecord {
 struct PostedText {
   std::string name;
   uid_t owner = 0;
-  WallTime touched;
+  Seconds untouched_for{};
   std::string text;
 };
 

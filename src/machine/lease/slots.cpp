@@ -30,12 +30,26 @@ std::vector<bool> leases_to_drain(std::span<const LeaseLoad> leases,
 Slots::Slots(const Pool& pool, const LeaseRequest& request, std::size_t jobs_per_lease)
     : pool_(pool),
       waiter_(pool, request),
-      most_leases_(pool.devices().size() / request.demand.count),
+      devices_per_lease_(request.demand.count),
       jobs_per_lease_(jobs_per_lease) {}
+
+void Slots::avoid(const std::set<int>& indices) {
+  if (std::exchange(avoided_, indices) != indices) waiter_.avoid(indices);
+}
+
+bool Slots::is_avoided(const Lease& lease) const {
+  return std::ranges::any_of(lease.devices(),
+                             [&](const Device& device) { return avoided_.contains(device.index); });
+}
 
 bool Slots::can_hold_more() {
   std::erase_if(held_, [](const auto& lease) { return lease.expired(); });
-  return held_.size() < most_leases_;
+  std::set<int> taken = avoided_;
+  for (const auto& held : held_) {
+    for (const auto lease = held.lock(); const auto& device : lease->devices())
+      taken.insert(device.index);
+  }
+  return taken.size() + devices_per_lease_ <= pool_.devices().size();
 }
 
 std::vector<JobClaim> Slots::gather(std::size_t wanted, bool job_has_ended, bool is_idle,
@@ -62,7 +76,7 @@ void Slots::pack(std::size_t wanted, std::vector<JobClaim>& offers) {
   std::vector<std::shared_ptr<const Lease>> leases;
   std::vector<LeaseLoad> loads;
   for (const auto& held : held_) {
-    if (held.expired()) continue;
+    if (held.expired() || is_avoided(*held.lock())) continue;
     LeaseLoad& load = loads.emplace_back(leases.emplace_back(held)->uuids());
     for (const auto& uuid : load.uuids) load.jobs = std::max(load.jobs, counts_->at(uuid));
   }

@@ -26,17 +26,21 @@ class Slots {
   // waits for and may give up.
   std::vector<JobClaim> gather(std::size_t wanted, bool job_has_ended, bool is_idle,
                                const Notify& note);
+  // No new job gets the devices with these indices.
+  void avoid(const std::set<int>& indices);
   // Leaves the queue unless some are `wanted`.
   void watch(PollSet& events, std::size_t wanted);
   void leave_queue() { waiter_.leave(); }
 
  private:
+  bool is_avoided(const Lease& lease) const;
   bool can_hold_more();
   void pack(std::size_t wanted, std::vector<JobClaim>& offers);
 
   const Pool& pool_;
   Waiter waiter_;
-  std::size_t most_leases_;
+  std::size_t devices_per_lease_;
+  std::set<int> avoided_;
   std::size_t jobs_per_lease_;
   std::vector<std::weak_ptr<const Lease>> held_;
   std::shared_ptr<JobCounts> counts_ = std::make_shared<JobCounts>();

@@ -11,12 +11,12 @@ namespace {
 
 constexpr std::string_view ticket_prefix = "wait-";
 
-bool is_stopped(const Ticket& ticket, WallTime touched) {
+bool is_stopped(const Ticket& ticket, Seconds untouched_for) {
   const auto process = read_process_stat(ticket.pid);
   if (process && process->start_ticks == ticket.start_ticks && process->state == 'T') return true;
   // A waiter touches its ticket every second. This catches one that is frozen, or that we cannot
   // see because it is in a container.
-  return std::chrono::abs(WallClock::now() - touched) > 10s;
+  return untouched_for > 10s;
 }
 
 }  // namespace
@@ -57,12 +57,21 @@ std::vector<Ticket> read_queue(const LeaseFolder& folder) {
   std::vector<Ticket> queue;
   for (const auto& posted : folder.locked_records(ticket_prefix)) {
     if (auto ticket = parse_ticket(posted)) {
-      ticket->stopped = is_stopped(*ticket, posted.touched);
+      ticket->stopped = is_stopped(*ticket, posted.untouched_for);
       queue.push_back(std::move(*ticket));
     }
   }
   std::ranges::sort(queue, {}, [](const Ticket& t) { return std::tie(t.since, t.id); });
   return queue;
+}
+
+WallTime time_after(std::span<const Ticket> queue, WallTime now) {
+  // No clock is further off, but a damaged ticket may be.
+  const WallTime believable = now + std::chrono::years(50);
+  for (const Ticket& ticket : queue) {
+    if (ticket.since >= now && ticket.since < believable) now = ticket.since + 10us;
+  }
+  return now;
 }
 
 }  // namespace inspan

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -38,5 +39,8 @@ std::optional<Ticket> parse_ticket(const PostedText& posted);
 
 // The live waiters, first come first.
 std::vector<Ticket> read_queue(const LeaseFolder& folder);
+
+// `now`, or just after the last in the queue if the clock has been set back since they came.
+WallTime time_after(std::span<const Ticket> queue, WallTime now);
 
 }  // namespace inspan

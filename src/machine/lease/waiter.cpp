@@ -27,7 +27,7 @@ Waiter::Waiter(const Pool& pool, LeaseRequest request)
               .command = std::move(request.command)},
       release_watch_(pool.folder()) {
   pool.require(ticket_.demand.count);
-  for (const auto& device : pool.devices()) ticket_.pool.push_back(device.uuid);
+  avoid({});
   // Inside a job, whatever computes on its devices is that job's own business.
   if (pool.is_nested()) ticket_.demand.allow_busy = true;
 }
@@ -50,6 +50,17 @@ std::optional<Lease> Waiter::try_acquire_another() {
   return take_or_queue(folder);
 }
 
+void Waiter::avoid(const std::set<int>& indices) {
+  ticket_.pool.clear();
+  for (const auto& device : pool_.devices()) {
+    if (!indices.contains(device.index)) ticket_.pool.push_back(device.uuid);
+  }
+  release_watch_.reset();
+  if (!posted_) return;
+  ticket_.id = random_id();
+  posted_.emplace(post_ticket(LeaseFolder(pool_.folder()), ticket_));
+}
+
 void Waiter::renew_ticket() {
   if (posted_) return;
   ticket_.id = random_id();
@@ -63,7 +74,10 @@ std::optional<Lease> Waiter::take_or_queue(const LeaseFolder& folder) {
     release_watch_.reset();
     return lease;
   }
-  if (!posted_) posted_.emplace(post_ticket(folder, ticket_));
+  if (!posted_) {
+    ticket_.since = time_after(read_queue(folder), ticket_.since);
+    posted_.emplace(post_ticket(folder, ticket_));
+  }
   posted_->touch();
   return std::nullopt;
 }
@@ -72,8 +86,10 @@ std::optional<Lease> Waiter::take_or_queue(const LeaseFolder& folder) {
 std::optional<Lease> Waiter::take(const LeaseFolder& folder) {
   const auto devices = std::exchange(last_.chosen, {});
   if (devices.empty()) return std::nullopt;
-  LeaseRecord record{
-      .id = random_id(), .pid = ticket_.pid, .since = WallClock::now(), .command = ticket_.command};
+  LeaseRecord record{.id = random_id(),
+                     .pid = ticket_.pid,
+                     .since = time_after(last_.ahead, WallClock::now()),
+                     .command = ticket_.command};
   std::vector<DeviceClaim> claims;
   for (const auto& device : devices) {
     if (!claims.emplace_back(device.uuid, folder.try_hold(device.uuid)).lock) return std::nullopt;
@@ -147,7 +163,7 @@ void Waiter::keep_waiting(const Notify& notify) {
     const bool is_parents = pool_.is_nested() && state.availability == Availability::busy &&
                             state.occupancy.mode == ComputeMode::exclusive_process;
     return state.availability != Availability::unavailable && !is_parents &&
-           std::ranges::count(ticket_.pool, state.device.uuid) > 0;
+           std::ranges::count(pool_.devices(), state.device.uuid, &Device::uuid) > 0;
   });
   if (sound >= ticket_.demand.count) {
     hopeless_at_ = now + 3s;

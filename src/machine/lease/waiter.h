@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,8 @@ class Waiter {
   // Straight after a success: the same among the devices that were free then, which saves asking
   // the driver again.
   std::optional<Lease> try_acquire_another();
+  // From now on it takes none of the devices with these indices. It keeps its place.
+  void avoid(const std::set<int>& indices);
   void leave() { posted_.reset(); }
 
   void watch(PollSet& events) const;

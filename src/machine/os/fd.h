@@ -41,6 +41,10 @@ std::optional<std::string> read_file(const Path& path, std::size_t limit = 64U <
 // The entries of a folder whose names are numbers, in rising order.
 std::vector<int> numbered_entries(const Path& folder);
 
+// Raises the soft limit on open files to `wanted` if it is lower, as far as the hard limit allows.
+// Returns the limit.
+std::size_t raise_open_file_limit(std::size_t wanted);
+
 // Opens /dev/null on whichever of the standard streams is closed, so that no lock or database
 // lands there.
 void reserve_standard_streams();

@@ -5,8 +5,8 @@
 namespace inspan {
 
 void FailureGuard::begin(const TrialCache& cache) {
-  sound_at_start_ = cache.counts().complete + cache.counts().pruned;
-  if (sound_at_start_ > 0) return;
+  pruned_at_start_ = cache.counts().pruned;
+  if (cache.counts().complete + pruned_at_start_ > 0) return;
   for (const auto& trial : cache.trials()) {
     if (!trial.failure.empty() && !trial.left_out) suspects_.push_back(trial.id);
   }
@@ -14,13 +14,16 @@ void FailureGuard::begin(const TrialCache& cache) {
 
 void FailureGuard::observe(const TrialCache& cache, const std::list<TrialRun>& runs,
                            const std::vector<std::int64_t>& just_ended) {
-  if (cache.counts().complete + cache.counts().pruned > sound_at_start_) {
+  if (cache.counts().complete > 0 || cache.counts().pruned > pruned_at_start_) {
     suspects_.clear();
     own_failures_ = 0;
     return;
   }
-  suspects_.insert(suspects_.end(), just_ended.begin(), just_ended.end());
-  own_failures_ += just_ended.size();
+  for (const std::int64_t id : just_ended) {
+    if (cache.trials()[cache.place_of(id)].left_out) continue;
+    suspects_.push_back(id);
+    ++own_failures_;
+  }
   const auto has_reported = [&](bool ended) {
     return std::ranges::any_of(runs, [&](const TrialRun& run) {
       return run.has_ended() == ended && run.recorder().has_given_a_value();

@@ -9,13 +9,14 @@
 
 namespace inspan {
 
-// Keeps a broken script or environment from using up a search's total. Until a trial succeeds,
-// failures are suspects; a few of them stop the search, and are then left out of the total.
+// Keeps a script that has never worked from using up a search's total. Until the study has a
+// result, failures are suspects; a few of them stop the search, and are then left out of the total.
+// After that, FailureTriage has a configuration to check them by.
 class FailureGuard {
  public:
-  // Failures from earlier runs are suspects too, if the study has no result at all.
+  // Failures from earlier runs are suspects too.
   void begin(const TrialCache& cache);
-  // A success by any worker since `begin` clears all suspects.
+  // A success by any worker clears all suspects.
   void observe(const TrialCache& cache, const std::list<TrialRun>& runs,
                const std::vector<std::int64_t>& just_ended);
 
@@ -25,7 +26,7 @@ class FailureGuard {
   std::vector<std::int64_t> verdict(const TrialCache& cache) const;
 
  private:
-  std::size_t sound_at_start_ = 0;  // complete or pruned
+  std::size_t pruned_at_start_ = 0;
   std::vector<std::int64_t> suspects_;
   std::size_t own_failures_ = 0;
   bool failed_late_ = false;  // a suspect got as far as printing the metric

@@ -13,8 +13,8 @@ bool has_script_ending(const Path& file) {
   return is_one_of(file.extension().string(), ".py .sh .bash .R .r .jl .lua .pl .rb .js");
 }
 
-// The words that may name the command's own code. Data and output files must not be among them:
-// those change without changing the search.
+}  // namespace
+
 std::vector<Path> script_candidates(std::span<const std::string> command) {
   std::vector<Path> candidates;
   for (std::size_t i = 0; i < command.size(); ++i) {
@@ -32,8 +32,6 @@ std::vector<Path> script_candidates(std::span<const std::string> command) {
     candidates.emplace_back(command.front());
   return candidates;
 }
-
-}  // namespace
 
 std::map<std::string, std::string> fingerprint_scripts(std::span<const std::string> command) {
   std::map<std::string, std::string> hashes;

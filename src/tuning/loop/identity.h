@@ -11,6 +11,10 @@
 // What makes two runs of `inspan tune` the same search.
 namespace inspan {
 
+// The words that may name the command's own code. Data and output files must not be among them:
+// those change without changing the search.
+std::vector<Path> script_candidates(std::span<const std::string> command);
+
 // The scripts that a command names, each with a hash of its content.
 std::map<std::string, std::string> fingerprint_scripts(std::span<const std::string> command);
 

@@ -6,36 +6,12 @@
 #include "base/text.h"
 #include "jobs/launch/job_control.h"
 #include "machine/lease/slots.h"
-#include "tuning/loop/study_writer.h"
+#include "tuning/loop/control_run.h"
+#include "tuning/loop/search_messages.h"
 #include "tuning/loop/trial_job.h"
 
 namespace inspan {
 namespace {
-
-// What the user should know about a trial that has ended, by topic.
-std::map<std::string, std::string> remarks_on(const TrialRun& run, const Trial& trial,
-                                              const SearchOptions& options) {
-  std::map<std::string, std::string> remarks;
-  if (!trial.is_complete()) return remarks;
-  const TrialRecorder& recorder = run.recorder();
-  if (!recorder.sources().printed().ambiguity().empty()) {
-    remarks["ambiguity"] = fmt::format("a line of trial {} was skipped because {}", trial.number,
-                                       recorder.sources().printed().ambiguity());
-  }
-  const bool prunes = options.scheduler.kind != Scheduler::Kind::none;
-  if (!prunes && recorder.has_asked_about_pruning()) {
-    remarks["pruning"] = "the objective calls should_prune, which is never true without --prune";
-  }
-  if (prunes && recorder.curve().reports() < 2) {
-    remarks["pruning"] = fmt::format("--prune needs a curve, but trial {} gave {} only at its end",
-                                     trial.number, options.metric.name);
-  }
-  for (const auto& name : recorder.unused_fixed_names()) {
-    remarks["fixed " + name] = fmt::format(
-        "trial {} was to try a value for \"{}\", but never asked for it", trial.number, name);
-  }
-  return remarks;
-}
 
 // The loop of one worker, which does what its SearchPlan decides. A turn gathers the trials that
 // have ended and the leases that can be had, and commits both. Only then does it start or show
@@ -47,10 +23,12 @@ class SearchRunner {
         gpus_(pool.machine()),
         slots_(pool, options.request, options.per_device),
         observer_(observer),
-        writer_(options, [this](auto waited) { return keep_waiting(waited); }) {}
+        triage_(device_set_of(pool.devices()), options.request.demand.count,
+                std::string(noun_for(pool.machine().kind())), Clock::now()),
+        writer_(options, code_, [this](auto waited) { return keep_waiting(waited); }) {}
 
   SearchResult run() {
-    announce();
+    messages_.announce(writer_);
     observer_.study_opened(writer_.study());
     if (options_.warm && writer_.state().room() > 0) {
       const JobOptions& job = options_.job;
@@ -67,7 +45,13 @@ class SearchRunner {
 
  private:
   RunState run_state() const {
-    RunState state{.is_warming = warm_ && warm_->is_starting()};
+    RunState state{.active = control_run_ ? 1U : 0U,
+                   .is_warming = warm_ && warm_->is_starting(),
+                   .has_excused = writer_.has_excused(),
+                   .holds_back = triage_.holds_back(),
+                   .wants_control = triage_.wants_lease(),
+                   .is_undecided = triage_.is_undecided(),
+                   .has_given_up = triage_.verdict().has_value()};
     for (const auto& run : runs_) {
       ++(run.has_ended() ? state.ended : state.active);
       state.has_unstored = state.has_unstored || run.recorder().has_unstored();
@@ -86,16 +70,16 @@ class SearchRunner {
       warn_(fmt::format("{}\nresults are kept in memory, and stored as soon as that is possible",
                         error.what()));
     }
-    if (plan_.is_stopping() && runs.has_results && warnings_given_.insert("leaving").second) {
-      note_(
-          "waiting for the database before stopping; two Ctrl-C or SIGTERM in all give up those "
-          "results");
-    }
+    if (!plan_.is_stopping() || !runs.has_results) return;
+    messages_.say_once("leaving", {Remark::Weight::note,
+                                   "waiting for the database before stopping; two Ctrl-C or "
+                                   "SIGTERM in all give up those results"});
   }
 
   void take_signals() {
     const auto send_to_all = [&](const Order& order) {
       for (const auto& run : runs_) run.send(order);
+      if (control_run_) control_run_->run().send(order);
     };
     control_.dispatch(send_to_all, note_);
     if (control_.stop_signal() != 0 || control_.is_killing()) plan_.stop(control_.is_killing());
@@ -117,16 +101,6 @@ class SearchRunner {
     return !plan_.has_waited_enough(waited);
   }
 
-  void announce() {
-    const Study& study = writer_.study();
-    const std::string subject = fmt::format("study {} in {}", study.name, options_.storage.name());
-    if (!study.resumed) return note_(subject);
-    const std::size_t done = writer_.cache().counts().finished;
-    note_(fmt::format("resuming {}: {}{} trials are done", subject, done,
-                      options_.total == endless ? "" : fmt::format(" of {}", options_.total)));
-    if (study.command_changed) warn_("this study last ran with a different command");
-  }
-
   void wait() {
     const StudyState study = writer_.state();
     const RunState runs = run_state();
@@ -135,10 +109,13 @@ class SearchRunner {
     control_.watch(events);
     events.wake_at(observer_.show(progress()));
     events.wake_at(plan_.next_change(study, runs, now));
+    events.wake_at(next_look_);
+    events.wake_at(triage_.next_change());
     for (const auto& run : runs_) run.watch(events);
+    if (control_run_) control_run_->watch(events);
     gpus_.watch(events);
     if (warm_) warm_->watch(events);
-    slots_.watch(events, plan_.is_storage_down() ? 0 : plan_.trials_to_start(study, runs, now));
+    slots_.watch(events, plan_.is_storage_down() ? 0 : plan_.leases_wanted(study, runs, now));
     events.wait();
   }
 
@@ -146,16 +123,81 @@ class SearchRunner {
     gpus_.poll();
     if (warm_) warm_->poll();
     for (auto& run : runs_) run.poll();
+    if (control_run_) control_run_->run().poll();
+    next_look_ = messages_.look_at(runs_);
 
     take_signals();
-    for (auto& run : runs_) run.decide(plan_.is_stopping());
+    take_ends();
     const StudyState study = writer_.state();
     const RunState runs = run_state();
     const bool is_due = Clock::now() >= plan_.next_commit(study, runs);
     if (plan_.is_storage_down() && !is_due) return;
-    auto leases = slots_.gather(plan_.trials_to_start(study, runs, Clock::now()), runs.ended > 0,
-                                runs_.empty(), note_);
+    auto leases = slots_.gather(plan_.leases_wanted(study, runs, Clock::now()), runs.ended > 0,
+                                runs_.empty() && !control_run_, note_);
+    if (!leases.empty()) look_at_code();
+    leases = keep_for_trials(std::move(leases));
     if (is_due || !leases.empty()) commit(leases);
+    consult_triage();
+  }
+
+  void take_ends() {
+    std::vector<TrialRun*> ended;
+    for (auto& run : runs_) {
+      if (run.decide(plan_.is_stopping()) && !run.was_interrupted()) ended.push_back(&run);
+    }
+    if (!ended.empty()) look_at_code(ended);
+    consult_triage();
+    for (const TrialRun* run : ended) triage_.trial_ended(run->fate());
+    if (const auto failure =
+            control_run_ ? control_run_->decide(plan_.is_stopping()) : std::nullopt) {
+      JobClaim claim = control_run_->claim().another();
+      control_run_.reset();
+      const auto next = plan_.is_stopping() ? std::nullopt : triage_.control_ended(*failure);
+      if (next) start_control(*next, std::move(claim));
+    }
+    consult_triage();
+  }
+
+  void look_at_code(const std::vector<TrialRun*>& just_ended = {}) {
+    const auto changed = code_.look();
+    if (changed.empty()) return;
+    messages_.code_changed(changed, code_.id());
+    for (auto& run : runs_) {
+      if (!run.has_ended() || std::ranges::count(just_ended, &run) > 0) run.note_code_edit();
+    }
+    triage_.code_changed(code_.id());
+  }
+
+  // Tells it how the search stands, and acts on what it has decided.
+  void consult_triage() {
+    const TrialCache& cache = writer_.cache();
+    has_good_trial_ =
+        has_good_trial_ || (cache.best() != nullptr && model_for_control(cache) != nullptr);
+    triage_.observe({.has_good_trial = has_good_trial_,
+                     .has_running = !std::ranges::all_of(runs_, &TrialRun::has_ended),
+                     .has_room = writer_.state().room() > 0,
+                     .now = Clock::now()});
+    const auto news = triage_.take_news();
+    writer_.excuse(news.excused);
+    std::ranges::for_each(news.warnings, warn_);
+    std::ranges::for_each(news.notes, note_);
+    slots_.avoid(triage_.avoided());
+  }
+
+  // One lease may go to a control, and those that are in doubt are let go.
+  std::vector<JobClaim> keep_for_trials(std::vector<JobClaim> leases) {
+    std::vector<DeviceSet> offers;
+    for (const auto& claim : leases) offers.push_back(device_set_of(claim.lease().devices()));
+    const auto for_control = triage_.lease_for_control(offers);
+    std::vector<JobClaim> kept;
+    for (std::size_t i = 0; i < leases.size(); ++i) {
+      if (i == for_control) {
+        start_control(triage_.start_control(offers[i]), std::move(leases[i]));
+      } else if (!triage_.holds_back() && triage_.trusts(offers[i])) {
+        kept.push_back(std::move(leases[i]));
+      }
+    }
+    return kept;
   }
 
   void commit(std::vector<JobClaim>& leases) {
@@ -167,14 +209,17 @@ class SearchRunner {
     }
     plan_.committed(Clock::now());
     if (std::exchange(told_of_storage_, false)) note_("the database can be written again");
+    tell_storage_news();
     if (committed.is_disk_full) wait_for_space();
     if (committed.is_next_still_dying) plan_.delay_starts(Clock::now() + SearchPlan::idle_interval);
 
     untold_ = committed.finished.size();
     for (auto& run : runs_) follow_up(run, committed);
     runs_.remove_if([](const TrialRun& run) { return run.has_ended(); });
-    if (writer_.state().holds_back && !runs_.empty() && warnings_given_.insert("holding").second) {
-      note_("no trial has succeeded yet, so new ones wait for those that still run");
+    if (writer_.state().holds_back && !runs_.empty()) {
+      messages_.say_once("holding",
+                         {Remark::Weight::note,
+                          "no trial has succeeded yet, so new ones wait for those that still run"});
     }
     for (auto lease = leases.begin(); const auto& trial : committed.claimed) {
       start(trial, std::move(*lease++));
@@ -183,9 +228,17 @@ class SearchRunner {
 
   void wait_for_space() {
     plan_.delay_starts(Clock::now() + SearchPlan::retry_interval);
-    if (!warnings_given_.insert("space").second) return;
-    warn_(fmt::format("the disk of {} is full; new trials wait until it has space",
-                      writer_.study().folder.string()));
+    messages_.say_once(
+        "space", {.text = fmt::format("the disk of {} is full; new trials wait until it has space",
+                                      writer_.study().folder.string())});
+  }
+
+  void tell_storage_news() {
+    const auto news = writer_.take_storage_news();
+    const bool has_left = writer_.location().file != options_.storage.file;
+    if (news)
+      messages_.say_once(*news,
+                         {has_left ? Remark::Weight::lasting : Remark::Weight::warning, *news});
   }
 
   void follow_up(TrialRun& run, const Committed& committed) {
@@ -196,40 +249,57 @@ class SearchRunner {
     const Trial& trial = *stored;
     if (committed.lost.contains(trial.id)) {
       run.send({.kind = Order::Kind::kill});
-      if (!warnings_given_.insert(fmt::format("lost {}", trial.id)).second) return;
-      warn_(fmt::format("trial {} was taken from this worker, which seemed dead", trial.number));
+      messages_.say_once(
+          fmt::format("lost {}", trial.id),
+          {.text = fmt::format("trial {} was taken from this worker, which seemed dead",
+                               trial.number)});
     }
     if (std::ranges::count(committed.finished, trial.id) == 0) return;
     --untold_;
     observer_.trial_ended(trial, progress());
-    for (const auto& [topic, text] : remarks_on(run, trial, options_)) {
-      if (warnings_given_.insert(topic).second) warn_(text);
-    }
-    if (trial.state == TrialState::fail && first_failure_.empty()) {
-      const Path log = log_file(writer_.study().trial_folder(trial.number), run.failed_rank());
-      first_failure_ =
-          fmt::format("\ntrial {}: {}\nlog: {}", trial.number, trial.failure, log.string());
-    }
+    messages_.trial_ended(run, trial, writer_);
   }
 
   void start(const AssignedTrial& trial, JobClaim claim) {
-    TrialRun& run = runs_.emplace_back(options_, writer_.chooser(), step_patterns_, trial);
-    if (trial.is_rerun)
+    if (trial.was_interrupted)
       note_(fmt::format("rerunning trial {}, which was interrupted", trial.number));
-    try {
-      JobOptions job =
-          prepare_job(options_, writer_.study(), trial.number, run.recorder().settings());
+    launch(runs_.emplace_back(options_, writer_.chooser(), step_patterns_, trial),
+           writer_.study().trial_folder(trial.number), std::move(claim));
+  }
+
+  void start_control(const Control& control, JobClaim claim) {
+    const TrialCache& cache = writer_.cache();
+    const Trial* model =
+        control.failed_trial ? cache.find(*control.failed_trial) : model_for_control(cache);
+    if (model == nullptr) throw Error("the study was deleted from {}", options_.storage.name());
+    messages_.say_once(
+        "control",
+        {Remark::Weight::note, fmt::format("running trial {} again, which has worked, to see "
+                                           "whether the failures come from their configurations",
+                                           model->number)});
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_of_controls(), ignored);
+    auto& run =
+        control_run_.emplace(options_, writer_.chooser(), *model, control, claim.another()).run();
+    launch(run, folder_of_controls(), std::move(claim));
+  }
+
+  Path folder_of_controls() const { return control_folder(writer_.study(), writer_.worker().id()); }
+
+  void launch(TrialRun& run, const Path& folder, JobClaim claim) {
+    const std::int64_t number = run.trial().number;
+    const auto prepare = [&] {
+      JobOptions job = prepare_job(options_, folder, number, run.recorder().settings());
       if (warm_) job.warm = &*warm_;
-      if (writer_.worker_lock() >= 0) job.held_fds.push_back(writer_.worker_lock());
-      const auto warn = [this, number = trial.number](const std::string& text) {
-        warn_(fmt::format("trial {}: {}", number, text));
-      };
-      run.start(std::move(job), std::move(claim), reaper_, gpus_, warnings_given_, warn);
-      // A signal may have come while we waited for the database.
-      if (plan_.is_stopping()) run.send({.signal = SIGTERM});
-    } catch (const Error& error) {
-      run.fail_to_start(error.what());
-    }
+      if (const int lock = writer_.worker().lock_fd(); lock >= 0) job.held_fds.push_back(lock);
+      return job;
+    };
+    const auto warn = [this, number](const std::string& text) {
+      warn_(fmt::format("trial {}: {}", number, text));
+    };
+    run.start(prepare, std::move(claim), {reaper_, gpus_, messages_.topics()}, warn);
+    // A signal may have come while we waited for the database.
+    if (plan_.is_stopping()) run.send({.signal = SIGTERM});
   }
 
   SearchProgress progress() const {
@@ -249,33 +319,27 @@ class SearchRunner {
   }
 
   SearchResult conclude() {
-    const std::size_t left_out = writer_.close(plan_.is_stopping());
-    const TrialCache& cache = writer_.cache();
-    SearchResult result{
-        .study = writer_.study(), .trials = cache.trials(), .stop_signal = control_.stop_signal()};
-    if (const Trial* best = cache.best()) result.best = *best;
-    if (left_out == 1) {
-      result.error = "the first trial failed, and is left out of the total" + first_failure_;
-    } else if (left_out > 1) {
-      result.error =
-          fmt::format("the first {} trials{} all failed, and are left out of the total{}", left_out,
-                      result.best ? " of this run" : "", first_failure_);
-    } else if (writer_.state().has_reached_target) {
-      note_(fmt::format("{} has reached its target", options_.metric.name));
-    } else if (writer_.state().is_exhausted && !plan_.is_stopping()) {
-      note_(fmt::format("the space is exhausted: every configuration has been tried, in {}",
-                        count_of(cache.counts().finished, "trial")));
-    }
-    const auto is_untried = [](const Trial* trial) {
-      return trial->state == TrialState::waiting && !trial->fixed.empty();
-    };
-    if (!options_.tries.empty() && !plan_.is_stopping() &&
-        std::ranges::any_of(cache.unfinished(), is_untried)) {
-      note_("a configuration from --try has not run; raise -n to run it");
+    triage_.conclude();
+    consult_triage();
+    auto [results, left_out] = writer_.close(plan_.is_stopping());
+    tell_storage_news();
+    std::string error = messages_.conclude(writer_, left_out, plan_.is_stopping());
+    std::error_code ignored;
+    if (const auto& verdict = triage_.verdict()) {
+      const Path log = log_file(folder_of_controls(), 0);
+      error = *verdict + (std::filesystem::exists(log, ignored) ? "\nlog: " + log.string() : "") +
+              "\nthose failures do not count; once it is repaired, the same command with --resume "
+              "goes on";
+    } else {
+      std::filesystem::remove_all(folder_of_controls(), ignored);
     }
     observer_.show_last(progress());
     if (const auto usage = usage_.describe("the trials")) note_(*usage);
-    return result;
+    return {.study = writer_.study(),
+            .results = std::move(results),
+            .warnings = messages_.lasting(),
+            .stop_signal = control_.stop_signal(),
+            .error = std::move(error)};
   }
 
   const SearchOptions& options_;
@@ -284,8 +348,13 @@ class SearchRunner {
   SearchObserver& observer_;
   Notify note_ = [this](const std::string& text) { observer_.note(text); };
   Notify warn_ = [this](const std::string& text) { observer_.warn(text); };
-  std::set<std::string> warnings_given_;
-  std::string first_failure_;
+  SearchMessages messages_{options_, observer_};
+  Instant next_look_ = never;
+  FailureTriage triage_;
+  bool has_good_trial_ = false;
+  CodeWatch code_{options_.code_words,
+                  options_.job.environment,
+                  {.folder = options_.project_folder, .commit = options_.definition.commit}};
   Usage usage_;
   std::size_t untold_ = 0;  // finished trials that the observer has yet to hear of
   SearchPlan plan_{options_.parallel, options_.timeout, Worker::heartbeat_interval, Clock::now()};
@@ -296,6 +365,7 @@ class SearchRunner {
   Reaper reaper_;
   std::optional<WarmStart> warm_;
   std::list<TrialRun> runs_;
+  std::optional<ControlRun> control_run_;
   StudyWriter writer_;  // last: it may call `keep_waiting` while it is being made
 };
 

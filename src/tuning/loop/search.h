@@ -6,15 +6,16 @@
 
 #include "tuning/loop/progress.h"
 #include "tuning/loop/search_options.h"
+#include "tuning/study/catalog.h"
 
 namespace inspan {
 
 struct SearchResult {
   Study study;
-  std::vector<Trial> trials;
-  std::optional<Trial> best;
+  StudyResults results;
+  std::vector<std::string> warnings;  // about the result, beside those that its trials show
   int stop_signal = 0;
-  std::string error;  // set if it gave up because its first trials all failed
+  std::string error;  // set if it gave up, because its trials fail whatever their configuration
 };
 
 // Runs trials until the study has its total, counting those of other workers and earlier runs.

@@ -23,6 +23,7 @@ struct SearchOptions {
   Scheduler scheduler;
   std::uint64_t seed = 0;
   std::vector<Json> tries;  // values by name, to run first
+  bool retries_failed = false;
   std::size_t total = 0;
   Clock::duration timeout{};     // zero for none
   std::optional<double> target;  // a result after which no trial starts
@@ -30,6 +31,9 @@ struct SearchOptions {
   std::size_t per_device = 1;
   bool warm = false;
   std::vector<std::string> warm_modules;  // to import beside PyTorch
+  Path project_folder;                    // where the search was started
+  Path snapshot;                          // the copy of it that is the working folder now, or empty
+  std::vector<std::string> code_words;    // the command as typed, with the snapshot's paths
   Location storage;
   std::string study_name;
   StartMode start_mode = StartMode::automatic;

@@ -45,17 +45,19 @@ bool SearchPlan::has_waited_enough(Clock::duration waited) const {
   return is_told_to_stop_ ? waited > 1s : has_timed_out_ && waited > 1min;
 }
 
-std::size_t SearchPlan::trials_to_start(const StudyState& study, const RunState& runs,
-                                        Instant now) const {
+std::size_t SearchPlan::leases_wanted(const StudyState& study, const RunState& runs,
+                                      Instant now) const {
   // No device is held while Python starts.
   if (is_stopping() || runs.is_warming || now < start_after_) return 0;
-  return std::min(study.room(), parallel_ - runs.active);
+  const std::size_t trials = runs.holds_back ? 0 : study.room();
+  return std::min(std::max<std::size_t>(trials, runs.wants_control ? 1 : 0),
+                  parallel_ - runs.active);
 }
 
 Instant SearchPlan::next_commit(const StudyState& study, const RunState& runs) const {
   constexpr auto curve_interval = 2s;
   if (is_storage_down_) return last_attempt_ + retry_interval;
-  if (runs.ended > 0) return last_attempt_;
+  if (runs.ended > 0 || runs.has_excused) return last_attempt_;
   if (runs.has_unstored) return last_attempt_ + curve_interval;
   if (runs.active == 0 && study.room() == 0) return last_attempt_ + idle_interval;
   return last_attempt_ + heartbeat_;
@@ -69,7 +71,9 @@ Instant SearchPlan::next_change(const StudyState& study, const RunState& runs, I
 bool SearchPlan::is_over(const StudyState& study, const RunState& runs) const {
   if (runs.active + runs.ended > 0) return false;
   // We wait for other workers' trials, to rerun them if their worker dies and to know the best.
-  const bool is_done = study.holds_back || (study.room() == 0 && study.counts.running == 0);
+  const bool is_full = study.room() == 0 && study.counts.running == 0;
+  const bool is_done =
+      study.holds_back || runs.has_given_up || (is_full && !runs.is_undecided && !runs.has_excused);
   return is_stopping() || (is_done && !is_storage_down_);
 }
 

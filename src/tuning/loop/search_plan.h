@@ -33,11 +33,17 @@ struct StudyState {
 
 // This worker's own trials.
 struct RunState {
-  std::size_t active = 0;
+  std::size_t active = 0;     // with a control, if one runs
   std::size_t ended = 0;      // and not stored yet
   bool has_unstored = false;  // points of a curve, or parameters
   bool has_results = false;   // some trial was not interrupted, so leaving would lose its work
   bool is_warming = false;    // the Python of --warm is still starting
+  // As FailureTriage sees it.
+  bool has_excused = false;  // trials that the next commit has to queue again
+  bool holds_back = false;
+  bool wants_control = false;
+  bool is_undecided = false;
+  bool has_given_up = false;
 };
 
 // What one worker's loop decides: how many trials start, when to commit, how long to wait for the
@@ -66,7 +72,8 @@ class SearchPlan {
   // Whether a search that is stopping has given the database its time.
   bool has_waited_enough(Clock::duration waited) const;
 
-  std::size_t trials_to_start(const StudyState& study, const RunState& runs, Instant now) const;
+  // For trials, and for a control.
+  std::size_t leases_wanted(const StudyState& study, const RunState& runs, Instant now) const;
   Instant next_commit(const StudyState& study, const RunState& runs) const;
   // When its answers change if nothing happens.
   Instant next_change(const StudyState& study, const RunState& runs, Instant now) const;

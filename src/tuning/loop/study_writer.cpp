@@ -7,8 +7,10 @@
 
 namespace inspan {
 
-StudyWriter::StudyWriter(const SearchOptions& options, Database::Patience patience)
+StudyWriter::StudyWriter(const SearchOptions& options, const CodeWatch& code,
+                         Database::Patience patience)
     : options_(options),
+      code_(code),
       database_(open_database(options.storage, Access::write, std::move(patience))),
       study_(open_study(*database_, options.study_name, options.definition, options.start_mode)),
       store_(*database_, study_.id),
@@ -18,7 +20,13 @@ StudyWriter::StudyWriter(const SearchOptions& options, Database::Patience patien
   database_->insist([&] {
     in_transaction([&] {
       catch_up({});
+      settle_metric_source({});
       queue_tries();
+      Ids failed;
+      for (const Trial& trial : cache_.trials()) {
+        if (options_.retries_failed && trial.state == TrialState::fail) failed.push_back(trial.id);
+      }
+      retried_ = queue_reruns(failed);
     });
   });
   guard_.begin(cache_);
@@ -26,36 +34,89 @@ StudyWriter::StudyWriter(const SearchOptions& options, Database::Patience patien
 
 void StudyWriter::in_transaction(const Database::Work& work) {
   bool began = false;
+  const auto roll_back = [&] {
+    cache_.invalidate();
+    worker_.missed_beat();
+    stored_versions_.clear();
+  };
   try {
+    if (repair_.is_due()) repair_.repair(cache_.trials());
     database_->transaction(study_.id, [&] {
       began = true;
+      if (has_signed_on_) repair_.check();
       work();
     });
+    has_signed_on_ = true;
     worker_.committed();
+  } catch (const StorageReplaced& error) {
+    repair_.note(error);
+    roll_back();
+    throw;
   } catch (const StorageUnavailable&) {
-    if (began) {
-      cache_.invalidate();
-      worker_.missed_beat();
-    }
+    if (began) roll_back();
     throw;
   }
 }
 
-// Each only once, however often and on however many machines the command is run.
+// Each only once, however often and on however many machines the command is run, unless it failed.
 void StudyWriter::queue_tries() {
-  for (const Json& values : options_.tries) {
-    const auto has_them = [&](const Trial& trial) {
-      const Json own = trial.fixed.empty() ? to_external(trial.settings) : trial.fixed;
-      return !trial.left_out && own.size() == values.size() &&
-             std::ranges::all_of(values.items(), [&](const auto& entry) {
-               return own.contains(entry.key()) && own[entry.key()] == entry.value();
-             });
-    };
-    if (std::ranges::any_of(cache_.trials(), has_them)) continue;
-    const std::int64_t id = store_.add(std::ssize(cache_.trials()));
-    store_.fix(id, values);
-    cache_.sync(id);
+  if (options_.tries.empty()) return;
+  // 1 and 1.0 are the same value, and the order of names means nothing.
+  const auto key_of = [](const Json& values) {
+    std::map<std::string, std::string> key;
+    for (const auto& [name, value] : values.items())
+      key[name] = dump_json(value.is_number() ? Json(value.get<double>()) : value);
+    return key;
+  };
+  std::map<std::map<std::string, std::string>, const Trial*> known;
+  for (const Trial& trial : cache_.trials()) {
+    if (trial.left_out) continue;
+    for (const Json& values : {trial.fixed, to_external(trial.settings)}) {
+      const auto [entry, is_new] = known.emplace(key_of(values), &trial);
+      if (trial.state != TrialState::fail) entry->second = &trial;
+    }
   }
+  Ids failed;
+  for (std::int64_t number = std::ssize(cache_.trials()); const Json& values : options_.tries) {
+    const auto [entry, is_new] = known.emplace(key_of(values), nullptr);
+    if (is_new) store_.fix(store_.add(number++), values);
+    if (const Trial* trial = std::exchange(entry->second, nullptr)) failed.push_back(trial->id);
+  }
+  cache_.sync();
+  queue_reruns(failed);
+}
+
+std::size_t StudyWriter::queue_reruns(const Ids& failed) {
+  std::int64_t count = 0;
+  for (const std::int64_t id : std::set(failed.begin(), failed.end())) {
+    const Trial* trial = cache_.find(id);
+    if (trial == nullptr || trial->state != TrialState::fail || trial->left_out) continue;
+    store_.rerun(*trial, std::ssize(cache_.trials()) + count++);
+  }
+  if (count > 0) cache_.sync();
+  return count;
+}
+
+void StudyWriter::settle_metric_source(const std::list<TrialRun>& runs) {
+  const std::string key = "inspan:metric_source";
+  if (!metric_source_.empty() && study_.attributes.contains(key)) return;
+  Json source = read_study_attribute(*database_, study_.id, key);
+  const auto first = std::ranges::find_if(runs, [](const TrialRun& run) {
+    return run.has_ended() && !run.was_interrupted() && run.end().state == TrialState::complete;
+  });
+  if (!source.is_string() && first != runs.end())
+    source = first->recorder().sources().source().id();
+  if (!source.is_string() && cache_.counts().complete > 0) source = unlogged_source;
+  if (!source.is_string()) return;
+  metric_source_ = source;
+  set_study_attribute(*database_, study_, key, source);
+}
+
+// By the wall clock, except that it never goes back.
+WallTime StudyWriter::start_time() {
+  const auto steady = Clock::now().time_since_epoch();
+  clock_offset_ = std::max(clock_offset_, WallClock::now().time_since_epoch() - steady);
+  return WallTime(steady + clock_offset_);
 }
 
 bool StudyWriter::has_reached_target() const {
@@ -76,20 +137,23 @@ StudyState StudyWriter::state() const {
 
 Committed StudyWriter::commit(const std::list<TrialRun>& runs, std::span<const JobClaim> leases) {
   Committed committed;
-  const auto before = std::tuple(guard_, exhausted_, unusable_);
+  const auto before = std::tuple(guard_, exhausted_, unusable_, metric_source_);
   try {
     in_transaction([&] {
       for (const auto& run : runs) store(run, committed);
       catch_up(runs);
+      queue_reruns(excused_);
+      settle_metric_source(runs);
       guard_.observe(cache_, runs, committed.finished);
       for (const auto& offer : leases) {
         if (state().room() > 0 && !committed.is_disk_full) claim(offer.lease(), runs, committed);
       }
     });
   } catch (const StorageUnavailable&) {
-    std::tie(guard_, exhausted_, unusable_) = before;
+    std::tie(guard_, exhausted_, unusable_, metric_source_) = before;
     throw;
   }
+  excused_.clear();
   return committed;
 }
 
@@ -130,12 +194,13 @@ void StudyWriter::describe(const AssignedTrial& trial, std::span<const Setting> 
 
 // Brings the cache up to date, and frees the trials that nobody runs.
 void StudyWriter::catch_up(const std::list<TrialRun>& runs) {
-  const WallTime now = WallClock::now();
+  const Instant now = Clock::now();
   worker_.beat(now);
   cache_.sync();
   const auto alive = worker_.live_workers(now);
   Ids freed;
-  for (const Trial* trial : cache_.unfinished()) {
+  for (const std::size_t place : cache_.running()) {
+    const Trial* trial = &cache_.trials()[place];
     // We may have claimed one by a commit that we did not hear back from.
     const bool is_forgotten =
         trial->worker == worker_.id() && std::ranges::none_of(runs, [&](const TrialRun& run) {
@@ -152,6 +217,11 @@ void StudyWriter::catch_up(const std::list<TrialRun>& runs) {
 
 void StudyWriter::claim(const Lease& lease, const std::list<TrialRun>& runs, Committed& committed) {
   auto next = chooser_.next();
+  // The cache may not have noticed that someone has taken it out of turn.
+  while (next && next->id != 0 && !store_.is_waiting(next->id)) {
+    cache_.sync(next->id);
+    next = chooser_.next();
+  }
   if (!next) {
     exhausted_ = true;
     unusable_ = cache_.counts().waiting;
@@ -170,11 +240,21 @@ void StudyWriter::claim(const Lease& lease, const std::list<TrialRun>& runs, Com
     return;
   }
   if (next->id == 0) next->id = store_.add(next->number);
+  if (!code_.id().empty() && stored_versions_.insert(code_.id()).second) {
+    code_.keep(study_.folder);
+    set_study_attribute(*database_, study_, std::string(code_version_key) + code_.id(),
+                        code_.version().to_json());
+  }
+  next->code = {.version = code_.id(), .snapshot = options_.snapshot};
+  next->started = start_time();
+  next->metric_source = metric_source_;
   const Configuration& configuration = next->configuration;
   store_.start(next->id, {.proposal = configuration.proposal,
                           .worker = worker_.id(),
                           .host = worker_.host(),
-                          .devices = index_list(lease.devices())});
+                          .devices = index_list(lease.devices()),
+                          .code = next->code,
+                          .time = next->started});
   for (const Settings* known : {&configuration.given, &configuration.asked_before}) {
     if (!known->empty()) describe(*next, *known);
   }
@@ -182,17 +262,26 @@ void StudyWriter::claim(const Lease& lease, const std::list<TrialRun>& runs, Com
   committed.claimed.push_back(std::move(*next));
 }
 
-std::size_t StudyWriter::close(bool interrupted) {
-  const auto left_out = interrupted ? std::vector<std::int64_t>() : guard_.verdict(cache_);
+StudyWriter::Closed StudyWriter::close(bool interrupted) {
+  const auto left_out = interrupted ? Ids() : guard_.verdict(cache_);
+  Closed closed{.left_out = left_out.size()};
   database_->insist([&] {
     in_transaction([&] {
       worker_.retire();
       for (const std::int64_t id : left_out) store_.leave_out(id);
       if (!left_out.empty()) cache_.invalidate();
       cache_.sync();
+      queue_reruns(excused_);
+      closed.results.code = read_code_versions(*database_, study_.id);
     });
   });
-  return left_out.size();
+  closed.results.location = location();
+  closed.results.study = {.id = study_.id,
+                          .name = study_.name,
+                          .record = study_.attributes["inspan:study"],
+                          .objectives = options_.definition.objectives};
+  closed.results.trials = cache_.trials();
+  return closed;
 }
 
 }  // namespace inspan

@@ -6,9 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "tuning/loop/code_watch.h"
 #include "tuning/loop/failure_guard.h"
 #include "tuning/loop/search_options.h"
 #include "tuning/loop/trial_run.h"
+#include "tuning/study/study_repair.h"
 #include "tuning/study/worker.h"
 
 namespace inspan {
@@ -25,23 +27,37 @@ struct Committed {
 // All that one worker does to its study.
 class StudyWriter {
  public:
-  // Opens the study, signs on to it, and queues the configurations to try first.
-  StudyWriter(const SearchOptions& options, Database::Patience patience);
+  // Opens the study, signs on to it, and queues the configurations to try first. The first two
+  // outlive it.
+  StudyWriter(const SearchOptions& options, const CodeWatch& code, Database::Patience patience);
 
   const Study& study() const { return study_; }
   const TrialCache& cache() const { return cache_; }
   const TrialChooser& chooser() const { return chooser_; }
-  int worker_lock() const { return worker_.lock_fd(); }
+  const Worker& worker() const { return worker_; }
+  const Location& location() const { return database_->location(); }
+  // The id of the source that the study's results have their metric from. Empty until it has one.
+  const std::string& metric_source() const { return metric_source_; }
+  std::size_t retried() const { return retried_; }
+  std::optional<std::string> take_storage_news() { return repair_.take_news(); }
 
   StudyState state() const;
+
+  // The next commit leaves these failed trials out, and queues them again.
+  void excuse(const Ids& ids) { excused_.insert(excused_.end(), ids.begin(), ids.end()); }
+  bool has_excused() const { return !excused_.empty(); }
 
   // In one transaction, and so at the cost of one commit: stores what the runs have to report, and
   // claims a trial for each lease while there is room. After StorageUnavailable, the call can be
   // made again.
   Committed commit(const std::list<TrialRun>& runs, std::span<const JobClaim> leases);
 
-  // Signs off. Returns the number of trials that were left out because the first ones all failed.
-  std::size_t close(bool interrupted);
+  struct Closed {
+    StudyResults results;      // without curves
+    std::size_t left_out = 0;  // because the first trials all failed
+  };
+  // Signs off.
+  Closed close(bool interrupted);
 
  private:
   bool has_reached_target() const;
@@ -49,18 +65,29 @@ class StudyWriter {
   void catch_up(const std::list<TrialRun>& runs);
   void describe(const AssignedTrial& trial, std::span<const Setting> settings);
   void queue_tries();
+  std::size_t queue_reruns(const Ids& failed);
+  void settle_metric_source(const std::list<TrialRun>& runs);
+  WallTime start_time();
   void in_transaction(const Database::Work& work);
   void claim(const Lease& lease, const std::list<TrialRun>& runs, Committed& committed);
 
   const SearchOptions& options_;
+  const CodeWatch& code_;
   std::unique_ptr<Database> database_;
   Study study_;
   TrialStore store_;
   TrialCache cache_;
   TrialChooser chooser_{options_, cache_};
   Worker worker_;
+  StudyRepair repair_{*database_, study_, options_.definition, worker_.id()};
   FailureGuard guard_;
 
+  Ids excused_;
+  std::size_t retried_ = 0;  // by --retry-failed
+  std::string metric_source_;
+  std::set<std::string> stored_versions_;
+  WallClock::duration clock_offset_ = WallClock::duration::min();
+  bool has_signed_on_ = false;
   bool exhausted_ = false;
   std::size_t unusable_ = 0;  // waiting trials that Optuna queued outside our space
 };

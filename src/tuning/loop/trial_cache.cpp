@@ -5,34 +5,61 @@
 
 namespace inspan {
 
-void TrialCache::sync() {
-  // In pieces, so that not all curves are in memory at once.
-  constexpr std::size_t most_at_once = 500;
+// Workers and Optuna all take the oldest waiting trial, so only the front of that queue can move.
+Ids TrialCache::changed_ids() {
+  constexpr std::size_t window = 64;
   Ids ids;
-  if (is_valid_) {
-    for (const Trial* trial : unfinished()) ids.push_back(trial->id);
+  for (const std::size_t place : running_) ids.push_back(trials_[place].id);
+  for (auto next = waiting_.begin(); next != waiting_.end();) {
+    Ids front;
+    while (next != waiting_.end() && front.size() < window) front.push_back(trials_[*next++].id);
+    const Ids taken = reader_.no_longer_waiting(front);
+    if (taken.empty()) break;
+    ids.insert(ids.end(), taken.begin(), taken.end());
   }
+  std::ranges::sort(ids);
+  return ids;
+}
+
+void TrialCache::sync() {
+  Ids ids = is_valid_ ? changed_ids() : Ids();
   std::ranges::copy(reader_.ids_after(trials_.empty() || !is_valid_ ? 0 : trials_.back().id),
                     std::back_inserter(ids));
-  std::vector<std::pair<Trial, Outcome>> fresh;
-  for (std::size_t from = 0; from < ids.size(); from += most_at_once) {
-    const auto piece = std::span(ids).subspan(from, std::min(most_at_once, ids.size() - from));
-    for (auto& trial : reader_.load({piece.begin(), piece.end()}, curves_))
-      fresh.push_back(digest(std::move(trial)));
-  }
+  auto fresh = read(ids);
   if (!std::exchange(is_valid_, true)) clear();
-  for (auto& [trial, outcome] : fresh) absorb(std::move(trial), std::move(outcome));
+  absorb(std::move(fresh));
 }
 
 void TrialCache::sync(std::int64_t id) {
-  auto [trial, outcome] = digest(std::move(reader_.load({id}, curves_).front()));
-  absorb(std::move(trial), std::move(outcome));
+  absorb(read({id}));
+}
+
+std::vector<TrialCache::Digest> TrialCache::read(const Ids& ids) {
+  // In pieces, so that not all rows are in memory at once.
+  constexpr std::size_t most_at_once = 500;
+  std::vector<Digest> digests;
+  for (std::size_t from = 0; from < ids.size(); from += most_at_once) {
+    const auto piece = std::span(ids).subspan(from, std::min(most_at_once, ids.size() - from));
+    Ids with_curves;
+    for (auto& trial : reader_.load({piece.begin(), piece.end()})) {
+      if (curves_ == Curves::of_all || trial.state == TrialState::pruned)
+        with_curves.push_back(trial.id);
+      Outcome outcome = outcome_of(trial, definition_.objectives, Trace(definition_.keeps_best));
+      digests.emplace_back(std::move(trial), std::move(outcome));
+    }
+    reader_.read_curves(with_curves, [&, place = from](std::int64_t id, CurvePoint point) mutable {
+      while (ids[place] != id) ++place;
+      digests[place].second.trace.add(as_loss(point.value, definition_.objective().direction));
+    });
+  }
+  return digests;
 }
 
 void TrialCache::clear() {
   trials_.clear();
   outcomes_.clear();
-  unfinished_.clear();
+  running_.clear();
+  waiting_.clear();
   space_ = make_search_space(definition_.space);
   closed_ = {};
   best_.reset();
@@ -47,17 +74,29 @@ const Trial* TrialCache::find(std::int64_t id) const {
   return found != trials_.end() && found->id == id ? &*found : nullptr;
 }
 
-std::pair<Trial, Outcome> TrialCache::digest(Trial trial) const {
-  using enum Outcome::Kind;
-  Outcome outcome{.trace = Trace(definition_.keeps_best)};
-  for (std::size_t i = 0; trial.value() && i < trial.values.size(); ++i)
-    outcome.losses.push_back(as_loss(trial.values[i], definition_.objectives.at(i).direction));
-  for (const auto& point : std::exchange(trial.curve, {}))
-    outcome.trace.add(as_loss(point.value, definition_.objective().direction));
-  if (trial.is_finished()) outcome.kind = trial.left_out ? ignored : failed;
-  if (trial.state == TrialState::pruned) outcome.kind = pruned;
-  if (trial.is_complete()) outcome.kind = complete;
-  return {std::move(trial), std::move(outcome)};
+// The one change to a finished trial comes with a new one, which is how every worker learns of it.
+bool TrialCache::leave_out(std::int64_t number) {
+  const auto failed = std::ranges::lower_bound(trials_, number, {}, &Trial::number);
+  if (failed == trials_.end() || failed->number != number || failed->state != TrialState::fail ||
+      std::exchange(failed->left_out, true)) {
+    return false;
+  }
+  outcomes_[failed - trials_.begin()].kind = Outcome::Kind::ignored;
+  --closed_.finished;
+  return true;
+}
+
+void TrialCache::absorb(std::vector<Digest> fresh) {
+  std::vector<std::int64_t> replaced;
+  for (auto& [trial, outcome] : fresh) {
+    if (trial.rerun_of) replaced.push_back(*trial.rerun_of);
+    absorb(std::move(trial), std::move(outcome));
+  }
+  if (std::ranges::count_if(replaced, [this](auto number) { return leave_out(number); }) == 0)
+    return;
+  space_ = make_search_space(definition_.space);
+  for (std::size_t place = 0; place < trials_.size(); ++place)
+    space_->observe(place, parameters_of(trials_[place]), outcomes_[place]);
 }
 
 void TrialCache::absorb(Trial fresh, Outcome outcome) {
@@ -65,10 +104,12 @@ void TrialCache::absorb(Trial fresh, Outcome outcome) {
   if (index == trials_.size()) {
     trials_.emplace_back();
     outcomes_.emplace_back();
-    unfinished_.insert(index);
   }
   const Trial& trial = trials_[index] = std::move(fresh);
-  if (trial.is_finished()) unfinished_.erase(index);
+  running_.erase(index);
+  waiting_.erase(index);
+  if (!trial.is_finished())
+    (trial.state == TrialState::running ? running_ : waiting_).insert(index);
   if (trial.is_finished() && !trial.left_out) ++closed_.finished;
   if (trial.state == TrialState::pruned) ++closed_.pruned;
   if (trial.is_complete()) {
@@ -81,19 +122,12 @@ void TrialCache::absorb(Trial fresh, Outcome outcome) {
   outcomes_[index] = std::move(outcome);
 }
 
-std::vector<const Trial*> TrialCache::unfinished() const {
-  std::vector<const Trial*> trials;
-  for (const std::size_t index : unfinished_) trials.push_back(&trials_[index]);
-  return trials;
-}
-
 TrialCounts TrialCache::counts() const {
   TrialCounts counts = closed_;
-  for (const Trial* trial : unfinished()) {
-    if (trial->state == TrialState::waiting) ++counts.waiting;
-    // Whether a trial that Optuna runs is still alive cannot be known, so we never wait for one.
-    if (trial->state == TrialState::running && !trial->worker.empty()) ++counts.running;
-  }
+  counts.waiting = waiting_.size();
+  // Whether a trial that Optuna runs is still alive cannot be known, so we never wait for one.
+  counts.running = std::ranges::count_if(
+      running_, [&](std::size_t place) { return !trials_[place].worker.empty(); });
   return counts;
 }
 

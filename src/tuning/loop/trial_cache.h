@@ -7,6 +7,7 @@
 
 #include "tuning/loop/search_plan.h"
 #include "tuning/search/search_space.h"
+#include "tuning/study/catalog.h"
 #include "tuning/study/study.h"
 #include "tuning/study/trial_reader.h"
 
@@ -16,7 +17,9 @@ inline StoredParameters parameters_of(const Trial& trial) {
   return {trial.settings, trial.point, trial.fixed, trial.proposal};
 }
 
-// A study's trials in memory, kept up to date at a cost that grows only with the unfinished ones.
+enum class Curves : std::uint8_t { of_pruned, of_all };
+
+// A study's trials in memory, kept up to date at a cost that grows only with the running ones.
 class TrialCache {
  public:
   // Curves are kept only as traces.
@@ -27,7 +30,7 @@ class TrialCache {
         curves_(curves),
         space_(make_search_space(definition.space)) {}
 
-  // Reads the trials that are new, and again those that were not finished. Needs a transaction, and
+  // Reads the trials that are new, and again those that may have changed. Needs a transaction, and
   // changes nothing if it throws.
   void sync();
   // The same for one trial that we have just added or changed.
@@ -40,7 +43,9 @@ class TrialCache {
   const std::vector<Trial>& trials() const { return trials_; }
   const std::vector<Outcome>& outcomes() const { return outcomes_; }
   const Trial* find(std::int64_t id) const;
-  std::vector<const Trial*> unfinished() const;
+  // Their places in `trials()`.
+  const std::set<std::size_t>& running() const { return running_; }
+  const std::set<std::size_t>& waiting() const { return waiting_; }
   TrialCounts counts() const;
   const Trial* best() const { return best_ ? &trials_[*best_] : nullptr; }
   // It knows each trial by its place in `trials()`.
@@ -48,9 +53,15 @@ class TrialCache {
   std::size_t place_of(std::int64_t id) const;
 
  private:
+  using Digest = std::pair<Trial, Outcome>;
+
+  Ids changed_ids();
+  std::vector<Digest> read(const Ids& ids);
   void clear();
-  std::pair<Trial, Outcome> digest(Trial trial) const;
+  void absorb(std::vector<Digest> fresh);
   void absorb(Trial fresh, Outcome outcome);
+  // False unless it counted until now.
+  bool leave_out(std::int64_t number);
 
   TrialReader reader_;
   const StudyDefinition& definition_;
@@ -58,7 +69,8 @@ class TrialCache {
   bool is_valid_ = true;
   std::vector<Trial> trials_;
   std::vector<Outcome> outcomes_;
-  std::set<std::size_t> unfinished_;
+  std::set<std::size_t> running_;
+  std::set<std::size_t> waiting_;
   std::unique_ptr<SearchSpace> space_;
   TrialCounts closed_;
   std::optional<std::size_t> best_;

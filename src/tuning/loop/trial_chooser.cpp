@@ -10,16 +10,27 @@ std::optional<AssignedTrial> TrialChooser::next() const {
     auto configuration =
         cache_.space().configure(place, parameters_of(trial), options_.sampler, random);
     if (!configuration) return std::nullopt;
-    return AssignedTrial{.id = trial.id,
-                         .number = trial.number,
-                         .configuration = std::move(*configuration),
-                         .is_rerun = !trial.settings.empty() || !trial.proposal.empty()};
+    return AssignedTrial{
+        .id = trial.id,
+        .number = trial.number,
+        .configuration = std::move(*configuration),
+        .was_interrupted = !trial.rerun_of && (!trial.settings.empty() || !trial.proposal.empty()),
+        .rerun_of = trial.rerun_of};
   };
-  for (const Trial* trial : cache_.unfinished()) {
-    if (trial->state != TrialState::waiting) continue;
-    if (auto assigned = assign(*trial, cache_.place_of(trial->id))) return assigned;
+  for (const std::size_t place : cache_.waiting()) {
+    if (auto assigned = assign(cache_.trials()[place], place)) return assigned;
   }
   return assign({.number = std::ssize(cache_.trials())}, cache_.trials().size());
+}
+
+AssignedTrial TrialChooser::control(const Trial& finished) const {
+  Configuration configuration{.fixed = finished.fixed, .proposal = finished.proposal};
+  (options_.definition.space.empty() ? configuration.asked_before : configuration.given) =
+      finished.settings;
+  return {.id = finished.id,
+          .number = finished.number,
+          .configuration = std::move(configuration),
+          .is_control = true};
 }
 
 Json TrialChooser::propose(const AssignedTrial& trial, const Parameter& asked) const {
@@ -29,7 +40,7 @@ Json TrialChooser::propose(const AssignedTrial& trial, const Parameter& asked) c
 
 Decision TrialChooser::decide(const AssignedTrial& trial, const Trace& trace) const {
   // Most reports can be passed without gathering the other trials.
-  if (options_.scheduler.kind == Scheduler::Kind::none || !trace.is_at_mark())
+  if (options_.scheduler.kind == Scheduler::Kind::none || trial.is_control || !trace.is_at_mark())
     return Decision::proceed;
   std::vector<const Outcome*> others;
   const std::size_t own = cache_.place_of(trial.id);

@@ -12,7 +12,12 @@ struct AssignedTrial {
   std::int64_t id = 0;  // 0 for one that is not in the study yet
   std::int64_t number = 0;
   Configuration configuration;
-  bool is_rerun = false;
+  bool was_interrupted = false;
+  std::optional<std::int64_t> rerun_of;  // the number of a failed trial
+  // It runs a finished trial again to see whether that works, and nothing of it is stored.
+  bool is_control = false;
+  TrialCode code;
+  WallTime started;
   std::string metric_source;  // the id of the study's, if it has one yet
 };
 
@@ -25,6 +30,7 @@ class TrialChooser {
 
   // The oldest waiting trial, or else a new one. Absent if the space is exhausted.
   std::optional<AssignedTrial> next() const;
+  AssignedTrial control(const Trial& finished) const;
   // Values by name, for a parameter that `trial` has no fitting proposal for.
   Json propose(const AssignedTrial& trial, const Parameter& asked) const;
   Decision decide(const AssignedTrial& trial, const Trace& trace) const;

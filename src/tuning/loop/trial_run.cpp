@@ -5,21 +5,30 @@
 #include "base/text.h"
 #include "jobs/launch/remedy.h"
 #include "jobs/launch/summary.h"
+#include "tuning/loop/shared_files.h"
 
 namespace inspan {
 
-void TrialRun::start(JobOptions options, JobClaim claim, Reaper& reaper, GpuReader& gpus,
-                     std::set<std::string>& warnings_given, const Notify& warn) {
-  options.environment["INSPAN_TRIAL_SOCKET"] = channel_.emplace(recorder_).address();
-  const Job& job = job_.emplace(options, std::move(claim), reaper, warn);
-  rendezvous_ = job.rendezvous();
-  command_ = options.command;
-  misuse_.emplace(job, gpus, warnings_given, warn);
+DeviceSet device_set_of(std::span<const Device> devices) {
+  const auto indices = indices_of(devices);
+  return {indices.begin(), indices.end()};
 }
 
-void TrialRun::fail_to_start(const std::string& reason) {
-  result_ = JobResult{.error = reason};
-  decided_ = true;
+void TrialRun::start(const std::function<JobOptions()>& prepare, JobClaim claim,
+                     Surroundings around, const Notify& warn) {
+  device_set_ = device_set_of(claim.lease().devices());
+  try {
+    JobOptions options = prepare();
+    options.environment["INSPAN_TRIAL_SOCKET"] = channel_.emplace(recorder_).address();
+    const Job& job = job_.emplace(options, std::move(claim), around.reaper, warn);
+    rendezvous_ = job.rendezvous();
+    command_ = options.command;
+    misuse_.emplace(job, around.gpus, around.warnings_given, warn);
+  } catch (const Error& error) {
+    channel_.reset();
+    result_ = JobResult{.error = error.what(), .error_status = error.exit_status().value_or(0)};
+    decide_at_ = ended_ = Clock::now();
+  }
 }
 
 void TrialRun::send(const Order& order) const {
@@ -37,8 +46,11 @@ void TrialRun::watch(PollSet& events) const {
 void TrialRun::poll() {
   if (!job_ || !misuse_ || !channel_) return;
   channel_->serve();
+  const Instant now = Clock::now();
   result_ = job_->poll();
+  if (result_ || !job_->holds_devices()) ended_ = std::min(ended_, now);
   if (result_) channel_->serve_the_rest();
+  for (const auto& file : channel_->take_written_files()) note_written(file);
   recorder_.read_output(job_->take_output(), result_.has_value());
   if (result_) {
     const bool terminated = !result_->failures.empty() &&
@@ -54,6 +66,16 @@ void TrialRun::poll() {
   }
 }
 
+void TrialRun::look_at_files() {
+  if (!job_) return;
+  for (const auto& file : files_being_written(job_->keeper())) note_written(file);
+}
+
+void TrialRun::note_written(const std::string& file) {
+  constexpr std::size_t most = 1000;
+  if (written_.size() < most && written_.insert(file).second) has_file_news_ = true;
+}
+
 void TrialRun::stop_if_pruned() {
   // Where only rank 0 has raised TrialPruned, the others would wait for it for ever.
   if (recorder_.is_pruned() && channel_ && channel_->has_leader_left())
@@ -62,10 +84,11 @@ void TrialRun::stop_if_pruned() {
   if (!std::exchange(told_to_stop_, true)) send({.signal = SIGTERM});
 }
 
-void TrialRun::decide(bool search_is_stopping) {
-  if (decided_ || !result_ || (Clock::now() < decide_at_ && !search_is_stopping)) return;
+bool TrialRun::decide(bool search_is_stopping) {
+  if (decided_ || !result_ || (Clock::now() < decide_at_ && !search_is_stopping)) return false;
   decided_ = true;
   interrupted_ = !recorder_.is_pruned() && (search_is_stopping || result_->stop_signal != 0);
+  return true;
 }
 
 int TrialRun::failed_rank() const {
@@ -74,6 +97,9 @@ int TrialRun::failed_rank() const {
 
 TrialEnd TrialRun::end() const {
   TrialEnd end = recorder_.end();
+  end.code_was_edited = code_was_edited_;
+  // Not by the wall clock, which may have been stepped meanwhile.
+  end.time = trial().started + (std::min(ended_, Clock::now()) - started_);
   if (end.state == TrialState::pruned || !result_ || result_->succeeded()) return end;
   end.state = TrialState::fail;
   end.values.clear();
@@ -82,6 +108,24 @@ TrialEnd TrialRun::end() const {
   if (const auto remedy = remedy_for(first_cause(result_->failures), command_))
     end.failure += "; " + *remedy;
   return end;
+}
+
+TrialFate TrialRun::fate() const {
+  using enum TrialFate::Kind;
+  const TrialEnd outcome = end();
+  TrialFate::Kind kind = outcome.state == TrialState::fail ? failed : succeeded;
+  if (kind == failed && code_was_edited_) kind = disturbed;
+  // An error with a status of its own is a limit's, or the command's, such as a missing program.
+  const bool is_our_error =
+      result_ && !result_->error.empty() && result_->error_status == 0 && !result_->keeper_died;
+  return {.kind = kind != succeeded && is_our_error ? not_started : kind,
+          .id = trial().id,
+          .devices = device_set_,
+          .started = started_,
+          .ended = ended_,
+          .cause = outcome.failure,
+          .code_version = trial().code.version,
+          .is_rerun = trial().rerun_of.has_value()};
 }
 
 }  // namespace inspan

@@ -59,6 +59,8 @@ class MetricSource {
 
 inline constexpr std::string_view printed_source = "printed";
 inline constexpr std::string_view reported_source = "report";
+// For a study that has results from before loggers were read.
+inline constexpr std::string_view unlogged_source = "printed or report";
 
 // Such as "wandb.log", from its id.
 std::string describe_source(std::string_view id);

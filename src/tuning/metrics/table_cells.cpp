@@ -10,7 +10,7 @@
 namespace inspan {
 namespace {
 
-Cell cell_at(std::string_view line, std::string_view piece, std::string_view padding) {
+TableCell cell_at(std::string_view line, std::string_view piece, std::string_view padding) {
   piece.remove_prefix(std::min(piece.find_first_not_of(padding), piece.size()));
   piece = piece.substr(0, piece.find_last_not_of(padding) + 1);
   const auto begin = static_cast<std::size_t>(piece.data() - line.data());
@@ -21,8 +21,8 @@ Cell cell_at(std::string_view line, std::string_view piece, std::string_view pad
           .number = read_printed_number(trim(without_symbols(text)))};
 }
 
-Cells cut_at_spaces(std::string_view line, std::string_view gap) {
-  Cells cells;
+TableCells cut_at_spaces(std::string_view line, std::string_view gap) {
+  TableCells cells;
   for (auto at = line.find_first_not_of(' '); at != std::string_view::npos;) {
     const auto end = std::min(line.find(gap, at), line.size());
     cells.push_back(cell_at(line, line.substr(at, end - at), " "));
@@ -37,7 +37,7 @@ std::string with_plain_borders(std::string_view line) {
   return plain;
 }
 
-bool names_its_own_value(const Cell& cell) {
+bool names_its_own_value(const TableCell& cell) {
   return cell.is_text() && std::ranges::any_of(scan_line(cell.text), [](const Field& field) {
            return !field.looks_like_prose();
          });
@@ -45,7 +45,7 @@ bool names_its_own_value(const Cell& cell) {
 
 }  // namespace
 
-bool Cell::is_text() const {
+bool TableCell::is_text() const {
   if (number || is_one_of(lowercase(text), "n/a na")) return false;
   const auto letters = std::ranges::count_if(without_symbols(text), [](char c) {
     return is_letter(c) || c == '#' || static_cast<unsigned char>(c) >= 0x80;

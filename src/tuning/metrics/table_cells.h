@@ -9,7 +9,7 @@
 
 namespace inspan {
 
-struct Cell {
+struct TableCell {
   std::string text;  // trimmed
   std::size_t begin = 0;
   std::size_t end = 0;
@@ -18,14 +18,14 @@ struct Cell {
   // Not a number, a time, a dash or a blank.
   bool is_text() const;
 };
-using Cells = std::vector<Cell>;
+using TableCells = std::vector<TableCell>;
 
 // A line, cut up as if it were part of a table.
 struct TableLine {
   char separator = ' ';    // or '|', '\t' or ','
   bool is_framed = false;  // by borders or a list's brackets
-  Cells cells;
-  Cells wide_cells;  // with spaces as the separator, those that two or more of them part
+  TableCells cells;
+  TableCells wide_cells;  // with spaces as the separator, those that two or more of them part
 
   bool has_style_of(const TableLine& other) const {
     return separator == other.separator && is_framed == other.is_framed;

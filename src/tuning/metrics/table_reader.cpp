@@ -13,22 +13,22 @@ namespace {
 constexpr std::size_t most_unused_headers = 4;
 constexpr std::size_t most_headers = 8;
 
-bool has_number(const Cell& cell) {
+bool has_number(const TableCell& cell) {
   return cell.number.has_value();
 }
 
 // The corner may be blank.
 bool may_be_header(const TableLine& line) {
-  const Cells& cells = line.wide_cells.size() > 1 ? line.wide_cells : line.cells;
+  const TableCells& cells = line.wide_cells.size() > 1 ? line.wide_cells : line.cells;
   if (cells.empty() || std::ranges::any_of(cells, has_number)) return false;
   if (cells.size() == 1) return line.is_framed && cells.front().is_text();
-  return std::all_of(cells.begin() + 1, cells.end(), std::mem_fn(&Cell::is_text));
+  return std::all_of(cells.begin() + 1, cells.end(), std::mem_fn(&TableCell::is_text));
 }
 
 // Prose has single spaces and commas too.
 bool is_laid_out(const TableLine& line) {
   if (line.separator == ' ') return line.wide_cells.size() > 1;
-  return line.separator != ',' || std::ranges::none_of(line.cells, [](const Cell& cell) {
+  return line.separator != ',' || std::ranges::none_of(line.cells, [](const TableCell& cell) {
            return contains(cell.text, " ");
          });
 }
@@ -96,7 +96,7 @@ void TableReader::note_header(std::string_view text, TableLine line) {
 bool TableReader::takes_over(const Header& fresh, const TableLine& line) const {
   const auto row = row_under(fresh.line, line);
   if (!row) return false;
-  const auto has_underscore = [](const Cell& cell) { return contains(cell.text, "_"); };
+  const auto has_underscore = [](const TableCell& cell) { return contains(cell.text, "_"); };
   if (std::ranges::count_if(fresh.line.cells, has_underscore) > 1) return true;
   return std::ranges::none_of(headers_, [&](const Header& old) {
     return old.has_rows && old.has_labels != row->label.empty() && row_under(old.line, line) &&

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view several_columns = "has several columns";
 
-std::string name_in(const Cell& cell) {
+std::string name_in(const TableCell& cell) {
   return normalise_name(without_symbols(cell.text));
 }
 
@@ -20,10 +20,10 @@ Field field_named(const std::string& name, const PrintedNumber& number) {
 }
 
 // "Box(P", "R", "mAP50)" are three columns of one group, but "Acc(top1)" is one name.
-std::vector<TableRow::Entry> columns_of(const Cells& header) {
+std::vector<TableRow::Entry> columns_of(const TableCells& header) {
   std::vector<TableRow::Entry> columns;
   std::string group;
-  for (const Cell& cell : header) {
+  for (const TableCell& cell : header) {
     const auto open = cell.text.find('(');
     const bool opens = open != std::string::npos && !contains(cell.text, ")");
     if (opens) group = normalise_name(cell.text.substr(0, open));
@@ -36,14 +36,15 @@ std::vector<TableRow::Entry> columns_of(const Cells& header) {
 
 // With spaces between them, a label's words are one cell, and a remark such as "<- best" is none.
 // Absent if there is text between the numbers.
-std::optional<Cells> without_loose_words(Cells cells) {
+std::optional<TableCells> without_loose_words(TableCells cells) {
   while (cells.size() > 1 && cells[0].is_text() && cells[1].is_text()) {
     cells[0].text += " " + cells[1].text;
     cells[0].end = cells[1].end;
     cells.erase(cells.begin() + 1);
   }
-  const auto remark = std::find_if(cells.begin() + 1, cells.end(), std::mem_fn(&Cell::is_text));
-  if (std::any_of(remark, cells.end(), [](const Cell& cell) { return cell.number; }))
+  const auto remark =
+      std::find_if(cells.begin() + 1, cells.end(), std::mem_fn(&TableCell::is_text));
+  if (std::any_of(remark, cells.end(), [](const TableCell& cell) { return cell.number; }))
     return std::nullopt;
   const bool has_remark = remark != cells.end();
   cells.erase(remark, cells.end());
@@ -54,7 +55,8 @@ std::optional<Cells> without_loose_words(Cells cells) {
 // For each cell its column, or -1 for an index that has no name.
 using Places = std::vector<std::ptrdiff_t>;
 
-std::optional<Places> place_by_count(const Cells& header, const Cells& cells, bool has_spaces) {
+std::optional<Places> place_by_count(const TableCells& header, const TableCells& cells,
+                                     bool has_spaces) {
   const bool has_index =
       has_spaces && cells.size() == header.size() + 1 && cells[0].end <= header[0].begin;
   if (cells.size() != header.size() && !has_index) return std::nullopt;
@@ -64,10 +66,10 @@ std::optional<Places> place_by_count(const Cells& header, const Cells& cells, bo
 }
 
 // For a row with blanks, which spaces cannot show by their count.
-std::optional<Places> place_by_alignment(const Cells& header, const Cells& cells) {
+std::optional<Places> place_by_alignment(const TableCells& header, const TableCells& cells) {
   Places places;
-  for (const Cell& cell : cells) {
-    const auto is_above = [&](const Cell& name) {
+  for (const TableCell& cell : cells) {
+    const auto is_above = [&](const TableCell& name) {
       return name.begin < cell.end && cell.begin < name.end;
     };
     const auto count = std::ranges::count_if(header, is_above);
@@ -78,11 +80,11 @@ std::optional<Places> place_by_alignment(const Cells& header, const Cells& cells
   return places;
 }
 
-TableRow row_from(const Cells& header, const Cells& cells, const Places& places) {
+TableRow row_from(const TableCells& header, const TableCells& cells, const Places& places) {
   const auto columns = columns_of(header);
   TableRow row;
   for (std::size_t i = 0; i < cells.size(); ++i) {
-    const Cell& cell = cells[i];
+    const TableCell& cell = cells[i];
     if (cell.number && places[i] >= 0) {
       row.entries.push_back(columns[places[i]]);
       row.entries.back().number = *cell.number;
@@ -100,14 +102,14 @@ TableRow row_from(const Cells& header, const Cells& cells, const Places& places)
 }
 
 std::optional<TableRow> row_under_spaces(const TableLine& header, const TableLine& line) {
-  for (const Cells* cut : {&line.wide_cells, &line.cells}) {
+  for (const TableCells* cut : {&line.wide_cells, &line.cells}) {
     const auto cells = cut->empty() ? std::nullopt : without_loose_words(*cut);
     if (!cells || cells->empty()) continue;
     // Prose often has one number.
     const auto numbers =
-        std::ranges::count_if(*cells, [](const Cell& c) { return c.number.has_value(); });
+        std::ranges::count_if(*cells, [](const TableCell& c) { return c.number.has_value(); });
     if (numbers < (is_split(name_in(cells->front())) ? 1 : 2)) continue;
-    for (const Cells* names : {&header.wide_cells, &header.cells}) {
+    for (const TableCells* names : {&header.wide_cells, &header.cells}) {
       if (const auto places = place_by_count(*names, *cells, true))
         return row_from(*names, *cells, *places);
     }
@@ -170,7 +172,7 @@ std::optional<TableRow> row_under(const TableLine& header, const TableLine& line
   return places ? std::optional(row_from(header.cells, line.cells, *places)) : std::nullopt;
 }
 
-std::vector<Field> pairs_in(const Cells& cells) {
+std::vector<Field> pairs_in(const TableCells& cells) {
   std::vector<Field> fields;
   for (std::size_t i = 0; i + 1 < cells.size(); ++i) {
     const auto& number = cells[i + 1].number;

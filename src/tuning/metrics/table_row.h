@@ -30,6 +30,6 @@ struct TableRow {
 std::optional<TableRow> row_under(const TableLine& header, const TableLine& line);
 
 // For a line without a header: each text that a number follows is that number's name.
-std::vector<Field> pairs_in(const Cells& cells);
+std::vector<Field> pairs_in(const TableCells& cells);
 
 }  // namespace inspan

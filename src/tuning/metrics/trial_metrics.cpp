@@ -6,6 +6,11 @@
 
 namespace inspan {
 
+bool is_other_source(std::string_view id, std::string_view kept) {
+  if (kept == unlogged_source) return id != printed_source && id != reported_source;
+  return !kept.empty() && id != kept;
+}
+
 TrialMetrics::TrialMetrics(const MetricSpec& spec, std::string kept)
     : name_(spec.name), kept_(std::move(kept)), printed_(spec), reported_(spec) {
   for (const Logger& logger : known_loggers) logged_.emplace_front(spec, logger);
@@ -37,8 +42,7 @@ bool TrialMetrics::heeds(const MetricSource& candidate) const {
 }
 
 bool TrialMetrics::is_on_other_source() const {
-  if (kept_ == unlogged_source) return &source() != &printed_ && &source() != &reported_;
-  return !kept_.empty() && source().id() != kept_;
+  return is_other_source(source().id(), kept_);
 }
 
 std::string TrialMetrics::why_nothing_was_read() const {

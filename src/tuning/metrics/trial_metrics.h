@@ -11,8 +11,8 @@
 
 namespace inspan {
 
-// For a study that has results from before loggers were read.
-inline constexpr std::string_view unlogged_source = "printed or report";
+// Whether a source is not a study's, whose id is `kept`.
+bool is_other_source(std::string_view id, std::string_view kept);
 
 // All sources of one trial's metric, and which of them counts: `inspan.report`, then a logger, then
 // printed text. A source that the study has used comes before all of them.

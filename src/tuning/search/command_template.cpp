@@ -92,6 +92,12 @@ CommandTemplate::Word CommandTemplate::parse_word(std::span<const std::string> w
   return {.text = std::string(word)};
 }
 
+void CommandTemplate::rewrite(const std::function<std::string(const std::string&)>& change) {
+  for (Word& word : words_) {
+    if (!word.parameter) word.text = change(word.text);
+  }
+}
+
 bool CommandTemplate::uses_trial_folder() const {
   return std::ranges::any_of(words_, [](const Word& word) {
     return with_trial_folder(word.text, "") != with_trial_folder(word.text, "/");

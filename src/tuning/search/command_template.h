@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -22,6 +23,9 @@ class CommandTemplate {
   bool uses(std::string_view macro) const;
   // The text of `${args_json}`, which is also that of the file.
   std::string config(std::span<const Setting> settings) const;
+
+  // Changes each word that holds no range.
+  void rewrite(const std::function<std::string(const std::string&)>& change);
 
   // One trial's command. Values go in as they are: no shell and no further expansion.
   std::vector<std::string> fill(std::span<const Setting> settings, std::string_view trial_folder,

@@ -23,7 +23,9 @@ std::optional<Configuration> DeclaredSpace::configure(std::size_t /*trial*/,
   if (stored.point) return Configuration{.given = stored.settings, .fixed = stored.fixed};
   const Space& space = history_.space();
   const Json& fixed = stored.fixed;
-  auto point = sampler.propose(history_, random);
+  const bool is_all_fixed =
+      std::ranges::all_of(space, [&](const Parameter& each) { return fixed.contains(each.name); });
+  auto point = is_all_fixed ? Point(space.size()) : sampler.propose(history_, random);
   if (!point) point = left_out_point();
   if (!point) return std::nullopt;
   for (std::size_t i = 0; i < space.size(); ++i) {
@@ -33,7 +35,8 @@ std::optional<Configuration> DeclaredSpace::configure(std::size_t /*trial*/,
     (*point)[i] = *value;
   }
   // The fixed values may have made it one that has been tried.
-  for (int attempt = 0; attempt < 100 && !fixed.empty() && history_.has_tried(*point); ++attempt) {
+  for (int attempt = 0;
+       attempt < 100 && !fixed.empty() && !is_all_fixed && history_.has_tried(*point); ++attempt) {
     for (std::size_t i = 0; i < space.size(); ++i) {
       if (!fixed.contains(space[i].name)) (*point)[i] = space[i].from_unit(random.uniform());
     }

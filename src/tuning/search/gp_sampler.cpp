@@ -57,6 +57,27 @@ std::optional<Eigen::Index> plan_exploration(const History& history, bool prunes
   return std::nullopt;
 }
 
+// Against the edge of a range the process always expects a little more just there, and would try
+// that one spot for ever.
+bool is_crowded_edge(const History& history, const Point& point) {
+  constexpr double near = 0.04;
+  constexpr std::size_t recent = 20;
+  constexpr std::size_t most_near = 6;
+  const Space& space = history.space();
+  const std::size_t count = history.outcomes().size();
+  std::vector<bool> is_near(std::min(count, recent), true);
+  bool is_at_edge = false;
+  for (std::size_t p = 0; p < space.size(); ++p) {
+    const double unit = space[p].to_unit(point[p]);
+    is_at_edge = is_at_edge || (space[p].choices.empty() && std::min(unit, 1 - unit) < near / 2);
+    for (std::size_t i = 0; const float other : history.units(p).last(is_near.size())) {
+      if (std::abs(other - unit) > near) is_near[i] = false;
+      ++i;
+    }
+  }
+  return is_at_edge && std::cmp_greater_equal(std::ranges::count(is_near, true), most_near);
+}
+
 }  // namespace
 
 std::optional<Point> sample_gp(const History& history, Random& random) {
@@ -92,8 +113,8 @@ std::optional<Point> sample_gp(const History& history, Random& random) {
     }
   }
   for (const auto& candidate : climb.best_first()) {
-    if (Point point = coordinates.point_at(candidate.place); !history.has_tried(point))
-      return point;
+    Point point = coordinates.point_at(candidate.place);
+    if (!history.has_tried(point) && !is_crowded_edge(history, point)) return point;
   }
   return sample_random(history, random);
 }

@@ -5,14 +5,33 @@
 #include "tuning/search/gaussian_process.h"
 
 namespace inspan {
+namespace {
 
-std::vector<double> importances(const History& history) {
-  constexpr std::size_t fewest_ranked = 5;
+// The share of the targets' variance that is predicted for trials which the process has not seen.
+double explained_share(const Kernel& kernel, const Places& known, const Eigen::VectorXd& targets) {
+  constexpr Eigen::Index folds = 5;
+  double missed = 0;
+  for (Eigen::Index fold = 0; fold < folds; ++fold) {
+    std::vector<Eigen::Index> seen;
+    std::vector<Eigen::Index> unseen;
+    for (Eigen::Index i = 0; i < known.rows(); ++i)
+      (i % folds == fold ? unseen : seen).push_back(i);
+    const GaussianProcess model(kernel, known(seen, Eigen::placeholders::all), targets(seen));
+    const Eigen::ArrayXd guessed =
+        model.predict(known(unseen, Eigen::placeholders::all)).mean.cast<double>();
+    missed += (guessed - targets(unseen).array()).square().sum();
+  }
+  return 1 - (missed / (targets.array() - targets.mean()).square().sum());
+}
+
+}  // namespace
+
+Importances importances(const History& history) {
   constexpr std::size_t most_ranked = 400;
   constexpr Eigen::Index draws = 1000;
   const auto all = history.best_first();
   const auto outcomes = history.outcomes();
-  if (all.size() < fewest_ranked || history.space().empty() ||
+  if (all.size() < fewest_for_importances || history.space().empty() ||
       outcomes[all.front()].ties_with(outcomes[all.back()])) {
     return {};
   }
@@ -43,7 +62,10 @@ std::vector<double> importances(const History& history) {
   const double total = std::reduce(effects.begin(), effects.end());
   if (!(total > 0)) return {};
   for (double& effect : effects) effect /= total;
-  return effects;
+  // The kernel has seen all trials, so a few of them are predicted too well.
+  const bool has_enough = count >= 8 + (2 * history.space().size());
+  return {.shares = effects,
+          .is_reliable = has_enough && explained_share(model.kernel(), known, targets) > 0.3};
 }
 
 }  // namespace inspan

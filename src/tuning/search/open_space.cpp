@@ -87,7 +87,8 @@ OpenSpace::Branch& OpenSpace::branch_of(const Parameter* asked) const {
 void OpenSpace::observe(std::size_t trial, const StoredParameters& stored, const Outcome& outcome) {
   unfinished_.erase(trial);
   if (outcome.kind == Outcome::Kind::running) {
-    unfinished_[trial] = {stored.settings, stored.proposal, outcome};
+    if (!stored.settings.empty() || !stored.proposal.empty())
+      unfinished_[trial] = {stored.settings, stored.proposal, outcome};
   } else if (outcome.kind != Outcome::Kind::ignored) {
     finished_.push_back({.settings = stored.settings, .outcome = outcome});
   }

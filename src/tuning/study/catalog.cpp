@@ -1,6 +1,7 @@
 #include "tuning/study/catalog.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <set>
 
@@ -17,6 +18,18 @@ void name_objectives(StoredStudy& study, const Json& names) {
     const std::string unnamed = objectives.size() == 1 ? "value" : fmt::format("value_{}", i);
     objectives[i].metric = is_named ? names[i].get<std::string>() : unnamed;
   }
+}
+
+// Keeps every so many points, and the last. `count` is of those before this one.
+void add_to_outline(std::vector<CurvePoint>& outline, std::size_t count, CurvePoint point) {
+  constexpr std::size_t most = 512;
+  const auto stride_at = [](std::size_t place) { return std::bit_ceil((place / most) + 1); };
+  if (count > 0 && (count - 1) % stride_at(count - 1) != 0) outline.pop_back();
+  if (count > 0 && stride_at(count) > stride_at(count - 1)) {
+    for (std::size_t i = 0; i < most / 2; ++i) outline[i] = outline[2 * i];
+    outline.resize(most / 2);
+  }
+  outline.push_back(point);
 }
 
 }  // namespace
@@ -99,12 +112,55 @@ std::vector<std::string> StudyResults::parameter_names() const {
   return names;
 }
 
-StudyResults read_results(Database& database, StoredStudy study, bool with_curves) {
+const CodeVersion* StudyResults::code_of(const Trial& trial) const {
+  const auto found = code.find(trial.code.version);
+  return found != code.end() ? &found->second : nullptr;
+}
+
+Reproduction StudyResults::reproduction(const Trial& trial) const {
+  return reproduction_of(trial, code_of(trial), study.folder(location));
+}
+
+Outcome outcome_of(const Trial& trial, std::span<const Objective> objectives, Trace trace) {
+  using enum Outcome::Kind;
+  Outcome outcome{.trace = std::move(trace)};
+  for (std::size_t i = 0; trial.value() && i < std::min(trial.values.size(), objectives.size());
+       ++i)
+    outcome.losses.push_back(as_loss(trial.values[i], objectives[i].direction));
+  if (trial.is_finished()) outcome.kind = trial.left_out ? ignored : failed;
+  if (trial.state == TrialState::pruned) outcome.kind = pruned;
+  if (trial.is_complete()) outcome.kind = complete;
+  return outcome;
+}
+
+std::map<std::string, CodeVersion> read_code_versions(Database& database, std::int64_t study) {
+  std::map<std::string, CodeVersion> versions;
+  for (
+      const auto& row : database.query(
+          R"(SELECT "key", value_json FROM study_system_attributes WHERE study_id = ? AND "key" LIKE ?)",
+          {study, std::string(code_version_key) + "%"})) {
+    versions[row.text(0).substr(code_version_key.size())] =
+        CodeVersion::from_json(parse_json(row.text(1)));
+  }
+  return versions;
+}
+
+StudyResults read_results(Database& database, StoredStudy study, CurveDetail detail) {
   TrialReader reader(database, study.id);
-  return {
-      .location = database.location(),
-      .study = std::move(study),
-      .trials = reader.load(reader.ids_after(0), with_curves ? Curves::of_all : Curves::of_pruned)};
+  const Ids ids = reader.ids_after(0);
+  StudyResults results{.location = database.location(), .study = std::move(study)};
+  results.trials = reader.load(ids);
+  results.code = read_code_versions(database, results.study.id);
+  if (detail == CurveDetail::none) return results;
+  results.traces.assign(ids.size(), Trace(results.study.record.value("result", Json()) == "best"));
+  reader.read_curves(ids, [&](std::int64_t id, CurvePoint point) {
+    const std::size_t place = std::ranges::lower_bound(ids, id) - ids.begin();
+    auto& curve = results.trials[place].curve;
+    Trace& trace = results.traces[place];
+    add_to_outline(curve, detail == CurveDetail::whole ? 0 : trace.reports(), point);
+    trace.add(as_loss(point.value, results.study.objective().direction));
+  });
+  return results;
 }
 
 }  // namespace inspan

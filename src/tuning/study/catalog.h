@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "tuning/search/history.h"
+#include "tuning/study/code_version.h"
 #include "tuning/study/study.h"
 #include "tuning/study/trial.h"
 
@@ -41,6 +43,8 @@ struct StudyResults {
   Location location;
   StoredStudy study;
   std::vector<Trial> trials;
+  std::vector<Trace> traces;                // one for each trial, if curves were asked for
+  std::map<std::string, CodeVersion> code;  // by id
 
   // The complete trials, best first by the first objective.
   std::vector<const Trial*> ranking() const;
@@ -48,8 +52,22 @@ struct StudyResults {
   const Trial* best() const;
   // Those of all trials, in the order in which they first appear.
   std::vector<std::string> parameter_names() const;
+  // Null if it is not known.
+  const CodeVersion* code_of(const Trial& trial) const;
+  // It reads the code as it is now.
+  Reproduction reproduction(const Trial& trial) const;
 };
 
-StudyResults read_results(Database& database, StoredStudy study, bool with_curves);
+// A trial as samplers see it.
+Outcome outcome_of(const Trial& trial, std::span<const Objective> objectives, Trace trace);
+
+enum class CurveDetail : std::uint8_t {
+  none,
+  outline,  // a few hundred points of each, from its first to its last
+  whole,
+};
+
+StudyResults read_results(Database& database, StoredStudy study, CurveDetail detail);
+std::map<std::string, CodeVersion> read_code_versions(Database& database, std::int64_t study);
 
 }  // namespace inspan

@@ -28,7 +28,7 @@ void Database::run(Access access, std::optional<std::int64_t> study, const Work&
   try {
     begin(access, study);
     work();
-    query("COMMIT");
+    commit();
   } catch (...) {
     roll_back();
     throw;
@@ -47,6 +47,8 @@ void Database::insist(const Work& attempt) const {
   for (const Instant start = Clock::now();; std::this_thread::sleep_for(100ms)) {
     try {
       return attempt();
+    } catch (const StorageReplaced&) {
+      if (!is_patient(Clock::now() - start)) throw;
     } catch (const StorageUnavailable&) {
       // SQLite has done its own waiting for a lock.
       if (!location_.is_server() || !is_patient(Clock::now() - start)) throw;

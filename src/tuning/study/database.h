@@ -22,6 +22,13 @@ class StorageUnavailable : public Error {
   using Error::Error;
 };
 
+// The database's file is no longer the one that we last wrote, and may lack some of that. The next
+// transaction is on whatever has its name now.
+class StorageReplaced : public StorageUnavailable {
+ public:
+  using StorageUnavailable::StorageUnavailable;
+};
+
 // A list goes where the SQL says "IN ?".
 using Ids = std::vector<std::int64_t>;
 using SqlValue = std::variant<std::nullptr_t, std::int64_t, double, std::string, Ids>;
@@ -66,13 +73,15 @@ class Database {
   void transaction(std::optional<std::int64_t> study, const Work& work);
   // Runs `work`, which only reads, on one state of the database.
   void snapshot(const Work& work);
-  // Repeats `attempt` while a server is unavailable and patience lasts.
+  // Repeats `attempt` while a server is unavailable or a file replaced, and patience lasts.
   void insist(const Work& attempt) const;
 
  protected:
   virtual void begin(Access access, std::optional<std::int64_t> study) = 0;
+  virtual void commit() { query("COMMIT"); }
   virtual void roll_back() noexcept = 0;
   bool is_patient(Clock::duration waited) const { return patience_(waited); }
+  void set_file(Path file) { location_.file = std::move(file); }
 
  private:
   void run(Access access, std::optional<std::int64_t> study, const Work& work);

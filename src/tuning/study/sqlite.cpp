@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "machine/os/host.h"
+#include "tuning/study/sqlite_file.h"
 
 namespace inspan {
 namespace {
@@ -55,12 +56,18 @@ class Sqlite : public Database {
       fail(code);
   }
 
+  void switch_to(Path file) {
+    set_file(std::move(file));
+    is_connected_ = false;
+  }
+
  private:
   using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
-  void begin(Access access, std::optional<std::int64_t> /*study*/) override {
-    query(access == Access::write ? "BEGIN IMMEDIATE" : "BEGIN", {});
-  }
+  void connect();
+  void follow_name();
+  void begin(Access access, std::optional<std::int64_t> study) override;
+  void commit() override;
   void roll_back() noexcept override {
     sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
   }
@@ -68,6 +75,10 @@ class Sqlite : public Database {
   [[noreturn]] void fail(int code) const;
   static int on_busy(void* self, int attempts);
 
+  Access access_;
+  bool is_connected_ = false;
+  bool has_committed_ = false;
+  std::optional<FileCounts> counts_;  // after our last commit to this file
   bool truncates_journal_ = false;
   Instant busy_since_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_{nullptr, sqlite3_close};
@@ -75,24 +86,61 @@ class Sqlite : public Database {
 };
 
 Sqlite::Sqlite(const Location& location, Access access, Patience patience)
-    : Database(location, std::move(patience)) {
+    : Database(location, std::move(patience)), access_(access) {
+  connect();
+}
+
+void Sqlite::connect() {
+  statements_.clear();
+  counts_.reset();
+  truncates_journal_ = false;
   sqlite3* connection = nullptr;
   // Even a reader may have to roll back what a killed writer left.
-  const int flags = SQLITE_OPEN_READWRITE | (access == Access::write ? SQLITE_OPEN_CREATE : 0);
-  const int code = sqlite3_open_v2(std::filesystem::absolute(location.file).c_str(), &connection,
+  const int flags = SQLITE_OPEN_READWRITE | (access_ == Access::write ? SQLITE_OPEN_CREATE : 0);
+  const int code = sqlite3_open_v2(std::filesystem::absolute(location().file).c_str(), &connection,
                                    flags, nullptr);
   connection_.reset(connection);
   if (code != SQLITE_OK) fail(code);
   sqlite3_busy_handler(connection, on_busy, this);
-  if (access == Access::read) return;
+  is_connected_ = access_ == Access::read;
+  if (is_connected_) return;
   Sqlite::execute_script("PRAGMA synchronous = FULL");
   // Unlike deleting the journal, truncating it is durable without a sync of the folder. A database
   // that someone has switched to WAL on purpose is left so.
   truncates_journal_ = Sqlite::query("PRAGMA journal_mode", {}).front().text(0) != "wal";
   if (truncates_journal_) Sqlite::execute_script("PRAGMA journal_mode = TRUNCATE");
+  is_connected_ = true;
+}
+
+void Sqlite::follow_name() {
+  std::error_code ignored;
+  const bool is_gone = !std::filesystem::exists(location().file, ignored);
+  put_file_back(connection_.get(), std::filesystem::absolute(location().file));
+  is_connected_ = false;
+  throw StorageReplaced("the database {} was {}", location().name(),
+                        is_gone ? "moved or deleted" : "replaced by another file");
+}
+
+void Sqlite::begin(Access access, std::optional<std::int64_t> /*study*/) {
+  if (!is_connected_) connect();
+  if (has_committed_ && has_file_moved(connection_.get())) follow_name();
+  query(access == Access::write ? "BEGIN IMMEDIATE" : "BEGIN", {});
+  if (!counts_) return;
+  const FileCounts now = read_file_counts(connection_.get());
+  if (now.commits >= counts_->commits && now.schemas == counts_->schemas) return;
+  is_connected_ = false;
+  throw StorageReplaced("the database {} was overwritten", location().name());
+}
+
+void Sqlite::commit() {
+  query("COMMIT", {});
+  has_committed_ = access_ == Access::write;
+  // With a write-ahead log, the header is not kept up to date.
+  if (truncates_journal_) counts_ = read_file_counts(connection_.get());
 }
 
 Sqlite::~Sqlite() {
+  if (!is_connected_ || has_file_moved(connection_.get())) return;
   // Removes the empty journal, unless another client is using it.
   sqlite3_busy_handler(connection_.get(), nullptr, nullptr);
   if (std::error_code ignored;
@@ -117,9 +165,16 @@ void Sqlite::fail(int code) const {
   if ((code == SQLITE_CANTOPEN || code == SQLITE_IOERR) && system_code != 0) {
     message += fmt::format(" ({})", errno_text(system_code));
   }
+  const bool has_moved = sqlite3_extended_errcode(connection_.get()) == SQLITE_READONLY_DBMOVED;
+  if (has_committed_ && has_moved)
+    throw StorageUnavailable("the database {} was moved, replaced or deleted", location().name());
+  if (has_committed_ && (code == SQLITE_NOTADB || code == SQLITE_CORRUPT)) {
+    throw StorageReplaced("the database {} was overwritten or damaged ({})", location().name(),
+                          sqlite3_errmsg(connection_.get()));
+  }
   const bool no_space = system_code == ENOSPC || system_code == EDQUOT;
   if (code == SQLITE_BUSY || code == SQLITE_FULL || code == SQLITE_IOERR ||
-      (code == SQLITE_CANTOPEN && no_space)) {
+      (code == SQLITE_CANTOPEN && (no_space || has_committed_))) {
     throw StorageUnavailable("{}", message);
   }
   throw Error("{}", message);
@@ -154,6 +209,10 @@ std::vector<SqlRow> Sqlite::query(std::string_view sql, const std::vector<SqlVal
 std::unique_ptr<Database> open_sqlite(const Location& location, Access access,
                                       Database::Patience patience) {
   return std::make_unique<Sqlite>(location, access, std::move(patience));
+}
+
+void switch_sqlite_file(Database& database, Path file) {
+  dynamic_cast<Sqlite&>(database).switch_to(std::move(file));
 }
 
 }  // namespace inspan

@@ -9,4 +9,7 @@ namespace inspan {
 std::unique_ptr<Database> open_sqlite(const Location& location, Access access,
                                       Database::Patience patience);
 
+// From the next transaction on, a database from `open_sqlite` is in this file, which may be new.
+void switch_sqlite_file(Database& database, Path file);
+
 }  // namespace inspan

@@ -15,13 +15,6 @@ namespace {
 
 constexpr int format_version = 1;
 
-void set_attribute(Database& database, std::int64_t study, const char* key, const Json& value) {
-  database.query(
-      R"(INSERT INTO study_system_attributes (study_id, "key", value_json) VALUES (?, ?, ?)
-         ON CONFLICT (study_id, "key") DO UPDATE SET value_json = excluded.value_json)",
-      {study, key, dump_json(value)});
-}
-
 StoredStudy create_study(Database& database, const std::vector<StoredStudy>& existing,
                          const std::string& family, const StudyDefinition& definition) {
   std::string name = family;
@@ -32,11 +25,7 @@ StoredStudy create_study(Database& database, const std::vector<StoredStudy>& exi
       database.query("INSERT INTO studies (study_name) VALUES (?) RETURNING study_id", {name})
           .front()
           .integer(0);
-  for (std::int64_t place = 0; const Objective& objective : definition.objectives) {
-    database.query(
-        "INSERT INTO study_directions (direction, study_id, objective) VALUES (?, ?, ?)",
-        {objective.direction == Direction::minimize ? "MINIMIZE" : "MAXIMIZE", id, place++});
-  }
+  store_directions(database, id, definition);
   return {.id = id, .name = name, .record = {{"family", family}, {"launch", definition.launch}}};
 }
 
@@ -165,28 +154,52 @@ Study open_in_transaction(Database& database, const std::string& name,
   record["result"] = result_word(definition);
   record["command"] = command;
   record["scripts"] = definition.scripts;
+  record["git_commit"] = text_or_null(definition.commit);
   for (const auto& parameter : definition.space) {
     record["space"][parameter.name] = to_distribution(parameter);
   }
   if (!record.contains("folder")) record["folder"] = unused_folder(database.location(), study.name);
-  set_attribute(database, study.id, "inspan:study", record);
+  Study opened{.id = study.id,
+               .name = study.name,
+               .folder = database.location().home() / record["folder"].get<std::string>(),
+               .resumed = resumed,
+               .command_changed = command_changed};
+  set_study_attribute(database, opened, "inspan:study", record);
   Json names = Json::array();
   for (const auto& objective : definition.objectives) names.push_back(objective.metric);
-  set_attribute(database, study.id, "study:metric_names", names);
-
-  const Path folder = database.location().home() / record["folder"].get<std::string>();
-  make_folders(folder);
-  return {.id = study.id,
-          .name = study.name,
-          .folder = folder,
-          .resumed = resumed,
-          .command_changed = command_changed};
+  set_study_attribute(database, opened, "study:metric_names", names);
+  make_folders(opened.folder);
+  return opened;
 }
 
 }  // namespace
 
 std::string_view to_string(Direction direction) {
   return direction == Direction::minimize ? "minimize" : "maximize";
+}
+
+void store_directions(Database& database, std::int64_t study, const StudyDefinition& definition) {
+  for (std::int64_t place = 0; const Objective& objective : definition.objectives) {
+    database.query(
+        "INSERT INTO study_directions (direction, study_id, objective) VALUES (?, ?, ?)",
+        {objective.direction == Direction::minimize ? "MINIMIZE" : "MAXIMIZE", study, place++});
+  }
+}
+
+Json read_study_attribute(Database& database, std::int64_t study, const std::string& key) {
+  const auto rows = database.query(
+      R"(SELECT value_json FROM study_system_attributes WHERE study_id = ? AND "key" = ?)",
+      {study, key});
+  return rows.empty() ? Json() : parse_json(rows.front().text(0));
+}
+
+void set_study_attribute(Database& database, Study& study, const std::string& key,
+                         const Json& value) {
+  study.attributes[key] = value;
+  database.query(
+      R"(INSERT INTO study_system_attributes (study_id, "key", value_json) VALUES (?, ?, ?)
+         ON CONFLICT (study_id, "key") DO UPDATE SET value_json = excluded.value_json)",
+      {study.id, key, dump_json(value)});
 }
 
 std::string file_name_for(std::string_view study) {

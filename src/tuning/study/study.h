@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "tuning/search/space.h"
 #include "tuning/study/database.h"
 
@@ -34,6 +35,7 @@ struct StudyDefinition {
   Space space;                       // empty for a Python objective, which asks for its own
   std::vector<std::string> command;  // as typed, with its ranges
   std::map<std::string, std::string> scripts;  // path to a hash of the content
+  std::string commit;                          // that git has checked out, if any
   // What the copies of one `srun` or `mpirun` share, so that only one of them starts afresh.
   std::string launch;
 
@@ -56,9 +58,17 @@ struct Study {
   Path folder;  // holds its trials' folders
   bool resumed = false;
   bool command_changed = false;
+  Json attributes;  // its system attributes by key, as far as this worker knows them
 
   Path trial_folder(std::int64_t number) const { return inspan::trial_folder(folder, number); }
 };
+
+// These three need a transaction.
+void store_directions(Database& database, std::int64_t study, const StudyDefinition& definition);
+// Null if there is none.
+Json read_study_attribute(Database& database, std::int64_t study, const std::string& key);
+void set_study_attribute(Database& database, Study& study, const std::string& key,
+                         const Json& value);
 
 // One that stays in its folder, whatever the study is called.
 std::string file_name_for(std::string_view study);

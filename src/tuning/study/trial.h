@@ -28,6 +28,13 @@ struct CurvePoint {
   double value = 0;
 };
 
+// The user's code as a trial ran it. All is empty if that is not known.
+struct TrialCode {
+  std::string version;      // see code_version.h
+  std::string snapshot;     // the folder that it ran in, under --snapshot
+  bool was_edited = false;  // while the trial ran, so it may have read the next version
+};
+
 struct Trial {
   std::int64_t id = 0;
   std::int64_t number = 0;
@@ -43,8 +50,10 @@ struct Trial {
   Json fixed;                        // values by name, from `--try` or Optuna's `enqueue_trial`
   Json proposal;                     // the values that a Python objective will get if it asks
   std::string failure;
-  bool left_out = false;  // of the total, as one of the first few that all failed
-  std::string worker;     // empty if Optuna itself ran it
+  bool left_out = false;  // of the total, as its failure says nothing about its configuration
+  std::optional<std::int64_t> rerun_of;  // the number of the failed trial whose place it takes
+  TrialCode code;
+  std::string worker;  // empty if Optuna itself ran it
   std::string host;
   std::string devices;    // "0,1"
   std::string reproduce;  // the command line that runs it again

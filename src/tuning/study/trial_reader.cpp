@@ -34,6 +34,10 @@ void set_system_attribute(Trial& trial, const std::string& key, const Json& valu
   if (key == "inspan:devices") trial.devices = text;
   if (key == "inspan:reproduce") trial.reproduce = text;
   if (key == "inspan:left_out") trial.left_out = value == true;
+  if (key == "inspan:rerun_of" && value.is_number_integer()) trial.rerun_of = value;
+  if (key == "inspan:code") trial.code.version = text;
+  if (key == "inspan:code_edited") trial.code.was_edited = value == true;
+  if (key == "inspan:snapshot") trial.code.snapshot = text;
   if (key == "inspan:proposal" && value.is_object()) trial.proposal = value;
   if (key == "fixed_params" && value.is_object()) trial.fixed = value;
 }
@@ -56,19 +60,15 @@ Ids TrialReader::ids_after(std::int64_t id) {
   return ids;
 }
 
-std::vector<Trial> TrialReader::load(const Ids& ids, Curves curves) {
+std::vector<Trial> TrialReader::load(const Ids& ids) {
   std::vector<Trial> trials;
   if (ids.empty()) return trials;
-  Ids with_curves;
   for (
       const auto& row : database_.query(
           R"(SELECT trial_id, number, state, datetime_start, datetime_complete, study_id FROM trials
               WHERE trial_id IN ? ORDER BY trial_id)",
           {ids})) {
-    if (row.integer(5) != study_) continue;
-    const Trial& trial = trials.emplace_back(trial_from(row));
-    if (curves == Curves::of_all || trial.state == TrialState::pruned)
-      with_curves.push_back(trial.id);
+    if (row.integer(5) == study_) trials.push_back(trial_from(row));
   }
   if (trials.size() != ids.size())
     throw Error("the study was deleted from {}", database_.location().name());
@@ -104,14 +104,34 @@ std::vector<Trial> TrialReader::load(const Ids& ids, Curves curves) {
     trial_of(row).attributes[row.text(1)] = parse_json(row.text(2));
   }
   for (auto& trial : trials) trial.point = point_of(trial.settings);
-  if (with_curves.empty()) return trials;
-  for (const auto& row : database_.query(
-           R"(SELECT trial_id, step, intermediate_value, intermediate_value_type
-              FROM trial_intermediate_values WHERE trial_id IN ? ORDER BY trial_id, step)",
-           {with_curves})) {
-    trial_of(row).curve.push_back({row.integer(1), from_typed(row.real(2), row.text(3))});
-  }
   return trials;
+}
+
+void TrialReader::read_curves(Ids ids, const std::function<void(std::int64_t, CurvePoint)>& take) {
+  constexpr std::int64_t page = 20000;
+  for (std::int64_t last_step = INT64_MIN; !ids.empty();) {
+    const auto rows = database_.query(
+        R"(SELECT trial_id, step, intermediate_value, intermediate_value_type
+           FROM trial_intermediate_values
+           WHERE trial_id IN ? AND (trial_id > ? OR step > CAST(? AS BIGINT))
+           ORDER BY trial_id, step LIMIT ?)",
+        {ids, ids.front(), last_step, page});
+    for (const auto& row : rows)
+      take(row.integer(0), {row.integer(1), from_typed(row.real(2), row.text(3))});
+    if (std::ssize(rows) < page) return;
+    ids.erase(ids.begin(), std::ranges::lower_bound(ids, rows.back().integer(0)));
+    last_step = rows.back().integer(1);
+  }
+}
+
+Ids TrialReader::no_longer_waiting(const Ids& ids) {
+  if (ids.empty()) return {};
+  Ids left = ids;
+  for (const auto& row : database_.query(
+           "SELECT trial_id FROM trials WHERE trial_id IN ? AND state = 'WAITING'", {ids})) {
+    std::erase(left, row.integer(0));
+  }
+  return left;
 }
 
 std::shared_ptr<const Parameter> TrialReader::parameter_for(const std::string& name,

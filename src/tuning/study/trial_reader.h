@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -10,8 +11,6 @@
 
 namespace inspan {
 
-enum class Curves : std::uint8_t { of_pruned, of_all };
-
 // Reads one study's trials, whoever wrote them, in a few queries however many they are.
 class TrialReader {
  public:
@@ -20,8 +19,12 @@ class TrialReader {
 
   // Ids grow with trial numbers.
   Ids ids_after(std::int64_t id);
-  // `ids` are in rising order, and so is the result.
-  std::vector<Trial> load(const Ids& ids, Curves curves);
+  // For these three, `ids` are in rising order, and so is what they give.
+  // Without their curves.
+  std::vector<Trial> load(const Ids& ids);
+  // Each point with its trial's id. Only a few are in memory at a time.
+  void read_curves(Ids ids, const std::function<void(std::int64_t, CurvePoint)>& take);
+  Ids no_longer_waiting(const Ids& ids);
 
  private:
   std::shared_ptr<const Parameter> parameter_for(const std::string& name,

@@ -36,15 +36,22 @@ void TrialStore::fix(std::int64_t id, const Json& values) {
 
 void TrialStore::start(std::int64_t id, const TrialStart& start) {
   database_.query("UPDATE trials SET state = 'RUNNING', datetime_start = ? WHERE trial_id = ?",
-                  {format_utc(WallClock::now()), id});
+                  {format_utc(start.time), id});
   set_attribute(id, "inspan:worker", start.worker);
   set_attribute(id, "inspan:host", start.host);
   set_attribute(id, "inspan:devices", start.devices);
   if (!start.proposal.empty()) set_attribute(id, "inspan:proposal", start.proposal);
+  if (!start.code.version.empty()) set_attribute(id, "inspan:code", start.code.version);
+  if (!start.code.snapshot.empty()) set_attribute(id, "inspan:snapshot", start.code.snapshot);
 }
 
 void TrialStore::describe(std::int64_t id, std::span<const Setting> settings,
                           const std::string& reproduce) {
+  set_parameters(id, settings);
+  set_attribute(id, "inspan:reproduce", reproduce);
+}
+
+void TrialStore::set_parameters(std::int64_t id, std::span<const Setting> settings) {
   database_.query("DELETE FROM trial_params WHERE trial_id = ?", {id});
   for (const auto& [parameter, value] : settings) {
     database_.query(
@@ -52,7 +59,6 @@ void TrialStore::describe(std::int64_t id, std::span<const Setting> settings,
            VALUES (?, ?, ?, ?))",
         {id, parameter->name, value, dump_json(to_distribution(*parameter))});
   }
-  set_attribute(id, "inspan:reproduce", reproduce);
 }
 
 void TrialStore::requeue(std::int64_t id) {
@@ -62,12 +68,45 @@ void TrialStore::requeue(std::int64_t id) {
   // Optuna may be the one to pick it up, and then it is nobody's to declare dead.
   database_.query(
       R"(DELETE FROM trial_system_attributes
-         WHERE trial_id = ? AND "key" LIKE 'inspan:%' AND "key" != 'inspan:proposal')",
+         WHERE trial_id = ? AND "key" LIKE 'inspan:%'
+           AND "key" NOT IN ('inspan:proposal', 'inspan:rerun_of'))",
       {id});
 }
 
 void TrialStore::leave_out(std::int64_t id) {
   set_attribute(id, "inspan:left_out", true);
+}
+
+void TrialStore::rerun(const Trial& failed, std::int64_t number) {
+  leave_out(failed.id);
+  const std::int64_t id = add(number);
+  set_attribute(id, "inspan:rerun_of", failed.number);
+  set_parameters(id, failed.settings);
+  if (!failed.fixed.empty()) fix(id, failed.fixed);
+  if (!failed.proposal.empty()) set_attribute(id, "inspan:proposal", failed.proposal);
+}
+
+void TrialStore::restore(const Trial& trial) {
+  const std::int64_t id = trial.id;
+  database_.query(
+      R"(INSERT INTO trials (trial_id, number, study_id, state) VALUES (?, ?, ?, 'WAITING')
+         ON CONFLICT (trial_id) DO NOTHING)",
+      {id, trial.number, study_});
+  describe(id, trial.settings, trial.reproduce);
+  if (!trial.fixed.empty()) fix(id, trial.fixed);
+  if (trial.rerun_of) set_attribute(id, "inspan:rerun_of", *trial.rerun_of);
+  if (trial.state == TrialState::waiting) return;
+  const WallTime started = trial.started.value_or(WallClock::now());
+  start(id, {trial.proposal, trial.worker, trial.host, trial.devices, trial.code, started});
+  if (!trial.is_finished()) return;
+  const auto taken = std::chrono::round<std::chrono::microseconds>(trial.duration.value_or(0s));
+  finish(id, {trial.state, trial.values, trial.failure, trial.attributes, trial.code.was_edited,
+              started + taken});
+}
+
+bool TrialStore::is_waiting(std::int64_t id) {
+  return !database_.query("SELECT 1 FROM trials WHERE trial_id = ? AND state = 'WAITING'", {id})
+              .empty();
 }
 
 std::optional<TrialState> TrialStore::state_under(std::int64_t id, const std::string& worker) {
@@ -98,13 +137,14 @@ void TrialStore::report(std::int64_t id, std::span<const CurvePoint> curve) {
 
 void TrialStore::finish(std::int64_t id, const TrialEnd& end) {
   database_.query("UPDATE trials SET state = ?, datetime_complete = ? WHERE trial_id = ?",
-                  {std::string(to_string(end.state)), format_utc(WallClock::now()), id});
+                  {std::string(to_string(end.state)), format_utc(end.time), id});
   for (std::int64_t objective = 0; const double value : end.values) {
     database_.query(
         "INSERT INTO trial_values (trial_id, objective, value, value_type) VALUES (?, ?, ?, ?)",
         {id, objective++, finite_or_null(value), type_of(value)});
   }
   if (!end.failure.empty()) set_attribute(id, "inspan:failure", end.failure);
+  if (end.code_was_edited) set_attribute(id, "inspan:code_edited", true);
   for (const auto& [name, value] : end.attributes.items()) {
     database_.query(
         R"(INSERT INTO trial_user_attributes (trial_id, "key", value_json) VALUES (?, ?, ?)

@@ -15,6 +15,8 @@ struct TrialStart {
   std::string worker;
   std::string host;
   std::string devices;
+  TrialCode code;
+  WallTime time = WallClock::now();
 };
 
 struct TrialEnd {
@@ -22,6 +24,8 @@ struct TrialEnd {
   std::vector<double> values;  // one for each objective, or none
   std::string failure;
   Json attributes = Json::object();
+  bool code_was_edited = false;
+  WallTime time = WallClock::now();
 };
 
 // Writes one study's trials. Call everything inside a transaction.
@@ -39,7 +43,12 @@ class TrialStore {
   // Forgets what it has reported, and lets it wait to be run again with the same parameters.
   void requeue(std::int64_t id);
   void leave_out(std::int64_t id);
+  // Leaves a failed trial out, and adds a waiting one with the same parameters.
+  void rerun(const Trial& failed, std::int64_t number);
+  // Writes a trial again, under its id, to a database that has lost it or its end.
+  void restore(const Trial& trial);
 
+  bool is_waiting(std::int64_t id);
   // Absent once `worker` has been declared dead and the trial taken from it. It must then write
   // nothing more to that trial.
   std::optional<TrialState> state_under(std::int64_t id, const std::string& worker);
@@ -48,6 +57,7 @@ class TrialStore {
   void finish(std::int64_t id, const TrialEnd& end);
 
  private:
+  void set_parameters(std::int64_t id, std::span<const Setting> settings);
   void set_attribute(std::int64_t id, const char* key, const Json& value);
 
   Database& database_;

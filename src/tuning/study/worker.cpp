@@ -29,11 +29,11 @@ Path Worker::lock_path(const std::string& worker) const {
   return folder_ / (".worker-" + Path(worker).filename().string());
 }
 
-void Worker::beat(WallTime now) {
+void Worker::beat(Instant now) {
   // If we could not write for a while, others may not have been able to either.
   if (now - last_beat_ > 2 * heartbeat_interval) sightings_.clear();
   // A write costs a commit, so we skip it while our row is there and fresh.
-  const bool fresh = now >= last_beat_ && now - last_beat_ < heartbeat_interval / 2;
+  const bool fresh = now - last_beat_ < heartbeat_interval / 2;
   if (fresh && !database_.query("SELECT 1 FROM inspan_workers WHERE worker_id = ?", {id_}).empty())
     return;
   last_beat_ = now;
@@ -41,7 +41,7 @@ void Worker::beat(WallTime now) {
       R"(INSERT INTO inspan_workers (worker_id, study_id, host, boot_id, heartbeat)
          VALUES (?, ?, ?, ?, ?)
          ON CONFLICT (worker_id) DO UPDATE SET heartbeat = excluded.heartbeat)",
-      {id_, study_, host_, boot_, to_unix_seconds(now)});
+      {id_, study_, host_, boot_, to_unix_seconds(WallClock::now())});
 }
 
 void Worker::retire() {
@@ -50,7 +50,7 @@ void Worker::retire() {
   forget(id_);
 }
 
-std::set<std::string> Worker::live_workers(WallTime now) {
+std::set<std::string> Worker::live_workers(Instant now) {
   std::set<std::string> alive{id_};
   for (const auto& worker : database_.query(
            R"(SELECT worker_id, host, boot_id, heartbeat FROM inspan_workers
@@ -65,7 +65,7 @@ std::set<std::string> Worker::live_workers(WallTime now) {
   return alive;
 }
 
-bool Worker::is_alive(const SqlRow& worker, WallTime now) {
+bool Worker::is_alive(const SqlRow& worker, Instant now) {
   // The name outlasts a reboot, and the boot id a container.
   const bool same_host = worker.text(1) == host_ || (!boot_.empty() && worker.text(2) == boot_);
   const Path path = lock_path(worker.text(0));
@@ -74,7 +74,7 @@ bool Worker::is_alive(const SqlRow& worker, WallTime now) {
 }
 
 // Goes by our own clock alone, since two hosts' clocks may differ.
-bool Worker::has_pulse(const std::string& other, double heartbeat, WallTime now) {
+bool Worker::has_pulse(const std::string& other, double heartbeat, Instant now) {
   auto& sighting = sightings_[other];
   if (sighting.heartbeat != heartbeat) sighting = {.heartbeat = heartbeat, .since = now};
   return now - sighting.since < 4 * heartbeat_interval;

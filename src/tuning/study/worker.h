@@ -24,7 +24,7 @@ class Worker {
 
   // After a transaction that failed: our beat is lost, and others may have lost theirs.
   void missed_beat() {
-    last_beat_ = {};
+    last_beat_ = Instant() - 1h;
     forgotten_.clear();
   }
 
@@ -33,20 +33,20 @@ class Worker {
   void committed();
 
   // These three need a transaction.
-  void beat(WallTime now);
+  void beat(Instant now);
   void retire();
   // The study's live workers, this one included. Forgets those that it finds dead.
-  std::set<std::string> live_workers(WallTime now);
+  std::set<std::string> live_workers(Instant now);
 
  private:
   struct SeenHeartbeat {
     double heartbeat = 0;
-    WallTime since;  // when we first saw that heartbeat
+    Instant since;  // when we first saw that heartbeat
   };
 
   Path lock_path(const std::string& worker) const;
-  bool is_alive(const SqlRow& worker, WallTime now);
-  bool has_pulse(const std::string& other, double heartbeat, WallTime now);
+  bool is_alive(const SqlRow& worker, Instant now);
+  bool has_pulse(const std::string& other, double heartbeat, Instant now);
   void forget(const std::string& worker);
 
   Database& database_;
@@ -56,7 +56,7 @@ class Worker {
   std::string host_;
   std::string boot_;
   Fd lock_;
-  WallTime last_beat_;
+  Instant last_beat_ = Instant() - 1h;
   std::set<std::string> forgotten_;
   std::map<std::string, SeenHeartbeat> sightings_;
 };

@@ -53,6 +53,10 @@ void LaunchFlags::add_to(CLI::App& parser) {
   parser.add_flag("--detach", detach, "Print a job id, and go on in the background");
 }
 
+void LaunchFlags::add_snapshot_to(CLI::App& parser) {
+  parser.add_flag("--snapshot", snapshot, "Run from a copy of the git checkout as it is now");
+}
+
 Pool LaunchFlags::pool(const std::optional<LauncherPlan>& launcher) const {
   PoolOptions options{.cpu = cpu, .min_memory = min_memory};
   if (devices) options.indices = parse_device_list(*devices);

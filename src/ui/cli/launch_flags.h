@@ -26,11 +26,14 @@ struct LaunchFlags {
   bool cpu = false;
   bool detach = false;
   bool allow_busy = false;
+  bool snapshot = false;
   Bytes min_memory = 0;
   std::optional<Clock::duration> max_wait;
   Limits limits;
 
   void add_to(CLI::App& parser);
+  // For the commands that run the user's own code.
+  void add_snapshot_to(CLI::App& parser);
   // `launcher` is the command's own, if it has one.
   Pool pool(const std::optional<LauncherPlan>& launcher) const;
   // From -g and the launcher, and absent if neither says. It narrows the pool if ranks share GPUs.

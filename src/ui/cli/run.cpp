@@ -4,7 +4,9 @@
 #include "base/text.h"
 #include "jobs/launch/launcher.h"
 #include "jobs/launch/run_job.h"
+#include "jobs/launch/snapshot.h"
 #include "jobs/launch/summary.h"
+#include "machine/os/git.h"
 #include "machine/os/host.h"
 #include "ui/cli/subcommand.h"
 #include "ui/text/console.h"
@@ -103,8 +105,16 @@ int launch(const RunFlags& flags, const std::vector<std::string>& command) {
   const auto own_launcher = read_launcher(
       resolve_command(command, environment, interpreter_of(flags)).arguments, environment);
   Pool pool = flags.launch.pool(own_launcher);
+  const std::string commit = checked_out_commit();
+  std::optional<Snapshot> snapshot;
+  std::vector<std::string> words = command;
+  if (flags.launch.snapshot) {
+    snapshot.emplace();
+    for (auto& word : words) word = snapshot->translate(word);
+    snapshot->enter();
+  }
   Fd leadership;
-  JobOptions options = describe_job(flags, command, pool, leadership);
+  JobOptions options = describe_job(flags, words, pool, leadership);
   const std::size_t count = flags.launch.device_count(own_launcher, pool)
                                 .value_or(default_device_count(pool, options.ranks));
   if (options.ranks > count) pool.need_sharing("--nproc-per-node " + flags.nproc.value_or(""));
@@ -113,10 +123,12 @@ int launch(const RunFlags& flags, const std::vector<std::string>& command) {
   const std::size_t ranks = options.single ? 1 : options.ranks.value_or(request.demand.count);
   launcher.register_job({.kind = "run",
                          .command = request.command,
+                         .git_commit = commit,
                          .first_rank = options.cluster.node * ranks,
                          .ranks = ranks},
                         options);
   if (const auto notice = cpu_notice(pool, flags.launch.cpu)) launcher.say("inspan", *notice);
+  if (snapshot) launcher.say("inspan", snapshot->describe());
 
   const JobObserver observer{
       .note = [&](const std::string& text) { launcher.say("inspan", text); },
@@ -175,6 +187,7 @@ Subcommand add_run(CLI::App& app) {
   auto flags = std::make_shared<RunFlags>();
   auto* parser = app.add_subcommand("run", "Wait for free devices, and start one rank on each");
   flags->add_to(*parser);
+  flags->launch.add_snapshot_to(*parser);
   auto* module = parser->add_flag("-m,--module", flags->module, "Run COMMAND as a Python module");
   parser->add_flag("--no-python", flags->no_python, "Run even a .py file by itself")
       ->group(torchrun_group)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/terminal_text.h"
 #include "base/text.h"
 #include "tuning/study/schema.h"
 #include "ui/cli/completion.h"
@@ -9,8 +10,8 @@
 #include "ui/cli/subcommand.h"
 #include "ui/report/report.h"
 #include "ui/text/console.h"
+#include "ui/text/outcome_text.h"
 #include "ui/text/study_text.h"
-#include "ui/text/trial_format.h"
 
 namespace inspan {
 namespace {
@@ -57,7 +58,7 @@ void list_studies(Database& database, bool json) {
 }
 
 StudyResults read_study(Database& database, const std::optional<std::string>& name,
-                        bool with_curves) {
+                        CurveDetail curves) {
   const auto studies = studies_in(database);
   if (studies.empty()) throw Error("{} has no studies", database.location().name());
   const auto found = name ? std::ranges::find(studies, *name, &StoredStudy::name) : studies.begin();
@@ -69,22 +70,21 @@ StudyResults read_study(Database& database, const std::optional<std::string>& na
   }
   if (!name && studies.size() > 1)
     print_note(fmt::format("{} is the newest of {} studies", found->name, studies.size()));
-  return read_results(database, *found, with_curves);
+  return read_results(database, *found, curves);
 }
 
 void print_best(const StudyResults& results, bool json) {
-  const Trial* found = results.best();
-  if (found == nullptr)
+  const StudyOutcome outcome = outcome_of(results);
+  if (outcome.best == nullptr)
     throw Error("no trial of study {} is complete; it has {}", results.study.name,
                 state_counts(results));
-  const Trial& best = *found;
-  const Path folder = results.study.folder(results.location);
-  Json entry = trial_json(best, folder);
-  entry["study"] = results.study.name;
-  entry["reproduce"] = text_or_null(best.reproduce);
-  print_result(json ? dump_json(entry, 2) + "\n"
-                    : best_summary(best, results.study.name, results.study.objective().metric,
-                                   folder, best.reproduce));
+  print_result(json ? dump_json(best_json(outcome), 2) + "\n" : facts_text(best_facts(outcome)));
+}
+
+void print_table(const StudyResults& results, std::size_t most) {
+  print_result(study_table(results, most));
+  for (const auto& [label, text] : caveat_facts(outcome_of(results)))
+    print_message(labelled(label, text));
 }
 
 void deliver(const std::string& text, const Path& file, const Location& source) {
@@ -135,11 +135,12 @@ int study(const StudyFlags& flags) {
   }
   const bool json = flags.format ? flags.format == "json"
                                  : flags.json || flags.output.value_or("").ends_with(".json");
-  const bool with_curves = flags.action == "report" || (flags.action == "export" && json);
+  CurveDetail curves = flags.action == "report" ? CurveDetail::outline : CurveDetail::none;
+  if (flags.action == "export" && json) curves = CurveDetail::whole;
   StudyResults results;
   database->insist([&] {
     database->snapshot([&] {
-      results = read_study(*database, flags.name ? flags.name : flags.named_by_option, with_curves);
+      results = read_study(*database, flags.name ? flags.name : flags.named_by_option, curves);
     });
   });
   if (const auto& objectives = results.study.objectives; objectives.size() > 1) {
@@ -152,13 +153,16 @@ int study(const StudyFlags& flags) {
   } else if (flags.action == "report") {
     deliver(report_page(results),
             flags.output.value_or(file_name_for(results.study.name) + ".html"), results.location);
+  } else if (json && flags.top) {
+    print_result(dump_json(outcome_json(outcome_of(results), top_trials(results, *flags.top)), 2) +
+                 "\n");
   } else if (json) {
-    deliver(dump_json(study_json(results, with_curves), 2) + "\n", flags.output.value_or("-"),
-            results.location);
+    deliver(dump_json(study_json(results, curves == CurveDetail::whole), 2) + "\n",
+            flags.output.value_or("-"), results.location);
   } else if (flags.action == "export") {
     deliver(study_csv(results), flags.output.value_or("-"), results.location);
   } else {
-    print_result(study_table(results, flags.top.value_or(SIZE_MAX)));
+    print_table(results, flags.top.value_or(SIZE_MAX));
   }
   return 0;
 }

@@ -1,37 +1,84 @@
+#include "base/terminal_text.h"
 #include "base/text.h"
+#include "jobs/launch/snapshot.h"
+#include "tuning/loop/search.h"
 #include "tuning/loop/trial_job.h"
 #include "tuning/sweep/sweep.h"
 #include "ui/cli/completion.h"
 #include "ui/cli/subcommand.h"
 #include "ui/cli/tune_flags.h"
+#include "ui/text/check_text.h"
+#include "ui/text/outcome_text.h"
 #include "ui/text/search_view.h"
-#include "ui/text/trial_text.h"
 
 namespace inspan {
 namespace {
 
-std::string command_for_best(const SearchOptions& options, const SearchResult& result) {
-  if (!result.best || !result.best->point) return "";
-  const Trial& best = *result.best;
+StudyOutcome outcome_of_search(const SearchOptions& options, const SearchResult& result) {
+  StudyOutcome outcome = outcome_of(result.results);
+  for (const auto& warning : result.warnings) outcome.caveats.push_back({.text = warning});
+  if (outcome.best == nullptr || !outcome.best->point) return outcome;
+  const Trial& best = *outcome.best;
   if (std::error_code ignored; options.command.uses_trial_folder()) {
     std::filesystem::create_directories(rerun_folder(result.study, best.number), ignored);
   }
-  if (!best.reproduce.empty()) return best.reproduce;
-  return reproducing_command(options, result.study, best.number, best.settings);
+  // Optuna has run it.
+  if (best.reproduce.empty())
+    outcome.reproduce = reproducing_command(options, result.study, best.number, best.settings);
+  return outcome;
 }
 
 int search_and_report(const TuneFlags& flags, const SearchOptions& options, const Pool& pool,
                       SearchView& view, Launcher& launcher) {
   const SearchResult result = run_search(options, pool, view);
-  const std::string reproduce = command_for_best(options, result);
-  const std::string summary = search_summary(options, result, reproduce);
+  const StudyOutcome outcome = outcome_of_search(options, result);
+  const std::string failures = failure_summary(result.results, noun_for(pool.machine().kind()));
+  if (!failures.empty()) view.note(failures);
   if (result.stop_signal != 0) view.note("stopped; the same command resumes the search");
+  const std::string summary = outcome.best != nullptr ? facts_text(best_facts(outcome)) : "";
   view.log(summary);
-  print_result(flags.json ? search_json(options, result, reproduce) : summary);
+  if (flags.json) {
+    for (const auto& [label, text] : caveat_facts(outcome)) print_message(labelled(label, text));
+  }
+  print_result(flags.json ? dump_json(outcome_json(outcome, all_trials(result.results)), 2) + "\n"
+                          : summary);
   if (result.stop_signal != 0) return launcher.stopped_by(result.stop_signal);
-  if (result.error.empty() && result.best) return 0;
+  if (result.error.empty() && outcome.best != nullptr) return 0;
   view.fail(result.error.empty() ? "no trial has a result" : result.error);
   return 1;
+}
+
+int check_and_report(const TuneFlags& flags, const SearchOptions& options, const Pool& pool,
+                     SearchView& view, Launcher& launcher) {
+  const TrialCheck check =
+      check_trial(options, pool, [&](const std::string& text) { view.note(text); });
+  const std::string& metric = options.metric.name;
+  print_result(flags.json ? dump_json(check_json(check, metric), 2) + "\n"
+                          : check_text(check, metric));
+  if (check.stop_signal != 0) return launcher.stopped_by(check.stop_signal);
+  if (check.failure.empty()) return 0;
+  view.fail(check.failure);
+  return 1;
+}
+
+// From here on, the working folder is the copy.
+void move_into(const Snapshot& snapshot, SearchOptions& options) {
+  options.command.rewrite([&](const std::string& word) { return snapshot.translate(word); });
+  for (auto& word : options.code_words) word = snapshot.translate(word);
+  if (!options.storage.is_server())
+    options.storage.file = std::filesystem::absolute(options.storage.file);
+  options.snapshot = snapshot.folder();
+  snapshot.enter();
+}
+
+// Returns how many trials the limit on open files allows at once, after raising it if need be.
+std::size_t fit_to_file_limit(const SearchOptions& options) {
+  constexpr std::size_t own = 32;
+  // A lock and a rank's line for each device, and the lease's record, the keeper's line and output,
+  // the channel, the port and one for what comes and goes.
+  const std::size_t each = (2 * options.request.demand.count) + 6;
+  const std::size_t limit = raise_open_file_limit(own + (each * options.parallel));
+  return std::max<std::size_t>((limit - std::min(limit, own)) / each, 1);
 }
 
 // The command of a trial whose parameters are all at one end of their ranges.
@@ -60,6 +107,8 @@ std::size_t fit_to_machine(const TuneFlags& flags, const std::optional<LauncherP
   // The study's name has the count from -g alone, and so stays as earlier releases made it.
   options.request.demand.count = flags.launch.device_count(launcher, pool).value_or(1);
   options.run_words = flags.launch.run_words(options.request.demand.count);
+  if (!options.snapshot.empty())
+    options.run_words.insert(options.run_words.begin(), {"env", "-C", options.snapshot});
   if (options.per_device > 1) pool.need_sharing(fmt::format("--per-gpu {}", options.per_device));
   pool.require(options.request.demand.count);
   options.job = flags.launch.job_options(command_at(options.command, &Parameter::low), pool,
@@ -78,14 +127,27 @@ std::size_t fit_to_machine(const TuneFlags& flags, const std::optional<LauncherP
 }
 
 int tune(const TuneFlags& flags, const std::vector<std::string>& command) {
+  if (flags.check && flags.launch.detach)
+    throw UsageError("--check shows what it finds, so it does not go with --detach");
   SearchOptions options = to_search_options(flags, command, print_warning);
   Launcher launcher(flags.launch.detach, {.result = print_result, .message = print_message});
   const auto own_launcher = launcher_of(options.command);
   Pool pool = flags.launch.pool(own_launcher);
+  SearchView view(options, flags.log_file, launcher);
+  std::optional<Snapshot> snapshot;
+  if (flags.launch.snapshot && !flags.check) move_into(snapshot.emplace(), options);
   const std::size_t fitting = fit_to_machine(flags, own_launcher, pool, options);
 
-  SearchView view(options, flags.log_file, launcher);
-  launcher.register_job({.kind = "tune", .command = options.request.command}, options.job);
+  launcher.register_job(
+      {.kind = "tune", .command = options.request.command, .git_commit = options.definition.commit},
+      options.job);
+  if (snapshot) view.note(snapshot->describe());
+  if (const std::size_t most = fit_to_file_limit(options); most < options.parallel) {
+    view.warn(fmt::format(
+        "only {} of {} run at once, since the hard limit on open files is too low; see ulimit -Hn",
+        most, count_of(options.parallel, "trial")));
+    options.parallel = most;
+  }
   if (const auto notice = cpu_notice(pool, flags.launch.cpu)) view.note(*notice);
   if (own_launcher && own_launcher->gpus && pool.machine().kind() == DeviceKind::gpu) {
     view.note(fmt::format("{} ties every trial to the same GPUs; without it, trials spread out",
@@ -99,8 +161,8 @@ int tune(const TuneFlags& flags, const std::vector<std::string>& command) {
   if (options.job.single && !flags.launch.single && options.request.demand.count > 1) {
     view.note("the command starts its own ranks, so the metric is read from all that they print");
   }
-  return launcher.run_and_record(
-      1, [&] { return search_and_report(flags, options, pool, view, launcher); });
+  const auto work = flags.check ? check_and_report : search_and_report;
+  return launcher.run_and_record(1, [&] { return work(flags, options, pool, view, launcher); });
 }
 
 }  // namespace
@@ -114,8 +176,8 @@ Subcommand add_tune(CLI::App& app) {
   };
   option("-n,--trials", flags->total, "TOTAL", "How many trials the study should have in all")
       ->transform(is_count());
-  option("--minimize", flags->minimize, "METRIC", "The printed metric to make small");
-  option("--maximize", flags->maximize, "METRIC", "The printed metric to make large");
+  option("--minimize", flags->minimize, "METRIC", "The metric to make small");
+  option("--maximize", flags->maximize, "METRIC", "The metric to make large");
   option("--metric-regex", flags->metric_regex, "REGEX",
          "Read the metric from this pattern's group");
   option("--result", flags->result, "WHICH",
@@ -145,9 +207,13 @@ Subcommand add_tune(CLI::App& app) {
       ->excludes(fresh)
       ->option_text(" ");
   fresh->option_text(" ");
+  parser->add_flag("--retry-failed", flags->retry_failed, "Run the study's failed trials again");
+  parser->add_flag("--check", flags->check,
+                   "Run one trial up to its first values, and show what is read");
   option("--log-file", flags->log_file, "FILE", "Also append a line a trial to this file");
   parser->add_flag("--json", flags->json, "Print the best trial and all others as JSON");
   flags->launch.add_to(*parser);
+  flags->launch.add_snapshot_to(*parser);
   parser->usage(
       "inspan tune -n TOTAL (--minimize|--maximize) METRIC [OPTIONS] [--] COMMAND...\n"
       "inspan tune -n TOTAL (--minimize|--maximize) METRIC [OPTIONS] FILE.py:FUNCTION\n"

@@ -6,6 +6,7 @@
 #include "base/option_errors.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
+#include "machine/os/git.h"
 #include "machine/os/host.h"
 #include "tuning/loop/identity.h"
 #include "tuning/metrics/metric_name.h"
@@ -60,6 +61,27 @@ Sweep gather_sweep(const TuneFlags& flags, std::vector<std::string> command, con
   if (!sweep.parameters.empty() && !has_macro && !parse_function(sweep.command.front()))
     sweep.command.emplace_back("${args}");
   return sweep;
+}
+
+std::optional<std::string> why_parameters_may_not_arrive(const Sweep& sweep) {
+  const auto& words = sweep.command;
+  if (parse_function(words.front())) return std::nullopt;
+  const auto has_macro = [](const std::string& word) { return contains(word, "${args"); };
+  if (!sweep.parameters.empty() && std::ranges::none_of(words, has_macro)) {
+    return "the sweep's command has no place for the parameters, so every trial runs the same "
+           "command\n"
+           "add ${args} to it, or ${args_no_hyphens}, ${args_json} or ${args_json_file}";
+  }
+  // The words after a shell's text are its $0, $1 and so on.
+  const auto option =
+      std::ranges::find_if(words, [](const auto& word) { return is_one_of(word, "-c -lc -ec"); });
+  const bool is_shell = option != words.begin() && words.end() - option > 2 &&
+                        is_one_of(Path(*(option - 1)).filename().string(), "sh bash zsh dash");
+  if (!is_shell || contains(option[1], "$")) return std::nullopt;
+  return fmt::format(
+      "the parameters follow the text of {} -c, which never reads them\n"
+      "end that text with \"$@\", and put a word such as {} after it",
+      *(option - 1), *(option - 1));
 }
 
 void require_function(const PythonFunction& function) {
@@ -167,7 +189,9 @@ void plan_method(const TuneFlags& flags, const Sweep& sweep, SearchOptions& opti
   std::ranges::stable_partition(options.tries,
                                 [&](const Json& values) { return values.size() == space.size(); });
 
-  const auto total = flags.total ? flags.total : sweep.run_cap;
+  options.retries_failed = flags.retry_failed;
+
+  const auto total = flags.check ? 1 : (flags.total ? flags.total : sweep.run_cap);
   if (!total && sampler != "grid" && flags.timeout == 0s) {
     throw UsageError("pass the total number of trials with -n, or a --timeout");
   }
@@ -194,8 +218,13 @@ SearchOptions to_search_options(const TuneFlags& flags, std::vector<std::string>
       .space = options.command.space(),
       .command = sweep.command,
       .scripts = fingerprint_scripts(sweep.command),
+      .commit = checked_out_commit(),
       .launch = placement_id(process_variable)};
   options.metric.is_returned = options.command.space().empty();
+  options.metric.lists_all = flags.check;
+  options.code_words = sweep.command;
+  options.project_folder = std::filesystem::current_path();
+  if (const auto doubt = why_parameters_may_not_arrive(sweep)) note(*doubt);
   plan_method(flags, sweep, options);
   options.per_device = flags.per_device;
   options.warm = flags.warm;

@@ -32,6 +32,8 @@ struct TuneFlags {
   std::optional<std::string> log_file;
   bool fresh = false;
   bool resume = false;
+  bool retry_failed = false;
+  bool check = false;
   bool json = false;
 };
 

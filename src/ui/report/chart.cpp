@@ -140,9 +140,11 @@ void Chart::line(std::span<const Spot> spots, std::string_view style, std::strin
 void Chart::bar(Spot from, Spot to, std::string_view style, std::string_view hint) {
   const Spot a = on_page(from);
   const Spot b = on_page(to);
+  // Both ends are rounded alike, so that bars which touch do not overlap.
+  const double left = std::round(a.x * 100) / 100;
   add("rect",
-      fmt::format(R"(x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}")", a.x, b.y,
-                  std::max(b.x - a.x, 1.0), a.y - b.y),
+      fmt::format(R"(x="{:.2f}" y="{:.1f}" width="{:.2f}" height="{:.1f}")", left, b.y,
+                  (std::round(b.x * 100) / 100) - left, a.y - b.y),
       style, hint);
 }
 

@@ -2,12 +2,13 @@
 
 #include "base/numbers.h"
 #include "base/terminal_text.h"
+#include "base/text.h"
 #include "ui/report/chart.h"
 #include "ui/report/result_charts.h"
 #include "ui/report/timeline_chart.h"
+#include "ui/text/outcome_text.h"
 #include "ui/text/study_text.h"
 #include "ui/text/table.h"
-#include "ui/text/trial_format.h"
 
 namespace inspan {
 namespace {
@@ -56,18 +57,22 @@ std::string section(std::string_view title, std::string_view remark, const std::
                      content.empty() ? if_empty : remark, content);
 }
 
-std::string best_facts(const StudyResults& results) {
-  const Trial* found = results.best();
-  if (found == nullptr) return "";
-  const Trial& best = *found;
-  std::string facts;
-  for (const auto& [name, text] : {std::pair("Best trial", std::to_string(best.number)),
-                                   {"Result", result_text(results.study.objective().metric, best)},
-                                   {"Parameters", settings_text(best)},
-                                   {"Reproduce", best.reproduce}}) {
-    if (!text.empty()) facts += fmt::format("<dt>{}</dt><dd>{}</dd>", name, html_text(text));
+std::string best_list(const StudyResults& results) {
+  const StudyOutcome outcome = outcome_of(results);
+  if (outcome.best == nullptr) return "";
+  const Trial& best = *outcome.best;
+  Facts facts{{"Best trial", std::to_string(best.number)},
+              {"Result", result_text(results.study.objective().metric, best)},
+              {"Parameters", settings_text(best)},
+              {"Reproduce", outcome.reproduce}};
+  for (const Caveat& caveat : outcome.caveats)
+    facts.emplace_back(caveat.is_warning ? "Warning" : "Note",
+                       replace_all(caveat.text, "\n", "; "));
+  std::string list;
+  for (const auto& [name, text] : facts) {
+    if (!text.empty()) list += fmt::format("<dt>{}</dt><dd>{}</dd>", name, html_text(text));
   }
-  return "<dl>" + facts + "</dl>\n";
+  return "<dl>" + list + "</dl>\n";
 }
 
 std::string table_of(const std::vector<Row>& rows) {
@@ -114,7 +119,7 @@ std::string report_page(const StudyResults& results) {
   page += fmt::format("<title>{0}</title>\n<h1>{0}</h1>\n<p>To {1} {2}; {3}.</p>\n",
                       html_text(study.name), to_string(study.objective().direction),
                       html_text(study.objective().metric), state_counts(results));
-  page += best_facts(results);
+  page += best_list(results);
   for (const char* style : {"best", "complete", "pruned", "failed", "running"}) {
     page += fmt::format(R"(<span class="{0}">&#9679; {0}</span>)", style);
   }
@@ -125,10 +130,8 @@ std::string report_page(const StudyResults& results) {
               curves_chart(results), "No trial gave more than one value.");
   page += section("Parameters", "Each against the result.", parameter_charts(results),
                   "No parameter varies.");
-  page += section(
-      "Importances",
-      "How much each parameter moves the rank of a complete trial's result, alone or with others.",
-      importance_chart(results), "This needs five complete trials with different results.");
+  const ImportanceChart importance = importance_chart(results);
+  page += section("Importances", importance.remark, importance.svg, importance.remark);
   page += section("Timeline", "What each device ran.", timeline_chart(results),
                   "No trial has started.");
   page += section("Best trials", "Up to ten.", best_table(results), "No trial is complete.");

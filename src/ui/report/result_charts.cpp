@@ -208,26 +208,29 @@ std::string parameter_charts(const StudyResults& results) {
   return charts.empty() ? "" : "<div class=\"tiles\">" + charts + "</div>";
 }
 
-std::string importance_chart(const StudyResults& results) {
+ImportanceChart importance_chart(const StudyResults& results) {
   const auto columns = columns_of(results);
   Space space;
   for (const auto& column : columns) space.push_back(column.hull);
   History history(space);
-  for (const Trial* trial : results.ranking()) {
+  for (std::size_t place = 0; const Trial& trial : results.trials) {
     Point point;
     for (const auto& [hull, values] : columns) {
       // A trial without it counts as in the middle.
-      point.push_back(values.contains(trial) ? values.at(trial) : hull.from_unit(0.5));
+      point.push_back(values.contains(&trial) ? values.at(&trial) : hull.from_unit(0.5));
     }
-    history.add(
-        point,
-        {.kind = Outcome::Kind::complete,
-         .losses = {as_loss(trial->value().value_or(0), results.study.objective().direction)}});
+    const Outcome outcome = outcome_of(trial, results.study.objectives, results.traces.at(place++));
+    if (outcome.is_result()) history.add(point, outcome);
+  }
+  const Importances found = importances(history);
+  const std::string evidence = count_of(history.result_count(), "complete or pruned trial");
+  if (found.shares.empty()) {
+    return {.remark = fmt::format(
+                "There is too little to tell from: {}, where this needs {} with different results.",
+                evidence, fewest_for_importances)};
   }
   std::vector<std::pair<double, std::string>> shares;
-  for (const double share : importances(history))
-    shares.emplace_back(share, space[shares.size()].name);
-  if (shares.empty()) return "";
+  for (const double share : found.shares) shares.emplace_back(share, space[shares.size()].name);
   std::ranges::sort(shares);
   std::vector<std::string> names;
   for (const auto& [share, name] : shares) names.push_back(name);
@@ -240,7 +243,13 @@ std::string importance_chart(const StudyResults& results) {
               fmt::format("{}: {:.1f}%", name, 100 * share));
     ++row;
   }
-  return chart.svg();
+  const char* doubt = found.is_reliable ? ""
+                                        : " That is too little evidence: the parameters do not yet "
+                                          "predict these results, so the shares may be chance.";
+  return {
+      chart.svg(),
+      fmt::format("How much each parameter moves a trial's rank, alone or with others, by {}.{}",
+                  evidence, doubt)};
 }
 
 }  // namespace inspan

@@ -1,6 +1,7 @@
 #include "ui/report/timeline_chart.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "base/text.h"
@@ -22,6 +23,15 @@ using Lanes = std::vector<std::vector<TrialSpan>>;
 using Place = std::pair<std::string, std::int64_t>;
 
 void add_to_lanes(Lanes& lanes, const TrialSpan& stay) {
+  // Two workers never share a device. So a trial that seems to run on has died with its worker, and
+  // an end that is a moment late is that of the commit, as release 0.1.0 stored it.
+  for (auto& lane : lanes) {
+    TrialSpan& last = lane.back();
+    const bool is_other_worker =
+        !last.trial->worker.empty() && last.trial->worker != stay.trial->worker;
+    if (is_other_worker && (last.trial->state == TrialState::running || last.to < stay.from + 1))
+      last.to = std::min(last.to, stay.from);
+  }
   const auto free = std::ranges::find_if(
       lanes, [&](const auto& lane) { return lane.back().to <= stay.from + 0.001; });
   (free != lanes.end() ? *free : lanes.emplace_back()).push_back(stay);
@@ -72,8 +82,12 @@ std::string timeline_chart(const StudyResults& results) {
   for (auto row = static_cast<double>(labels.size()); const auto& [place, lanes] : places) {
     const double height = 0.84 / static_cast<double>(lanes.size());
     for (double top = --row + 0.42; const auto& lane : lanes) {
-      for (const auto& [trial, from, to] : lane) {
-        chart.bar({(from - start) / seconds, top - (0.9 * height)}, {(to - start) / seconds, top},
+      for (std::size_t next = 1; const auto& [trial, from, to] : lane) {
+        // Wide enough to be seen, where that covers no other.
+        const double limit = next < lane.size() ? lane[next++].from : INFINITY;
+        const double drawn_to = std::min(std::max(to, from + ((end - start) / 700)), limit);
+        chart.bar({(from - start) / seconds, top - (0.9 * height)},
+                  {(drawn_to - start) / seconds, top},
                   trial == best ? "best" : state_word(trial->state),
                   fmt::format("trial {}: {}", trial->number, format_duration(Seconds(to - from))));
       }

@@ -38,6 +38,7 @@ std::string jobs_json(std::span<const JobRecord> jobs) {
                     {"ended", job.ended ? Json(format_local(*job.ended)) : Json()},
                     {"command", job.command},
                     {"cwd", job.working_folder},
+                    {"git_commit", text_or_null(job.git_commit)},
                     {"study", text_or_null(job.study)},
                     {"folder", job.folder}});
   }

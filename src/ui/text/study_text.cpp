@@ -8,6 +8,7 @@
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "tuning/search/distribution.h"
+#include "ui/text/outcome_text.h"
 #include "ui/text/table.h"
 #include "ui/text/trial_format.h"
 
@@ -90,13 +91,17 @@ std::string state_counts(const StudyResults& results) {
   return count_of(results.trials.size(), "trial") + (parts.empty() ? "" : ": " + join(parts, ", "));
 }
 
-std::string study_table(const StudyResults& results, std::size_t most) {
+std::vector<const Trial*> top_trials(const StudyResults& results, std::size_t most) {
   auto shown = results.ranking();
   for (const auto& trial : results.trials) {
     if (!trial.is_complete()) shown.push_back(&trial);
   }
   shown.resize(std::min(shown.size(), most));
+  return shown;
+}
 
+std::string study_table(const StudyResults& results, std::size_t most) {
+  const auto shown = top_trials(results, most);
   const auto& objectives = results.study.objectives;
   const auto names = results.parameter_names();
   std::vector<Row> rows{{"TRIAL", "STATE", "TIME"}};
@@ -119,15 +124,7 @@ std::string study_table(const StudyResults& results, std::size_t most) {
 }
 
 Json study_json(const StudyResults& results, bool with_curves) {
-  const Trial* best = results.best();
-  Json json = results_json({.name = results.study.name,
-                            .storage = results.location.url(),
-                            .direction = results.study.objective().direction,
-                            .metric = results.study.objective().metric,
-                            .folder = results.study.folder(results.location),
-                            .best = best,
-                            .reproduce = best != nullptr ? best->reproduce : ""},
-                           results.trials);
+  Json json = outcome_json(outcome_of(results), all_trials(results));
   if (!with_curves) return json;
   for (std::size_t i = 0; const auto& trial : results.trials) {
     Json& curve = json["trials"][i++]["curve"] = Json::array();

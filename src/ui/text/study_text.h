@@ -17,6 +17,7 @@ Json study_list_json(std::span<const ListedStudy> studies);
 std::string state_counts(const StudyResults& results);
 
 // The `most` best trials, and then the others that fit.
+std::vector<const Trial*> top_trials(const StudyResults& results, std::size_t most);
 std::string study_table(const StudyResults& results, std::size_t most);
 Json study_json(const StudyResults& results, bool with_curves);
 

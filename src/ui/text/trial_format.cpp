@@ -58,6 +58,8 @@ Json trial_json(const Trial& trial, const Path& study_folder) {
             {"user_attrs", trial.attributes},
             {"failure", text_or_null(trial.failure)},
             {"left_out", trial.left_out},
+            {"rerun_of", trial.rerun_of ? Json(*trial.rerun_of) : Json()},
+            {"code_version", text_or_null(trial.code.version)},
             {"started", trial.started ? Json(format_utc(*trial.started)) : Json()},
             {"seconds", trial.duration ? Json(std::round(*trial.duration / 1ms) / 1000) : Json()},
             {"host", text_or_null(trial.host)},
@@ -70,26 +72,13 @@ Json trial_json(const Trial& trial, const Path& study_folder) {
   return json;
 }
 
-std::string best_summary(const Trial& best, const std::string& study, const std::string& metric,
-                         const Path& study_folder, const std::string& reproduce) {
-  std::vector<Row> rows{{"best trial:", fmt::format("{} of study {}", best.number, study)},
-                        {"result:", result_text(metric, best)},
-                        {"parameters:", settings_text(best)}};
-  if (!best.worker.empty()) rows.push_back({"files:", trial_folder(study_folder, best.number)});
-  if (!reproduce.empty()) rows.push_back({"reproduce:", reproduce});
+std::string facts_text(const Facts& facts) {
+  std::vector<Row> rows;
+  for (const auto& [label, text] : facts) {
+    for (bool is_first = true; const auto line : split(text, '\n'))
+      rows.push_back({std::exchange(is_first, false) ? label + ":" : "", std::string(line)});
+  }
   return join(render_table(std::move(rows)), "\n") + "\n";
-}
-
-Json results_json(const StudyHeading& study, std::span<const Trial> trials) {
-  Json entries = Json::array();
-  for (const auto& trial : trials) entries.push_back(trial_json(trial, study.folder));
-  return {{"study", study.name},
-          {"storage", study.storage},
-          {"direction", to_string(study.direction)},
-          {"metric", study.metric},
-          {"best", study.best != nullptr ? trial_json(*study.best, study.folder) : Json()},
-          {"reproduce", text_or_null(study.reproduce)},
-          {"trials", std::move(entries)}};
 }
 
 }  // namespace inspan

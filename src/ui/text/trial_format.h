@@ -21,20 +21,9 @@ std::string setting_cell(const Trial& trial, const std::string& name);
 // `study_folder` is empty for a study that has none.
 Json trial_json(const Trial& trial, const Path& study_folder);
 
-struct StudyHeading {
-  std::string name;
-  std::string storage;
-  Direction direction = Direction::minimize;
-  std::string metric;
-  Path folder;
-  const Trial* best = nullptr;
-  std::string reproduce;  // the command that runs `best` again, if one is known
-};
-
-// What both `inspan tune --json` and `inspan study show --json` print.
-Json results_json(const StudyHeading& study, std::span<const Trial> trials);
-// The lines that end a search. `reproduce` may be empty.
-std::string best_summary(const Trial& best, const std::string& study, const std::string& metric,
-                         const Path& study_folder, const std::string& reproduce);
+// Labels and their texts, which may have several lines.
+using Facts = std::vector<std::pair<std::string, std::string>>;
+// In two columns.
+std::string facts_text(const Facts& facts);
 
 }  // namespace inspan

@@ -78,8 +78,9 @@ std::vector<std::string> live_table(const SearchOptions& options, const SearchPr
   const auto& trials = progress.cache.trials();
   std::set<const Trial*> shown;
   if (const Trial* best = progress.cache.best()) shown.insert(best);
-  for (const Trial* trial : progress.cache.unfinished()) {
-    if (shown.size() < room) shown.insert(trial);
+  for (const auto* places : {&progress.cache.running(), &progress.cache.waiting()}) {
+    for (auto place = places->begin(); place != places->end() && shown.size() < room; ++place)
+      shown.insert(&trials[*place]);
   }
   for (auto trial = trials.rbegin(); trial != trials.rend() && shown.size() < room; ++trial) {
     shown.insert(&*trial);
@@ -100,25 +101,6 @@ std::vector<std::string> live_table(const SearchOptions& options, const SearchPr
   auto lines = render_table(std::move(rows), width);
   lines.push_back(shorten(progress_bar(progress, time_left), width));
   return lines;
-}
-
-std::string search_summary(const SearchOptions& options, const SearchResult& result,
-                           const std::string& reproduce) {
-  if (!result.best) return "";
-  return best_summary(*result.best, result.study.name, options.metric.name, result.study.folder,
-                      reproduce);
-}
-
-std::string search_json(const SearchOptions& options, const SearchResult& result,
-                        const std::string& reproduce) {
-  const StudyHeading study{.name = result.study.name,
-                           .storage = options.storage.url(),
-                           .direction = options.definition.objective().direction,
-                           .metric = options.metric.name,
-                           .folder = result.study.folder,
-                           .best = result.best ? &*result.best : nullptr,
-                           .reproduce = reproduce};
-  return dump_json(results_json(study, result.trials), 2) + "\n";
 }
 
 }  // namespace inspan

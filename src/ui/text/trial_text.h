@@ -17,10 +17,4 @@ std::string trial_line(const SearchOptions& options, const Trial& trial,
 std::vector<std::string> live_table(const SearchOptions& options, const SearchProgress& progress,
                                     std::optional<Seconds> time_left, TerminalSize size);
 
-// `reproduce` is the command line that runs the best trial again, if there is one.
-std::string search_summary(const SearchOptions& options, const SearchResult& result,
-                           const std::string& reproduce);
-std::string search_json(const SearchOptions& options, const SearchResult& result,
-                        const std::string& reproduce);
-
 }  // namespace inspan

@@ -21,6 +21,7 @@ from support import ROOT
         ("src/jobs/x.h", "", "is not listed"),
         ("training/recipes/common/x.h", '#include "recipes/squad/squad.h"', "may not include"),
         ("training/state/x.h", "void replace_file(int fd);", "declared in both"),
+        ("src/ui/top/x.h", "struct Trial {", "Trial is defined by two headers of src/"),
     ],
 )
 def test_a_fault_is_found(tmp_path, file, line, fault):

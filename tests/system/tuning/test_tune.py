@@ -17,7 +17,7 @@ def test_a_search_prints_a_line_a_trial_and_then_the_best_with_its_command(box):
     )
     lines = [line for line in search.err.splitlines() if line.startswith("[")]
     assert len(lines) == 12
-    assert all("(acc=0.5)" in line for line in lines)
+    assert all("(val_acc=0.5)" in line for line in lines)
     assert "\x1b" not in search.err
     assert sum("] trial" in line for line in box.lines("log")) == 12
 

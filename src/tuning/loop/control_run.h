@@ -1,0 +1,36 @@
+#pragma once
+
+#include "tuning/loop/trial_run.h"
+
+namespace inspan {
+
+// The control that a worker has under way. It keeps its lease for the one that may follow.
+class ControlRun {
+ public:
+  // The caller starts `run()`.
+  ControlRun(const SearchOptions& options, const TrialChooser& chooser, const Trial& model,
+             const Control& control, JobClaim claim)
+      : claim_(std::move(claim)),
+        run_(options, chooser, patterns_, chooser.control(model)),
+        passes_at_(Clock::now() + control.enough) {}
+
+  TrialRun& run() { return run_; }
+  const TrialRun& run() const { return run_; }
+  const JobClaim& claim() const { return claim_; }
+
+  void watch(PollSet& events) const;
+  // Once it has ended: its failure, which is empty if it has passed.
+  std::optional<std::string> decide(bool search_is_stopping);
+
+ private:
+  JobClaim claim_;
+  StepPatterns patterns_;
+  TrialRun run_;
+  Instant passes_at_;
+  bool has_passed_ = false;
+};
+
+// The complete trial that a control repeats: the one that was quickest. Null if there is none.
+const Trial* model_for_control(const TrialCache& cache);
+
+}  // namespace inspan
