@@ -52,14 +52,23 @@ bool Slots::can_hold_more() {
   return taken.size() + devices_per_lease_ <= pool_.devices().size();
 }
 
+std::optional<Lease> Slots::try_acquire(bool is_first) try {
+  return is_first ? waiter_.try_acquire() : waiter_.try_acquire_another();
+} catch (const Error& error) {
+  if (counts_->empty()) throw;
+  failure_ = error.what();
+  return std::nullopt;
+}
+
 std::vector<JobClaim> Slots::gather(std::size_t wanted, bool job_has_ended, bool is_idle,
                                     const Notify& note) {
   std::vector<JobClaim> offers;
-  const bool is_worth_trying = waiter_.is_worth_retrying() || job_has_ended;
+  const bool is_worth_trying = waiter_.is_worth_retrying() || job_has_ended || failure_;
+  if (wanted > 0) failure_.reset();
   while (is_worth_trying && offers.size() < wanted && can_hold_more()) {
-    auto lease = offers.empty() ? waiter_.try_acquire() : waiter_.try_acquire_another();
+    auto lease = try_acquire(offers.empty());
     if (!lease) {
-      if (is_idle && offers.empty()) waiter_.keep_waiting(note);
+      if (is_idle && offers.empty() && !failure_) waiter_.keep_waiting(note);
       break;
     }
     const auto shared = std::make_shared<const Lease>(std::move(*lease));

@@ -26,6 +26,9 @@ class Slots {
   // waits for and may give up.
   std::vector<JobClaim> gather(std::size_t wanted, bool job_has_ended, bool is_idle,
                                const Notify& note);
+  // Why the last `gather` that wanted any could not lease, as when files or disk space have run
+  // out. Until there has been a first lease, `gather` throws instead.
+  const std::optional<std::string>& failure() const { return failure_; }
   // No new job gets the devices with these indices.
   void avoid(const std::set<int>& indices);
   // Leaves the queue unless some are `wanted`.
@@ -35,6 +38,7 @@ class Slots {
  private:
   bool is_avoided(const Lease& lease) const;
   bool can_hold_more();
+  std::optional<Lease> try_acquire(bool is_first);
   void pack(std::size_t wanted, std::vector<JobClaim>& offers);
 
   const Pool& pool_;
@@ -45,6 +49,7 @@ class Slots {
   std::vector<std::weak_ptr<const Lease>> held_;
   std::shared_ptr<JobCounts> counts_ = std::make_shared<JobCounts>();
   Instant next_look_at_queue_;
+  std::optional<std::string> failure_;
 };
 
 }  // namespace inspan

@@ -49,7 +49,10 @@ std::string FailureTriage::name_of(const DeviceSet& devices) const {
 
 void FailureTriage::trial_ended(const TrialFate& fate) {
   using enum TrialFate::Kind;
-  if (fate.kind == not_started) return could_not_start(fate);
+  if (fate.kind == not_started) {
+    news_.excused.push_back(fate.id);
+    return could_not_start(fate.cause);
+  }
   unstartable_since_ = never;
   if (fate.kind == succeeded) {
     good_versions_.insert(fate.code_version);
@@ -109,18 +112,17 @@ bool FailureTriage::is_out_of_patience(Instant since) const {
   return !situation_.has_running && (good_versions_.empty() || situation_.now >= since + patience);
 }
 
-void FailureTriage::could_not_start(const TrialFate& fate) {
-  news_.excused.push_back(fate.id);
-  if (said_.insert(cause_of(fate.cause)).second) {
+void FailureTriage::could_not_start(const std::string& cause) {
+  if (said_.insert(cause_of(cause)).second) {
     news_.warnings.push_back(fmt::format(
-        "a trial could not be started: {}\nit does not count, and is started again", fate.cause));
+        "a trial could not be started: {}\nit does not count, and is started again", cause));
   }
   // Trials that were started together fail together.
   if (situation_.now < paused_until_) return;
   paused_until_ = situation_.now + (next_pause() / 4);
   unstartable_since_ = std::min(unstartable_since_, situation_.now);
   if (pause_ > 2 * first_rest && is_out_of_patience(unstartable_since_))
-    verdict_ = "no trial can be started: " + fate.cause;
+    verdict_ = "no trial can be started: " + cause;
 }
 
 bool FailureTriage::is_burst(const std::vector<TrialFate>& failures) const {

@@ -58,6 +58,8 @@ class FailureTriage {
   };
   void observe(const Situation& situation) { situation_ = situation; }
   void trial_ended(const TrialFate& fate);
+  // Also for a lease that could not be taken.
+  void could_not_start(const std::string& cause);
   void code_changed(const std::string& version);
 
   // The devices to take no lease on for now.
@@ -117,7 +119,6 @@ class FailureTriage {
   Clock::duration time_to_pass(const std::vector<TrialFate>& failures) const;
 
   void note_success(const DeviceSet& devices, Instant started);
-  void could_not_start(const TrialFate& fate);
   void control_failed(const RunningControl& control, const std::string& cause);
   void set_aside(const DeviceSet& devices, const std::string& cause);
   void excuse(const std::vector<TrialFate>& failures);

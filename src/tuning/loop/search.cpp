@@ -132,11 +132,13 @@ class SearchRunner {
     const RunState runs = run_state();
     const bool is_due = Clock::now() >= plan_.next_commit(study, runs);
     if (plan_.is_storage_down() && !is_due) return;
-    auto leases = slots_.gather(plan_.leases_wanted(study, runs, Clock::now()), runs.ended > 0,
-                                runs_.empty() && !control_run_, note_);
+    const std::size_t wanted = plan_.leases_wanted(study, runs, Clock::now());
+    auto leases = slots_.gather(wanted, runs.ended > 0, runs_.empty() && !control_run_, note_);
     if (!leases.empty()) look_at_code();
     leases = keep_for_trials(std::move(leases));
     if (is_due || !leases.empty()) commit(leases);
+    if (const auto& failure = slots_.failure(); failure && wanted > 0)
+      triage_.could_not_start(*failure);
     consult_triage();
   }
 
