@@ -114,7 +114,8 @@ def simulate(search: Search, kills: int, fills: bool) -> str:
         for number, value in re.findall(r"^\[.*\] trial (\d+) .*?loss=(\S+)", said, re.MULTILINE):
             check(int(number) not in known, f"trial {number} ends once")
             known[int(number)] = float(value)
-        if journal.exists():
+        # Between two commits, a journal starts with zeros.
+        if journal.exists() and any(journal.read_bytes()[:28]):
             broken_commits.add(journal.stat().st_mtime_ns)
         is_optuna_first = bool(known) and moments.random() < 0.5
         stored = stored_results(search.disk / "s.db" if is_optuna_first else search.copy())

@@ -1,6 +1,7 @@
 """1,000 trials of a trivial command, 10 parameters, TPE, every result durable in SQLite."""
 
 import subprocess
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -51,8 +52,12 @@ def with_optuna(scratch: Path, seed: int) -> float:
 
 
 def run(settings: Settings) -> None:
-    contenders = {
-        "inspan tune, one trial at a time": partial(with_inspan, settings.scratch, 1),
-        f"Optuna {optuna.__version__} on SQLite": partial(with_optuna, settings.scratch),
-    }
-    compare(contenders, 3, "a trial")
+    """Optuna commits many times a trial, so the ratio grows with the cost of a sync."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as memory:
+        for title, folder in {"On disk": settings.scratch, "In memory": Path(memory)}.items():
+            print(title)
+            contenders = {
+                "inspan tune, one trial at a time": partial(with_inspan, folder, 1),
+                f"Optuna {optuna.__version__} on SQLite": partial(with_optuna, folder),
+            }
+            compare(contenders, 3, "a trial")

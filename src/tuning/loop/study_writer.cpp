@@ -138,10 +138,13 @@ StudyState StudyWriter::state() const {
 Committed StudyWriter::commit(const std::list<TrialRun>& runs, std::span<const JobClaim> leases) {
   Committed committed;
   const auto before = std::tuple(guard_, exhausted_, unusable_, metric_source_);
+  const Instant asked = Clock::now();
   try {
     in_transaction([&] {
+      const Clock::duration waited = Clock::now() - asked;
       for (const auto& run : runs) store(run, committed);
       catch_up(runs);
+      note_wait(waited, runs);
       queue_reruns(excused_);
       settle_metric_source(runs);
       guard_.observe(cache_, runs, committed.finished);
@@ -155,6 +158,15 @@ Committed StudyWriter::commit(const std::list<TrialRun>& runs, std::span<const J
   }
   excused_.clear();
   return committed;
+}
+
+// The study is crowded if waiting for other workers has lately cost a twentieth of a trial.
+void StudyWriter::note_wait(Clock::duration waited, const std::list<TrialRun>& runs) {
+  constexpr int commits_remembered = 5;
+  const bool was_long = std::ranges::any_of(
+      runs, [&](const TrialRun& run) { return run.has_ended() && 20 * waited > run.elapsed(); });
+  const bool has_others = cache_.counts().running > runs.size();
+  crowded_for_ = was_long && has_others ? commits_remembered : std::max(crowded_for_ - 1, 0);
 }
 
 void StudyWriter::store(const TrialRun& run, Committed& committed) {
@@ -216,11 +228,11 @@ void StudyWriter::catch_up(const std::list<TrialRun>& runs) {
 }
 
 void StudyWriter::claim(const Lease& lease, const std::list<TrialRun>& runs, Committed& committed) {
-  auto next = chooser_.next();
+  auto next = chooser_.next(crowded_for_ > 0);
   // The cache may not have noticed that someone has taken it out of turn.
   while (next && next->id != 0 && !store_.is_waiting(next->id)) {
     cache_.sync(next->id);
-    next = chooser_.next();
+    next = chooser_.next(crowded_for_ > 0);
   }
   if (!next) {
     exhausted_ = true;

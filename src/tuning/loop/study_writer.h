@@ -61,6 +61,7 @@ class StudyWriter {
 
  private:
   bool has_reached_target() const;
+  void note_wait(Clock::duration waited, const std::list<TrialRun>& runs);
   void store(const TrialRun& run, Committed& committed);
   void catch_up(const std::list<TrialRun>& runs);
   void describe(const AssignedTrial& trial, std::span<const Setting> settings);
@@ -88,6 +89,7 @@ class StudyWriter {
   std::set<std::string> stored_versions_;
   WallClock::duration clock_offset_ = WallClock::duration::min();
   bool has_signed_on_ = false;
+  int crowded_for_ = 0;  // commits
   bool exhausted_ = false;
   std::size_t unusable_ = 0;  // waiting trials that Optuna queued outside our space
 };

@@ -4,11 +4,12 @@
 
 namespace inspan {
 
-std::optional<AssignedTrial> TrialChooser::next() const {
+std::optional<AssignedTrial> TrialChooser::next(bool is_in_a_hurry) const {
+  Sampler sampler = options_.sampler;
+  if (is_in_a_hurry && sampler.in_a_hurry != nullptr) sampler.method = sampler.in_a_hurry;
   const auto assign = [&](const Trial& trial, std::size_t place) -> std::optional<AssignedTrial> {
     Random random(options_.seed, trial.number);
-    auto configuration =
-        cache_.space().configure(place, parameters_of(trial), options_.sampler, random);
+    auto configuration = cache_.space().configure(place, parameters_of(trial), sampler, random);
     if (!configuration) return std::nullopt;
     return AssignedTrial{
         .id = trial.id,

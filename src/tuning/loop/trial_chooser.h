@@ -29,7 +29,7 @@ class TrialChooser {
       : options_(options), cache_(cache) {}
 
   // The oldest waiting trial, or else a new one. Absent if the space is exhausted.
-  std::optional<AssignedTrial> next() const;
+  std::optional<AssignedTrial> next(bool is_in_a_hurry) const;
   AssignedTrial control(const Trial& finished) const;
   // Values by name, for a parameter that `trial` has no fitting proposal for.
   Json propose(const AssignedTrial& trial, const Parameter& asked) const;

@@ -65,17 +65,18 @@ bool is_crowded_edge(const History& history, const Point& point) {
   constexpr std::size_t most_near = 6;
   const Space& space = history.space();
   const std::size_t count = history.outcomes().size();
-  std::vector<bool> is_near(std::min(count, recent), true);
-  bool is_at_edge = false;
-  for (std::size_t p = 0; p < space.size(); ++p) {
-    const double unit = space[p].to_unit(point[p]);
-    is_at_edge = is_at_edge || (space[p].choices.empty() && std::min(unit, 1 - unit) < near / 2);
-    for (std::size_t i = 0; const float other : history.units(p).last(is_near.size())) {
-      if (std::abs(other - unit) > near) is_near[i] = false;
-      ++i;
+  std::size_t crowd = 0;
+  for (std::size_t trial = count - std::min(count, recent); trial < count; ++trial) {
+    bool is_near = true;
+    bool is_at_edge = false;
+    for (std::size_t p = 0; p < space.size() && is_near; ++p) {
+      const double unit = history.units(p)[trial];
+      is_near = std::abs(unit - space[p].to_unit(point[p])) <= near;
+      is_at_edge = is_at_edge || (space[p].choices.empty() && std::min(unit, 1 - unit) < near / 2);
     }
+    if (is_near && is_at_edge) ++crowd;
   }
-  return is_at_edge && std::cmp_greater_equal(std::ranges::count(is_near, true), most_near);
+  return crowd >= most_near;
 }
 
 }  // namespace

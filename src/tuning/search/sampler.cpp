@@ -46,7 +46,7 @@ std::optional<Point> Sampler::propose(const History& history, Random& random) co
 }
 
 Sampler choose_sampler(std::string_view name, const Space& space) {
-  if (name == "auto") return {sample_auto};
+  if (name == "auto") return {.method = sample_auto, .in_a_hurry = sample_tpe};
   if (name == "gp") return {sample_gp};
   if (name == "tpe") return {sample_tpe};
   if (name == "random") return {sample_random};

@@ -21,6 +21,8 @@ struct Sampler {
   Method method = nullptr;
   // It learns from those that lie in the space, as from the study's own trials.
   std::vector<Observation> earlier;
+  // A quicker one for when others wait for the choice, if the user has not named the method.
+  Method in_a_hurry = nullptr;
 
   // A point that has not been tried, or nothing when the space is exhausted.
   std::optional<Point> propose(const History& history, Random& random) const;

@@ -60,6 +60,7 @@ class Sqlite : public Database {
     set_file(std::move(file));
     is_connected_ = false;
   }
+  const Path& former_copy() const { return former_copy_; }
 
  private:
   using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
@@ -76,10 +77,11 @@ class Sqlite : public Database {
   static int on_busy(void* self, int attempts);
 
   Access access_;
+  Path former_copy_ = std::filesystem::absolute(location().file).concat(".former-" + random_id());
   bool is_connected_ = false;
   bool has_committed_ = false;
   std::optional<FileCounts> counts_;  // after our last commit to this file
-  bool truncates_journal_ = false;
+  bool keeps_journal_ = false;
   Instant busy_since_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_{nullptr, sqlite3_close};
   std::map<std::string_view, Statement> statements_;
@@ -93,7 +95,7 @@ Sqlite::Sqlite(const Location& location, Access access, Patience patience)
 void Sqlite::connect() {
   statements_.clear();
   counts_.reset();
-  truncates_journal_ = false;
+  keeps_journal_ = false;
   sqlite3* connection = nullptr;
   // Even a reader may have to roll back what a killed writer left.
   const int flags = SQLITE_OPEN_READWRITE | (access_ == Access::write ? SQLITE_OPEN_CREATE : 0);
@@ -105,17 +107,24 @@ void Sqlite::connect() {
   is_connected_ = access_ == Access::read;
   if (is_connected_) return;
   Sqlite::execute_script("PRAGMA synchronous = FULL");
-  // Unlike deleting the journal, truncating it is durable without a sync of the folder. A database
-  // that someone has switched to WAL on purpose is left so.
-  truncates_journal_ = Sqlite::query("PRAGMA journal_mode", {}).front().text(0) != "wal";
-  if (truncates_journal_) Sqlite::execute_script("PRAGMA journal_mode = TRUNCATE");
+  // A journal that stays is overwritten in place, so syncing it costs the file system no commit of
+  // its own. A database that someone has switched to WAL on purpose is left so.
+  keeps_journal_ = Sqlite::query("PRAGMA journal_mode", {}).front().text(0) != "wal";
+  if (keeps_journal_)
+    Sqlite::execute_script("PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 4000000");
   is_connected_ = true;
 }
 
 void Sqlite::follow_name() {
   std::error_code ignored;
   const bool is_gone = !std::filesystem::exists(location().file, ignored);
-  put_file_back(connection_.get(), std::filesystem::absolute(location().file));
+  try {
+    put_file_back(connection_.get(),
+                  is_gone ? std::filesystem::absolute(location().file) : former_copy_);
+  } catch (const StorageUnavailable&) {
+    // The copy of a replaced file is only for its learning curves, which are not worth a wait.
+    if (is_gone) throw;
+  }
   is_connected_ = false;
   throw StorageReplaced("the database {} was {}", location().name(),
                         is_gone ? "moved or deleted" : "replaced by another file");
@@ -136,15 +145,15 @@ void Sqlite::commit() {
   query("COMMIT", {});
   has_committed_ = access_ == Access::write;
   // With a write-ahead log, the header is not kept up to date.
-  if (truncates_journal_) counts_ = read_file_counts(connection_.get());
+  if (keeps_journal_) counts_ = read_file_counts(connection_.get());
 }
 
 Sqlite::~Sqlite() {
   if (!is_connected_ || has_file_moved(connection_.get())) return;
-  // Removes the empty journal, unless another client is using it.
+  // Removes the journal, unless another client is using it.
   sqlite3_busy_handler(connection_.get(), nullptr, nullptr);
   if (std::error_code ignored;
-      truncates_journal_ && !std::filesystem::exists(location().file.string() + "-wal", ignored)) {
+      keeps_journal_ && !std::filesystem::exists(location().file.string() + "-wal", ignored)) {
     sqlite3_exec(connection_.get(), "PRAGMA journal_mode = DELETE", nullptr, nullptr, nullptr);
   }
 }
@@ -153,8 +162,9 @@ int Sqlite::on_busy(void* self, int attempts) {
   auto& database = *static_cast<Sqlite*>(self);
   if (attempts == 0) database.busy_since_ = Clock::now();
   if (!database.is_patient(Clock::now() - database.busy_since_)) return 0;
-  // Short and uneven, so that one busy worker does not keep the others out.
-  std::this_thread::sleep_for(1us * (random_bits() % (attempts < 500 ? 3000 : 30000)));
+  // Uneven, so that one busy worker does not keep the others out. A long wait means many waiters,
+  // whose tries would take the processor from the one that has the lock.
+  std::this_thread::sleep_for(1us * (random_bits() % std::min(1000 * (attempts + 1), 20000)));
   return 1;
 }
 
@@ -209,6 +219,10 @@ std::vector<SqlRow> Sqlite::query(std::string_view sql, const std::vector<SqlVal
 std::unique_ptr<Database> open_sqlite(const Location& location, Access access,
                                       Database::Patience patience) {
   return std::make_unique<Sqlite>(location, access, std::move(patience));
+}
+
+Path former_sqlite_file(Database& database) {
+  return dynamic_cast<Sqlite&>(database).former_copy();
 }
 
 void switch_sqlite_file(Database& database, Path file) {

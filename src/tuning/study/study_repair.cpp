@@ -45,11 +45,22 @@ void StudyRepair::restore_study() {
   }
 }
 
+void StudyRepair::restore_curves(const Ids& trials) {
+  const Path file = former_sqlite_file(database_);
+  if (std::error_code ignored; trials.empty() || !std::filesystem::exists(file, ignored)) return;
+  const auto former = open_sqlite({.file = file}, Access::read, [](auto) { return false; });
+  TrialStore store(database_, study_.id);
+  TrialReader(*former, study_.id).read_curves(trials, [&](std::int64_t id, CurvePoint point) {
+    store.report(id, std::array{point});
+  });
+}
+
 std::size_t StudyRepair::restore_trials(std::span<const Trial> trials) {
   TrialReader reader(database_, study_.id);
   TrialStore store(database_, study_.id);
   const auto stored = reader.load(reader.ids_after(0));
   std::size_t restored = 0;
+  Ids unfinished_there;
   for (std::size_t place = 0; const Trial& trial : trials) {
     const Trial* there = place < stored.size() ? &stored[place] : nullptr;
     ++place;
@@ -60,6 +71,8 @@ std::size_t StudyRepair::restore_trials(std::span<const Trial> trials) {
                   (is_ours && there->is_finished() && there->worker != trial.worker)
             : !database_.query("SELECT 1 FROM trials WHERE trial_id = ?", {trial.id}).empty();
     if (is_another) throw Error("it holds other trials");
+    if (there == nullptr || (is_ours && !there->is_finished()))
+      unfinished_there.push_back(trial.id);
     if (there == nullptr || (is_ours && !there->is_finished() &&
                              (there->state != trial.state || there->worker != trial.worker))) {
       store.restore(trial);
@@ -73,6 +86,7 @@ std::size_t StudyRepair::restore_trials(std::span<const Trial> trials) {
            VALUES (?, ?, ?, '', 1) ON CONFLICT (worker_id) DO NOTHING)",
         {trial.worker, study_.id, trial.host});
   }
+  restore_curves(unfinished_there);
   return restored;
 }
 
@@ -98,6 +112,8 @@ void StudyRepair::repair(std::span<const Trial> trials) {
     switch_sqlite_file(database_, file);
     throw StorageUnavailable("{}", cause_);
   }
+  std::error_code ignored;
+  std::filesystem::remove(former_sqlite_file(database_), ignored);
   const std::string file = database_.location().name();
   if (!refusal_.empty()) {
     news_ = fmt::format(

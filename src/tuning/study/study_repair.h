@@ -32,6 +32,7 @@ class StudyRepair {
   // These throw an Error if the file holds something else.
   void restore_study();
   std::size_t restore_trials(std::span<const Trial> trials);
+  void restore_curves(const Ids& trials);
 
   Database& database_;
   Study& study_;
