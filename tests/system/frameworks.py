@@ -1,6 +1,7 @@
-"""Other people's launchers, which stay out of the default environment. Each is fetched once."""
+"""Launchers and loggers that stay out of the default environment. Each is fetched once."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 import subprocess
@@ -12,6 +13,14 @@ from inspan._toolchain import fetch
 # This is also the oldest PyTorch and the oldest Python that the tests meet.
 HOROVOD = ["horovod=0.28.1", "pytorch-cpu=2.1", "python=3.9", "numpy<2", "hydra-core=1.3"]
 DEEPSPEED = ["deepspeed==0.20.3", "einops", "hjson", "msgpack", "py-cpuinfo"]
+LOGGERS = [
+    "hydra-core==1.3.8",
+    "mlflow-skinny==3.19.0",
+    "ray[tune]==2.61.0",
+    "tensorboard==2.22.0",
+    "tensorboardX==2.6.5",
+    "wandb==0.32.0",
+]
 
 
 def use_horovod(box):
@@ -21,18 +30,32 @@ def use_horovod(box):
     del box.env["PYTHONPATH"]
 
 
-def use_deepspeed(box):
-    """On the default environment's PyTorch. It takes LOCAL_SIZE for its count of devices."""
-    folder = Path(os.environ["INSPAN_DEV_CACHE"], DEEPSPEED[0].replace("==", "-"))
+def use_packages(box, *installs):
+    """Each of `installs` has the arguments of one pip install."""
+    name = hashlib.sha256(repr(installs).encode()).hexdigest()[:12]
+    folder = Path(os.environ["INSPAN_DEV_CACHE"], f"packages-{name}")
     with Path(f"{folder}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / ".complete").exists():
             pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", folder]
             shutil.rmtree(folder, ignore_errors=True)
-            subprocess.run([*pip, "--no-deps", "--no-build-isolation", *DEEPSPEED], check=True)
-            subprocess.run([*pip, "pydantic==2.*"], check=True)
+            for arguments in installs:
+                subprocess.run([*pip, *arguments], check=True)
             (folder / ".complete").touch()
     box.env["PYTHONPATH"] += f":{folder}"
+
+
+def use_loggers(box):
+    """Some reach out when they start, so every command gets a network with only loopback."""
+    use_packages(box, LOGGERS)
+    box.prefix = ["unshare", "--map-root-user", "--net", "sh", "-ec"]
+    box.prefix += ['PATH=$PATH:/usr/sbin ip link set lo up; exec "$@"', "offline"]
+    box.env |= {"HOME": str(box.folder), "MLFLOW_ALLOW_FILE_STORE": "true"}
+
+
+def use_deepspeed(box):
+    """On the default environment's PyTorch. It takes LOCAL_SIZE for its count of devices."""
+    use_packages(box, ["--no-deps", "--no-build-isolation", *DEEPSPEED], ["pydantic==2.*"])
     box.env["LOCAL_SIZE"] = "4"
     box.env["PATH"] = f"{box.folder}:{box.env['PATH']}"
     box.write(

@@ -97,6 +97,7 @@ class Sandbox:
         self.env["INSPAN_LEASE_DIR"] = str(self.leases)
         self.env["XDG_STATE_HOME"] = str(folder / "state")
         self.env["SANDBOX"] = self.marker
+        self.prefix = []  # of every command
         self.started = []
 
     def use_gpus(self, count, generation="current"):
@@ -105,6 +106,7 @@ class Sandbox:
         return Gpus(self.folder / "gpus.json", count)
 
     def spawn(self, command, env=None, **options):
+        command = [*self.prefix, *command]
         self.started.append(Started(command, self, env=self.env | (env or {}), **options))
         return self.started[-1]
 
