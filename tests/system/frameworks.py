@@ -21,6 +21,13 @@ LOGGERS = [
     "tensorboardX==2.6.5",
     "wandb==0.32.0",
 ]
+# What search scripts use beside those. The first get their dependencies from the environment.
+SEARCH_TOOLS = (
+    ["--no-deps", "cmaes==0.13.1", "hyperopt==0.3.0", "lightgbm==4.7.0", "xgboost-cpu==3.4.1"],
+    ["--no-deps", "optuna-integration==5.1.0"],
+    ["ipykernel==7.4.0", "plotly==7.3.0"],
+)
+OPTUNA_5 = ["--no-deps", "optuna==5.1.0"]
 
 
 def use_horovod(box):
@@ -51,6 +58,13 @@ def use_loggers(box):
     box.prefix = ["unshare", "--map-root-user", "--net", "sh", "-ec"]
     box.prefix += ['PATH=$PATH:/usr/sbin ip link set lo up; exec "$@"', "offline"]
     box.env |= {"HOME": str(box.folder), "MLFLOW_ALLOW_FILE_STORE": "true"}
+
+
+def use_search_tools(box, optuna=4):
+    use_loggers(box)
+    use_packages(box, *SEARCH_TOOLS)
+    if optuna == 5:
+        use_packages(box, OPTUNA_5)
 
 
 def use_deepspeed(box):

@@ -182,6 +182,15 @@ TEST(PrintedMetrics, ABarThatIsCutInsideANumberGivesNoValue) {
   EXPECT_EQ(result_of("acc", bar + "1.2"), "0.9");
 }
 
+TEST(PrintedMetrics, OtherProjectsFormsAreReadOrRefused) {
+  EXPECT_EQ(result_of("val_acc", "val:\n  acc: 0.8\n  class 0:\n    acc: 0.2\n"), "0.8");
+  EXPECT_EQ(result_of("valid_1_l2", "[20]\ttraining's l2: 0.1\tvalid_1's l2: 0.35"), "0.35");
+  for (const std::string end : {"loss: 1.2", "loss 1.2"}) {
+    EXPECT_THAT(result_of("loss", "\r100%|#| 50/50 [00:04<00:00, 12.5it/s, acc=0.9, " + end),
+                testing::Ne("1.2"));
+  }
+}
+
 TEST(PrintedMetrics, TheLastDigitsOfABarDoNotJoinTheNextName) {
   for (const char* line : {"\r100%|##| 50/50val_loss=0.31", "\rbatch 50val_loss: 0.31",
                            "\rloss=0.5val loss=0.31", "\r50/50Val Loss: 0.31"}) {

@@ -38,6 +38,25 @@ TEST(PrintedTables, AHeaderHoldsThroughWhatComesBetweenItsRows) {
             "1:0.5");
 }
 
+TEST(PrintedTables, LaterLinesOfNumbersAreNoRows) {
+  const std::string table = "epoch  train_loss  val_loss\n1  0.5  0.4\n2  0.4  0.3\n";
+  for (const char* rest : {"Confusion:\n0.90 0.05 0.05\n", "elapsed 12.5 13.1\n",
+                           "     0     1     2\n0  0.9  0.05  0.05\n1  0.1  0.80  0.10\n"})
+    EXPECT_EQ(result_of("val_loss", table + rest), "0.3") << rest;
+}
+
+TEST(PrintedTables, NumberedClassesAndFoldsAreNoCurve) {
+  const std::string table = "class  IoU  Dice\n0  0.9  0.95\n1  0.5  0.6\n";
+  EXPECT_THAT(result_of("IoU", table), HasSubstr("ambiguous"));
+  EXPECT_EQ(result_of("class_0_IoU", table), "0.9");
+}
+
+TEST(PrintedTables, ReadsATableThatALoggerPrints) {
+  const std::string time = "2024-01-01 10:00:01,123 INFO ";
+  EXPECT_EQ(curve_of(time + "epoch  loss  val_loss\n" + time + "1  0.5  0.4\n", "val_loss"),
+            "1:0.4");
+}
+
 TEST(PrintedTables, ReadsRows) {
   const std::string agent =
       "-----------------------------\n| eval/          |      |\n|    mean_reward | 90   |\n"

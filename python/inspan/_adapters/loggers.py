@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import numbers
+import traceback
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -91,13 +92,25 @@ def adapt_wandb(wandb: Any) -> None:
 def adapt_summary_writer(module: Any) -> None:
     """PyTorch's, and tensorboardX's."""
 
+    folders: set[Path] = set()
+
+    def folder_of(writer: Any) -> Path:
+        return Path(getattr(writer, "log_dir", None) or getattr(writer, "logdir", ""))
+
     def on_scalar(writer: Any, tag: str, value: Any, step: Any) -> None:
-        folder = getattr(writer, "log_dir", None) or getattr(writer, "logdir", "")
-        _send("tensorboard", {tag: value}, step, place=Path(folder).name)
+        folder = folder_of(writer)
+        is_one_of_several = len(folders) > 1 and folder in folders
+        _send("tensorboard", {tag: value}, step, place=folder.name if is_one_of_several else "")
+
+    def on_new_writer(writer: Any) -> None:
+        # add_hparams makes a writer of its own, for the same run.
+        if not any(frame.name == "add_hparams" for frame in traceback.extract_stack(limit=6)):
+            folders.add(folder_of(writer))
 
     def on_scalars(_writer: Any, tag: str, values: Mapping[str, Any], step: Any) -> None:
         _send("tensorboard", {f"{tag}/{name}": value for name, value in values.items()}, step)
 
+    listen(module.SummaryWriter, "__init__", on_new_writer)
     listen(module.SummaryWriter, "add_scalar", on_scalar)
     listen(module.SummaryWriter, "add_scalars", on_scalars)
 
@@ -132,9 +145,18 @@ def adapt_ray(tune: Any) -> None:
 def adapt_lightning(module: Any) -> None:
     """Where `self.log` arrives, before any logger or progress bar has picked from it."""
 
+    before_testing: set[str] = set()
+
     def send(connector: Any, values: Mapping[str, Any]) -> None:
-        if not connector.trainer.sanity_checking:
-            _send("lightning", values, connector.trainer.global_step)
+        trainer = connector.trainer
+        if trainer.sanity_checking:
+            return
+        if trainer.testing:
+            # A test step often calls the validation step, and so logs under its names.
+            values = {name: each for name, each in values.items() if name not in before_testing}
+        else:
+            before_testing.update(values)
+        _send("lightning", values, trainer.global_step)
 
     def on_epoch_end(connector: Any) -> None:
         # What is logged only on steps reaches no logger in an epoch of few steps.

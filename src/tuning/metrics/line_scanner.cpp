@@ -173,7 +173,8 @@ class Scanner {
     if (separator != ' ' && open_level(text, separator)) return true;
     auto number = read_printed_number(text);
     // Even "1.2e" is what is left of a number.
-    if (is_cut_ && separator == '=' && text.find_first_of(", ") == std::string_view::npos)
+    if (is_cut_ && (separator != ' ' || number) &&
+        text.find_first_of(", ") == std::string_view::npos)
       number = {.doubt = "is cut off by the width of its progress bar", .length = text.size()};
     // "Test: [9/9]" labels the line, and counts its batches.
     if (!number || (is_split(words_.back()) && text.starts_with('[') && !number->doubt.empty()))
@@ -245,6 +246,8 @@ class Scanner {
 
 std::vector<Field> scan_line(std::string_view line) {
   std::string plain = without_symbols(replace_all(line, "…", cut_mark));
+  // LightGBM's "valid_0's l2: 0.35".
+  if (plain.starts_with('[') && contains(plain, "]\t")) plain = replace_all(plain, "'s ", "_");
   blank_file_names(plain);
   return Scanner(plain, is_cut_bar(line)).scan();
 }

@@ -8,7 +8,7 @@
 
 namespace inspan {
 
-// A library that python/inspan/_loggers.py listens to.
+// A library that python/inspan/_adapters/loggers.py listens to.
 struct Logger {
   std::string_view id;
   std::string_view description;
@@ -24,7 +24,7 @@ inline constexpr std::array known_loggers{
 struct LoggedValues {
   MetricValues values;
   Position position;
-  std::string place;  // the name of a TensorBoard writer's folder
+  std::string place;  // the name of a TensorBoard writer's folder, if the script has several
 };
 
 // The metric as a trial hands it to one logger.
@@ -42,13 +42,14 @@ class LoggedMetrics final : public MetricSource {
   bool looks_like_training() const override;
 
  private:
-  void note_name(const std::string& full_name);
+  void note_name(const std::string& full_name, const std::string& place);
 
   std::string metric_;
   std::string normal_;
   Logger logger_;
   StepCounter steps_;
   std::string logged_as_;
+  std::string logged_in_;
   std::string clash_;
   std::optional<CurvePoint> last_;
   Position last_position_;

@@ -91,14 +91,18 @@ void PrintedLines::put_under_heading(PrintedLine line) {
   const std::size_t indent = line.text.find_first_not_of(" \t");
   const auto text = trim(line.text);
   if (indent <= heading_indent_) heading_.clear();
+  if (indent <= subheading_indent_) subheading_.clear();
   if (text.ends_with(':') && text.size() <= longest_heading) {
     const std::string name = normalise_name(without_symbols(text));
     if (const auto word = split(name, '_').front(); is_split(word)) {
       heading_ = word;
       heading_indent_ = indent;
+    } else if (!heading_.empty() && !is_one_of(name, "metrics results scores summary")) {
+      subheading_ = name + "_";
+      subheading_indent_ = indent;
     }
   } else if (!heading_.empty() && text.find_first_of(":=") != std::string_view::npos) {
-    line.text = heading_ + ": " + std::string(text);
+    line.text = heading_ + ": " + subheading_ + std::string(text);
   }
   ready_.push_back(std::move(line));
 }

@@ -40,6 +40,8 @@ class PrintedLines {
   std::ptrdiff_t open_braces_ = 0;
   std::string heading_;
   std::size_t heading_indent_ = 0;
+  std::string subheading_;  // such as a class, under that
+  std::size_t subheading_indent_ = 0;
   std::vector<PrintedLine> ready_;
 };
 

@@ -112,6 +112,7 @@ bool PrintedMetrics::hold_average(std::string_view line, const Field& field,
                                   const Position& position) {
   const auto batches = batches_in(line);
   const auto average = field.number.bracketed;
+  has_meter_ = has_meter_ || (average && batches);
   if (last_field_ || !average || !names_held_out_data(field.section) || !batches) return false;
   if (held_ && held_->batches && held_->batches->done + 1 != batches->done) release_held();
   ends_in_doubt_ = !batches->is_at_end();
@@ -204,7 +205,7 @@ void PrintedMetrics::record_others(std::span<const Field> fields, bool spaced) {
 
 bool PrintedMetrics::looks_like_training() const {
   return last_field_ && !names_held_out_data(last_field_->full_name()) &&
-         (is_of_batches_ || !names_a_split(name_));
+         (is_of_batches_ || (!names_a_split(name_) && !has_meter_));
 }
 
 std::optional<std::string> PrintedMetrics::problem() const {

@@ -72,6 +72,7 @@ class PrintedMetrics final : public MetricSource {
   Position last_position_;
   std::optional<Field> last_field_;
   bool is_of_batches_ = false;
+  bool has_meter_ = false;  // batches are shown by one, so a plain value is a whole pass's
   std::optional<Held> held_;
   MetricValues others_;
   std::string ambiguity_;

@@ -37,6 +37,18 @@ std::string with_plain_borders(std::string_view line) {
   return plain;
 }
 
+// "2024-01-01 10:00:01,123 - INFO - " and the like.
+std::string_view without_log_prefix(std::string_view line) {
+  const auto level = line.substr(0, 80).find("INFO");
+  if (level == std::string_view::npos || !(is_digit(line.front()) || line.front() == '['))
+    return line;
+  line.remove_prefix(level + 4);
+  for (const std::string_view end : {"]", ":", " -"}) {
+    if (line.starts_with(end)) line.remove_prefix(end.size());
+  }
+  return line;
+}
+
 bool names_its_own_value(const TableCell& cell) {
   return cell.is_text() && std::ranges::any_of(scan_line(cell.text), [](const Field& field) {
            return !field.looks_like_prose();
@@ -61,7 +73,7 @@ bool is_rule(std::string_view line) {
 std::optional<TableLine> cut_into_cells(std::string_view line) {
   constexpr std::size_t widest = 2000;
   if (line.size() > widest) return std::nullopt;
-  const auto description = description_of_bar(line);
+  const auto description = description_of_bar(without_log_prefix(line));
   if (contains(description, "=") && !contains(description, "|")) return std::nullopt;
   const std::string plain = with_plain_borders(description);
   auto text = trim(plain);

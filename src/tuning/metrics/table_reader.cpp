@@ -38,7 +38,20 @@ bool has_only_whole_numbers(const TableRow& row) {
                              [](const auto& entry) { return entry.number.is_integer; });
 }
 
+bool starts_with_a_count(const TableLine& line) {
+  const auto& number = line.cells.front().number;
+  return number && number->is_integer;
+}
+
 }  // namespace
+
+// Without borders, any line of numbers fits under some header.
+bool TableReader::Header::may_go_on_with(const TableLine& next, bool is_after_gap) const {
+  if (widths.empty() || next.separator != ' ') return true;
+  const bool counts = has_counts && is_position(normalise_name(line.cells.front().text));
+  return (!counts || starts_with_a_count(next)) &&
+         (!is_after_gap || has_labels || widths.contains(next.cells.size()));
+}
 
 std::vector<Field> TableReader::read(const PrintedLine& printed) {
   if (is_rule(printed.text)) {
@@ -63,6 +76,7 @@ std::vector<Field> TableReader::read(const PrintedLine& printed) {
   if (!is_passing || !fields.empty()) {
     words_.reset();
     is_after_header_ = false;
+    is_after_row_ = !fields.empty();
   }
   for (auto& field : fields) {
     if (field.section.empty()) field.section = group_;
@@ -72,6 +86,7 @@ std::vector<Field> TableReader::read(const PrintedLine& printed) {
 
 void TableReader::note_header(std::string_view text, TableLine line) {
   is_after_header_ = true;
+  is_after_row_ = false;
   words_.reset();
   if (const auto known = std::ranges::find(headers_, text, &Header::text);
       known != headers_.end()) {
@@ -114,6 +129,9 @@ std::vector<Field> TableReader::read_row(const TableLine& line, bool is_next_to_
     const bool is_adjacent = is_next_to_header && &header == &headers_.front();
     // Such as a confusion matrix, printed between the rows.
     if (!row || (!is_adjacent && !line.is_framed && has_only_whole_numbers(*row))) continue;
+    if (!is_adjacent && !header.may_go_on_with(line, !is_after_row_)) continue;
+    header.widths.insert(line.cells.size());
+    header.has_counts = starts_with_a_count(line);
     header.has_rows = true;
     header.has_labels = !row->label.empty();
     auto fields = row->fields(header.has_had_a_summary);

@@ -2,6 +2,7 @@
 
 #include <list>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,10 @@ class TableReader {
     bool has_rows = false;
     bool has_labels = false;
     bool has_had_a_summary = false;
+    bool has_counts = false;       // its last row began with a whole number
+    std::set<std::size_t> widths;  // of its rows, in cells
+
+    bool may_go_on_with(const TableLine& next, bool is_after_gap) const;
   };
 
   void note_header(std::string_view text, TableLine line);
@@ -33,6 +38,7 @@ class TableReader {
   std::list<Header> headers_;    // the newest first
   std::optional<Header> words_;  // the last line, if it is a header only if numbers follow at once
   bool is_after_header_ = false;
+  bool is_after_row_ = false;
   std::string group_;  // Stable-Baselines3 has rows such as "eval/" over those that belong to it
 };
 

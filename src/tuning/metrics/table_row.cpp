@@ -85,7 +85,12 @@ TableRow row_from(const TableCells& header, const TableCells& cells, const Place
   TableRow row;
   for (std::size_t i = 0; i < cells.size(); ++i) {
     const TableCell& cell = cells[i];
-    if (cell.number && places[i] >= 0) {
+    const bool is_numbered_label =
+        i == 0 && cell.number && places[i] == 0 &&
+        is_one_of(columns[0].column, "class category label fold seed run task");
+    if (is_numbered_label) {
+      row.label = columns[0].column + "_" + name_in(cell);
+    } else if (cell.number && places[i] >= 0) {
       row.entries.push_back(columns[places[i]]);
       row.entries.back().number = *cell.number;
     }

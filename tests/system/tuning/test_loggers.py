@@ -43,13 +43,15 @@ class Model(L.LightningModule):
         loss = float(sys.argv[2]) / 3000 + 1 / (self.current_epoch + 1)
         self.log("val_loss", -1.0 if self.trainer.sanity_checking else loss, prog_bar=True)
 
+    test_step = validation_step
+
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), lr=0.1)
 
 data = torch.utils.data.DataLoader(torch.ones(10, 1))
-L.Trainer(max_epochs=4, accelerator="cpu", enable_checkpointing=False, {options}).fit(
-    Model(), data, data
-)
+trainer = L.Trainer(max_epochs=4, accelerator="cpu", enable_checkpointing=False, {options})
+trainer.fit(model := Model(), data, data)
+trainer.test(model, data)
 """
 
 
@@ -89,7 +91,7 @@ def assert_whole_curve(box, steps, precision=1e-15):
         (WANDB.format("disabled"), "wandb.log({'val_loss': loss})", "", BY_COUNT, "wandb", "f.py"),
         (
             WRITER.format("torch.utils.tensorboard"),
-            "w.add_scalar('val/loss', loss, step)",
+            "w.add_scalar('Loss/val', loss, step)",
             "w.close()",
             BY_STEP,
             "TensorBoard",
@@ -185,6 +187,22 @@ def test_inspan_report_comes_first_and_a_study_keeps_its_source(box):
     assert value_with(reported, "-n 2 --study printed --resume") < 4
     assert value_with(logged, "-n 1 --study logged") == 100
     assert value_with(reported, "-n 1 --study reported") == 200
+
+
+@pytest.mark.slow
+def test_writers_are_told_apart_and_a_logged_training_loss_is_named(box):
+    use_loggers(box)
+
+    def run(writers, log, metric, status=0):
+        set_up = f"from tensorboardX import SummaryWriter as W; a, b = {writers}"
+        box.write("f.py", SCRIPT.format(set_up=set_up, log=log, close=""))
+        return box.run(f"tune --new -n 1 --minimize {metric} f.py --x int(1,9)", status=status)
+
+    both = "b.add_scalar('loss', 8, step); a.add_scalar('loss', 3, step)"
+    assert "val_loss=8" in run("W('exp_train'), W('exp_val')", both, "val_loss").out
+    assert "both log it" in run("W('one'), W('two')", both, "loss", status=1).err
+    alone = run("W('test'), 0", "a.add_scalar('loss', 3, step)", "loss")
+    assert "use --minimize val_loss" in alone.out
 
 
 def test_a_script_without_a_logger_loads_nothing_for_them(box):
