@@ -17,6 +17,17 @@ TEST(CodeFiles, ACommandNamesItsScriptsAndConfigsButNotItsData) {
   EXPECT_THAT(files_named_in(Words{"sh", "-c", "set -e; python a.py $0"}), Contains("a.py"));
 }
 
+TEST(CodeFiles, AConfigIsToldFromDataAndOutputsByItsFlag) {
+  const auto files = files_named_in(Words{"a.py", "--config", "a.json", "--train", "b.json",
+                                          "--save-config", "used.yaml", "--out=c.yaml"});
+  EXPECT_THAT(files, ElementsAre("a.py", "a.json"));
+}
+
+TEST(CodeFiles, ModulesAreLookedForWhereTheScriptExtendsItsPath) {
+  const char* script = "sys.path.insert(0, os.path.join(HERE, '..', 'lib'))\nfrom m import k\n";
+  EXPECT_THAT(files_used_by("app/train.py", script, {}), Contains("lib/m.py"));
+}
+
 TEST(CodeFiles, AScriptUsesWhatItImportsInAnyForm) {
   const std::string script =
       "import os, net.layers as layers\r\nfrom data import (\n  loader,\n)\n"

@@ -154,6 +154,21 @@ std::string Snapshot::translate(std::string word) const {
   return word.replace(start, path.string().size(), translated);
 }
 
+std::optional<std::string> Snapshot::way_out(std::span<const std::string> command) const {
+  for (const auto& word : command) {
+    const std::string text = contains(word, " ")     ? word
+                             : word.ends_with(".sh") ? read_file(word).value_or("")
+                                                     : "";
+    for (const auto line : split(text, '\n')) {
+      if (!contains(line, origin_.string()) || !(contains(line, "cd ") || contains(line, ".py")))
+        continue;
+      return fmt::format("this leads out of the snapshot, to code that may be edited: {}",
+                         shorten(printable(trim(line)), 200));
+    }
+  }
+  return std::nullopt;
+}
+
 void Snapshot::enter() const {
   std::vector<std::string> entries;
   const std::string inherited = lookup(current_environment(), "PYTHONPATH").value_or("");

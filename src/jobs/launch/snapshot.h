@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,6 +27,8 @@ class Snapshot {
   // A word of a command, such that a path in it means from the copy what it meant before, and the
   // copy of a copied file.
   std::string translate(std::string word) const;
+  // A warning, if a shell script of the command names the original code by its full path.
+  std::optional<std::string> way_out(std::span<const std::string> command) const;
   // Makes the copy this process's working folder, and the place that its jobs import from.
   void enter() const;
 

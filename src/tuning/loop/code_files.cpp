@@ -12,6 +12,16 @@ bool is_config(const Path& file) {
   return is_one_of(file.extension().string(), ".yaml .yml .toml .gin");
 }
 
+// Data is in JSON files too, and a flag may name a config to write.
+bool is_read_as_config(const std::string& flag, const Path& file) {
+  const auto has_any = [](const std::string& text, std::string_view parts) {
+    return std::ranges::any_of(split(parts, ' '), [&](auto part) { return contains(text, part); });
+  };
+  if (has_any(flag, "save -out dump write export")) return false;
+  return is_config(file) || is_one_of(file.extension().string(), ".ini .cfg .conf") ||
+         (file.extension() == ".json" && has_any(flag + file.string(), "conf cfg param setting"));
+}
+
 std::vector<std::string> words_between(std::string_view text, std::string_view separators) {
   std::vector<std::string> words;
   for (auto at = text.find_first_not_of(separators); at != std::string_view::npos;) {
@@ -64,6 +74,15 @@ void add_imports(std::span<const std::string> words, const Path& folder,
   }
 }
 
+// The folders that `sys.path.append(HERE / "../lib")` may mean.
+void add_roots(std::string_view line, const Path& folder, std::vector<std::string>& roots) {
+  const std::string text = replace_all(line, "'", "\"");
+  const auto pieces = split(text, '"');
+  Path named;
+  for (std::size_t i = 1; i < pieces.size(); i += 2) named /= pieces[i];
+  roots.insert(roots.end(), {named, folder / named, folder / ".." / named});
+}
+
 // Hydra's `config_path="conf"`.
 void add_config_folder(const Path& folder, std::vector<std::string>& files) {
   constexpr int most_entries = 1000;
@@ -78,7 +97,7 @@ void add_config_folder(const Path& folder, std::vector<std::string>& files) {
 }
 
 std::vector<std::string> files_in_python(const Path& folder, std::string_view text,
-                                         std::span<const std::string> roots) {
+                                         std::vector<std::string> roots) {
   std::vector<std::string> files;
   for (auto rest = text; !rest.empty();) {
     auto line = rest.substr(0, rest.find('\n'));
@@ -87,9 +106,10 @@ std::vector<std::string> files_in_python(const Path& folder, std::string_view te
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     if (trim(line).starts_with("import ") || trim(line).starts_with("from "))
       add_imports(words_between(line, " \t\r\n,();"), folder, roots, files);
-    if (const auto at = line.find("config_path=");
+    if (contains(line, "sys.path.")) add_roots(line, folder, roots);
+    if (const auto at = line.find("config_path");
         at != std::string_view::npos && contains(text, "hydra")) {
-      if (const auto words = words_between(line.substr(at), "='\",)"); words.size() > 1)
+      if (const auto words = words_between(line.substr(at), "='\",) "); words.size() > 1)
         add_config_folder((folder.empty() ? "." : folder) / words[1], files);
     }
   }
@@ -101,11 +121,13 @@ std::vector<std::string> files_in_python(const Path& folder, std::string_view te
 std::vector<std::string> files_named_in(std::span<const std::string> command) {
   std::vector<std::string> files;
   for (const Path& script : script_candidates(command)) files.push_back(script);
-  for (const auto& word : command) {
+  for (std::string before; const auto& word : command) {
     if (contains(word, " "))
       std::ranges::copy(files_in_shell_text(word), std::back_inserter(files));
-    if (is_config(word))
-      files.push_back(word.substr(word.starts_with('-') ? word.find('=') + 1 : 0));
+    const std::size_t start = word.starts_with('-') ? word.find('=') + 1 : 0;
+    const std::string flag = start > 0 ? word.substr(0, start) : before;
+    if (is_read_as_config(flag, word.substr(start))) files.push_back(word.substr(start));
+    before = word.starts_with('-') && start == 0 ? word : "";
   }
   return files;
 }
@@ -113,7 +135,8 @@ std::vector<std::string> files_named_in(std::span<const std::string> command) {
 std::vector<std::string> files_used_by(const std::string& script, std::string_view text,
                                        std::span<const std::string> roots) {
   std::vector<std::string> files;
-  if (script.ends_with(".py")) files = files_in_python(Path(script).parent_path(), text, roots);
+  if (script.ends_with(".py"))
+    files = files_in_python(Path(script).parent_path(), text, {roots.begin(), roots.end()});
   if (script.ends_with(".sh") || script.ends_with(".bash")) files = files_in_shell_text(text);
   for (auto& file : files) file = Path(file).lexically_normal();
   return files;

@@ -20,6 +20,22 @@ bool is_plain_file(const Path& file) {
   return std::filesystem::is_regular_file(file, ignored);
 }
 
+// A script finds its data beside itself, and so has to find it beside its copy.
+void link_neighbours(const Path& file, const Path& copy) {
+  constexpr int most = 200;
+  std::error_code error;
+  const Path whole_copy = std::filesystem::absolute(copy, error).lexically_normal();
+  std::filesystem::directory_iterator entry(
+      std::filesystem::absolute(file, error).lexically_normal().parent_path(), error);
+  for (int seen = 0; seen < most && entry != end(entry); ++seen, entry.increment(error)) {
+    const Path name = entry->path().filename();
+    if (name == "__pycache__" || whole_copy.string().starts_with(entry->path().string() + "/"))
+      continue;
+    std::error_code exists;
+    std::filesystem::create_symlink(entry->path(), copy.parent_path() / name, exists);
+  }
+}
+
 }  // namespace
 
 CodeWatch::CodeWatch(std::span<const std::string> command, const Environment& environment,
@@ -102,6 +118,11 @@ void CodeWatch::keep(const Path& study_folder) const {
     std::error_code ignored;
     std::filesystem::permissions(copy, std::filesystem::status(file, ignored).permissions(),
                                  ignored);
+  }
+  std::set<Path> folders;
+  for (const auto& [file, text] : texts_) {
+    if (file.ends_with(".py") && folders.insert(Path(file).parent_path()).second)
+      link_neighbours(file, kept_file(study_folder, id_, file));
   }
 }
 

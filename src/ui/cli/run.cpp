@@ -129,6 +129,8 @@ int launch(const RunFlags& flags, const std::vector<std::string>& command) {
                         options);
   if (const auto notice = cpu_notice(pool, flags.launch.cpu)) launcher.say("inspan", *notice);
   if (snapshot) launcher.say("inspan", snapshot->describe());
+  if (const auto leak = snapshot ? snapshot->way_out(words) : std::nullopt)
+    launcher.say("warning", *leak);
 
   const JobObserver observer{
       .note = [&](const std::string& text) { launcher.say("inspan", text); },

@@ -142,6 +142,8 @@ int tune(const TuneFlags& flags, const std::vector<std::string>& command) {
       {.kind = "tune", .command = options.request.command, .git_commit = options.definition.commit},
       options.job);
   if (snapshot) view.note(snapshot->describe());
+  if (const auto leak = snapshot ? snapshot->way_out(options.code_words) : std::nullopt)
+    view.warn(*leak);
   if (const std::size_t most = fit_to_file_limit(options); most < options.parallel) {
     view.warn(fmt::format(
         "only {} of {} run at once, since the hard limit on open files is too low; see ulimit -Hn",

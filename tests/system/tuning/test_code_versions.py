@@ -20,7 +20,8 @@ if trial == "2":
 @pytest.fixture
 def project(box):
     """train.py prints x plus model.OFFSET, and its trial 2 waits for the file "go"."""
-    box.write("model.py", "OFFSET = 100\n")
+    box.write("data.txt", "")
+    box.write("model.py", "open(__file__[:-8] + 'data.txt').close()\nOFFSET = 100\n")
     wait = WAIT.format(folder=box.folder)
     box.write("train.py", f"import model{wait}print('loss:', model.OFFSET + int(sys.argv[2]))\n")
     return "--sampler grid --parallel 1 --minimize loss --json python -B train.py --x int(1,6)"
@@ -115,6 +116,11 @@ def test_a_snapshot_names_what_makes_it_too_large(box, repository):
     assert "weights.bin" in error
     assert "200M" in error
     assert not list(box.folder.glob("**/ran"))
+
+
+def test_a_script_that_leaves_the_snapshot_is_named(box, repository):
+    box.write("job.sh", f"cd {box.folder}; true")
+    assert "leads out of the snapshot" in box.run("run --snapshot sh job.sh").err
 
 
 def test_a_snapshot_needs_a_repository(box):
