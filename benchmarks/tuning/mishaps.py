@@ -82,15 +82,15 @@ def replace_the_database(search: Search) -> None:
 class Fault:
     name: str
     cause: Callable[[Search], object]
-    # Empty for a fault that the search must overcome.
+    # What has to be said unless the search ends right. Empty for a fault that it must overcome.
     message: str = ""
     is_from_the_start: bool = False
 
 
 FAULTS = (
     Fault("a GPU fails every trial", break_a_gpu),
-    Fault("a typo for up to 3 s", make_a_typo),
-    Fault("the data is away for up to 3 s", mislay_the_data),
+    Fault("a typo for up to 3 s", make_a_typo, "sleeep"),
+    Fault("the data is away for up to 3 s", mislay_the_data, "data: No such file"),
     Fault("the data is gone", lose_the_data, "data: No such file"),
     Fault("too many open files", run_out_of_files),
     Fault("the database is replaced", replace_the_database),
@@ -160,7 +160,7 @@ def simulate(build: Path, searches: int) -> str:
     ):
         ends = list(pool.map(search_with, faults, [server] * searches, range(searches)))
     wrong = [end for end in ends if end not in ("right", "named")]
-    check(not wrong, f"no search goes wrong in silence, unlike {len(wrong)}: {''.join(wrong[:1])}")
+    check(not wrong, f"no search goes wrong in silence, unlike {len(wrong)}: {''.join(wrong[:3])}")
     counts = Counter(zip(faults, ends, strict=True))
     return "\n".join(
         f"{fault.name:<34}{counts[fault, 'right']:>4} right{counts[fault, 'named']:>4} named"

@@ -88,7 +88,7 @@ TEST_F(Triage, ADeviceIsSetAsideOnlyOnceTrialsHaveSucceededElsewhereAndIsTriedAg
 TEST_F(Triage, ABreakEverywhereIsWaitedForAsLongAsTheSearchHadRun) {
   pass(20min);
   succeed(0);
-  for (const int device : {0, 1, 2}) end(TrialFate::Kind::failed, device, "disk full");
+  for (const int device : {0, 1, 2, 3}) end(TrialFate::Kind::failed, device, "disk full");
   EXPECT_TRUE(triage_.holds_back());
   control(3, "disk full");
   pass(19min);
@@ -97,6 +97,28 @@ TEST_F(Triage, ABreakEverywhereIsWaitedForAsLongAsTheSearchHadRun) {
   pass(2min);
   control(3, "disk full");
   EXPECT_THAT(triage_.verdict().value_or(""), HasSubstr("disk full"));
+}
+
+TEST_F(Triage, AControlThatFailsInAnotherWayShowsNothing) {
+  succeed(0);
+  fail_thrice(0, "rank 0 failed: OutOfMemoryError: CUDA");
+  control(0, "rank 0 failed: FileExistsError: runs/lr0.1");
+  EXPECT_THAT(triage_.take_news().excused, IsEmpty());
+  EXPECT_TRUE(triage_.trusts({0}));
+  EXPECT_FALSE(triage_.is_undecided());
+}
+
+TEST_F(Triage, DivergenceAndCausesThatComeAndGoNeedALongerBurst) {
+  succeed(0);
+  fail_thrice(0, "loss is nan");
+  EXPECT_FALSE(triage_.is_undecided());
+  for (int round = 0; round < 3; ++round) {
+    succeed(0);
+    end(TrialFate::Kind::failed, 0, "the environment crashed");
+  }
+  succeed(0);
+  fail_thrice(0, "the environment crashed");
+  EXPECT_FALSE(triage_.is_undecided());
 }
 
 TEST_F(Triage, ATrialThatCouldNotStartIsExcusedAtOnce) {

@@ -10,19 +10,26 @@ class ControlRun {
   // The caller starts `run()`.
   ControlRun(const SearchOptions& options, const TrialChooser& chooser, const Trial& model,
              const Control& control, JobClaim claim)
-      : claim_(std::move(claim)),
+      : control_(control),
+        claim_(std::move(claim)),
         run_(options, chooser, patterns_, chooser.control(model)),
         passes_at_(Clock::now() + control.enough) {}
 
   TrialRun& run() { return run_; }
   const TrialRun& run() const { return run_; }
   const JobClaim& claim() const { return claim_; }
+  // Its INSPAN_TRIAL.
+  std::int64_t number() const;
+  // For one that has failed. A single success does not show that the script works under any other
+  // number, so that trial is then repeated under its own.
+  std::optional<Control> second_chance(const TrialCache& cache) const;
 
   void watch(PollSet& events) const;
   // Once it has ended: its failure, which is empty if it has passed.
   std::optional<std::string> decide(bool search_is_stopping);
 
  private:
+  Control control_;
   JobClaim claim_;
   StepPatterns patterns_;
   TrialRun run_;

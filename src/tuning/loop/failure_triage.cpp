@@ -27,6 +27,18 @@ bool is_on_one_lease(const std::vector<TrialFate>& failures) {
   });
 }
 
+// The start of the script's own message. A missing disk names another file in each trial.
+std::string kind_of(std::string_view failure) {
+  for (const std::string_view lead : {" failed: ", "its last line was: "}) {
+    if (contains(failure, lead)) failure.remove_prefix(failure.find(lead) + lead.size());
+  }
+  return cause_of(failure.substr(0, failure.find(' ', failure.find(' ') + 1)));
+}
+
+bool has_diverged(const TrialFate& fate) {
+  return fate.cause.ends_with(" is nan");
+}
+
 }  // namespace
 
 std::string cause_of(std::string_view failure) {
@@ -56,14 +68,24 @@ void FailureTriage::trial_ended(const TrialFate& fate) {
   unstartable_since_ = never;
   if (fate.kind == succeeded) {
     good_versions_.insert(fate.code_version);
-    std::erase_if(suspects_, [&](const Suspect& suspect) {
+    slowest_success_ = std::max(slowest_success_, fate.ended - fate.started);
+    proven_.insert(fate.devices.begin(), fate.devices.end());
+    const auto is_past = [&](const Suspect& suspect) {
       return overlap(suspect.fate.devices, fate.devices) && suspect.fate.ended <= fate.started;
-    });
+    };
+    for (const Suspect& suspect : suspects_) {
+      const std::string cause = cause_of(suspect.fate.cause);
+      // It comes and goes between successes, as when training is unstable.
+      if (is_past(suspect) && ++scattered_causes_[cause] >= shortest_burst)
+        earned_causes_.insert(cause);
+    }
+    std::erase_if(suspects_, is_past);
     note_success(fate.devices, fate.started);
   } else if (fate.kind == disturbed && !fate.is_rerun) {
     news_.excused.push_back(fate.id);
   } else {
     suspects_.push_back({fate});
+    failing_.insert(fate.devices.begin(), fate.devices.end());
   }
 }
 
@@ -72,6 +94,7 @@ void FailureTriage::note_success(const DeviceSet& devices, Instant started) {
   for (Suspect& suspect : suspects_) suspect.is_local |= suspect.fate.ended <= started;
   DeviceSet back;
   for (const int device : devices) {
+    failing_.erase(device);
     const auto doubt = doubts_.find(device);
     if (doubt == doubts_.end() || doubt->second.since > started) continue;
     if (doubt->second.is_set_aside) back.insert(device);
@@ -129,14 +152,17 @@ bool FailureTriage::is_burst(const std::vector<TrialFate>& failures) const {
   const auto is_telling = [&](const TrialFate& fate) {
     // The first failure of code that has never worked here, at a time when others have.
     const bool is_untried = !good_versions_.contains(fate.code_version) && !good_versions_.empty();
+    // No later trial will show whether it is the device.
     const bool is_last_word =
-        !situation_.has_room && !situation_.has_running && good_versions_.empty();
+        !situation_.has_room && !situation_.has_running &&
+        (!overlap(fate.devices, proven_) || 4 * (fate.ended - fate.started) < slowest_success_);
     const bool is_second_sign =
         std::ranges::any_of(doubts_, [](const auto& entry) { return !entry.second.is_local; });
-    return !earned_causes_.contains(cause_of(fate.cause)) &&
+    return !earned_causes_.contains(cause_of(fate.cause)) && !has_diverged(fate) &&
            (failures.size() >= shortest_burst || is_untried || is_last_word || is_second_sign);
   };
-  return failures.size() >= (situation_.has_room ? shortest_familiar_burst : shortest_burst) ||
+  const bool can_wait = situation_.has_room || std::ranges::all_of(failures, has_diverged);
+  return failures.size() >= (can_wait ? shortest_familiar_burst : shortest_burst) ||
          std::ranges::any_of(failures, is_telling);
 }
 
@@ -158,22 +184,30 @@ std::vector<TrialFate> FailureTriage::burst() const {
   return {};
 }
 
+// While all seems broken, the devices that have had no control come first, if they can be had.
+Instant FailureTriage::time_for_control(const Doubt& doubt) const {
+  const bool yields = is_broken() && doubts_.size() + devices_per_trial_ <= pool_.size();
+  return std::max(doubt.next_control, paused_until_) + (yields ? first_rest : 0s);
+}
+
 DeviceSet FailureTriage::avoided() const {
   DeviceSet devices;
   for (const auto& [device, doubt] : doubts_) {
-    if (running_ || situation_.now < std::max(doubt.next_control, paused_until_))
-      devices.insert(device);
+    if (running_ || situation_.now < time_for_control(doubt)) devices.insert(device);
   }
   if (situation_.has_good_trial && !running_) return devices;
   // Those with a burst rest until a control has had its say. Before there can be one, they rest
   // while other devices show whether the script works.
   std::map<int, std::size_t> streaks;
   DeviceSet resting;
+  const bool is_fresh =
+      situation_.has_running || running_ ||
+      (!suspects_.empty() && situation_.now < suspects_.back().fate.ended + first_rest);
+  // With one trial at a time, the first few should each see another device.
+  const std::size_t streak = situation_.has_running || running_ ? shortest_burst : 1;
   for (const auto& [fate, is_local] : suspects_) {
     for (const int device : fate.devices) {
-      const bool is_fresh =
-          situation_.has_running || running_ || situation_.now < fate.ended + first_rest;
-      if (++streaks[device] >= shortest_burst && is_fresh) resting.insert(device);
+      if (++streaks[device] >= streak && is_fresh) resting.insert(device);
     }
   }
   if (resting.size() + devices_per_trial_ <= pool_.size() || running_) devices.merge(resting);
@@ -239,8 +273,14 @@ std::optional<Control> FailureTriage::control_ended(const std::string& failure) 
     }
     excuse(first_failures);
     dismiss(control.burst);
-  } else if (!failure.empty()) {
+  } else if (!failure.empty() && fails_alike(control, failure)) {
     control_failed(control, failure);
+  } else if (!failure.empty()) {
+    // It shows nothing: many scripts refuse to run one configuration twice.
+    for (const TrialFate& fate : control.burst) earned_causes_.insert(cause_of(fate.cause));
+    dismiss(control.burst);
+    for (const int device : control.devices) doubts_.erase(device);
+    broken_since_ = never;
   } else {
     note_success(control.devices, control.started);
     if (control.burst.empty()) return std::nullopt;
@@ -251,6 +291,13 @@ std::optional<Control> FailureTriage::control_ended(const std::string& failure) 
     return repeat;
   }
   return std::nullopt;
+}
+
+bool FailureTriage::fails_alike(const RunningControl& control, const std::string& cause) const {
+  const auto is_alike = [&](const std::string& other) { return kind_of(other) == kind_of(cause); };
+  return std::ranges::any_of(control.burst, is_alike, &TrialFate::cause) ||
+         std::ranges::any_of(doubts_,
+                             [&](const auto& each) { return is_alike(each.second.cause); });
 }
 
 void FailureTriage::control_failed(const RunningControl& control, const std::string& cause) {
@@ -271,10 +318,11 @@ void FailureTriage::control_failed(const RunningControl& control, const std::str
 
   const auto pause = next_pause();
   paused_until_ = now + (pause / 4);
-  failures.push_back({.devices = control.devices});
-  const bool is_everywhere = !is_on_one_lease(failures) || has_doubt(false, false) ||
-                             pool_.size() < 2 * devices_per_trial_ || pause > 4 * first_rest;
+  failing_.insert(control.devices.begin(), control.devices.end());
   const bool is_news = !has_doubt(true, false);
+  // Devices that have not failed may never be free to show it.
+  const bool is_everywhere =
+      failing_.size() + devices_per_trial_ > pool_.size() || (!is_news && pause > 4 * first_rest);
   for (const int device : control.devices) {
     Doubt& doubt = doubts_[device];
     doubt = {.since = now,
@@ -283,7 +331,7 @@ void FailureTriage::control_failed(const RunningControl& control, const std::str
              .is_set_aside = doubt.is_set_aside};
   }
   if (!is_everywhere && !is_broken()) {
-    if (!is_news) return;
+    if (!said_.insert("control " + kind_of(cause)).second) return;
     return news_.warnings.push_back(fmt::format(
         "a configuration that has worked now fails on {0}: {1}\n"
         "the failures there do not count; other devices will show whether the fault is in {0}",
@@ -295,7 +343,8 @@ void FailureTriage::control_failed(const RunningControl& control, const std::str
       cause;
   const bool was_broken = is_broken();
   broken_since_ = std::min(broken_since_, now);
-  if (is_out_of_patience(broken_since_)) {
+  const bool has_tried_all = doubts_.size() + devices_per_trial_ > pool_.size() || !is_news;
+  if (is_out_of_patience(broken_since_) && has_tried_all) {
     verdict_ = finding;
   } else if (!was_broken) {
     news_.warnings.push_back(finding +
@@ -341,7 +390,7 @@ Instant FailureTriage::next_change() const {
     if (time > situation_.now) next = std::min(next, time);
   };
   consider(paused_until_);
-  for (const auto& [device, doubt] : doubts_) consider(doubt.next_control);
+  for (const auto& [device, doubt] : doubts_) consider(time_for_control(doubt));
   for (const Suspect& suspect : suspects_) consider(suspect.fate.ended + first_rest);
   return next;
 }

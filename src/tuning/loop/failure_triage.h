@@ -35,6 +35,7 @@ struct TrialFate {
 struct Control {
   std::optional<std::int64_t> failed_trial;  // the id of the one to repeat, or else one that worked
   Clock::duration enough{};
+  bool keeps_number = false;  // as its INSPAN_TRIAL, which scripts name their files after
 };
 
 // Tells the failures that a configuration has earned from those of a device, the script or the
@@ -115,6 +116,8 @@ class FailureTriage {
   bool is_burst(const std::vector<TrialFate>& failures) const;
   bool is_broken() const { return broken_since_ != never; }
   bool is_out_of_patience(Instant since) const;
+  Instant time_for_control(const Doubt& doubt) const;
+  bool fails_alike(const RunningControl& control, const std::string& cause) const;
   std::string name_of(const DeviceSet& devices) const;
   Clock::duration time_to_pass(const std::vector<TrialFate>& failures) const;
 
@@ -134,7 +137,11 @@ class FailureTriage {
   std::vector<Suspect> suspects_;  // failures on devices that have had no success since
   std::map<int, Doubt> doubts_;
   std::set<std::string> earned_causes_;  // those that controls have shown to be configurations' own
+  std::map<std::string, std::size_t> scattered_causes_;  // how often a success has followed each
   std::set<std::string> good_versions_;
+  DeviceSet proven_;   // those that have had a success
+  DeviceSet failing_;  // those whose last run has failed
+  Clock::duration slowest_success_{};
   std::optional<RunningControl> running_;
   Clock::duration slowest_excused_{};
 

@@ -153,9 +153,10 @@ class SearchRunner {
     if (const auto failure =
             control_run_ ? control_run_->decide(plan_.is_stopping()) : std::nullopt) {
       JobClaim claim = control_run_->claim().another();
+      auto next = failure->empty() ? std::nullopt : control_run_->second_chance(writer_.cache());
       control_run_.reset();
-      const auto next = plan_.is_stopping() ? std::nullopt : triage_.control_ended(*failure);
-      if (next) start_control(*next, std::move(claim));
+      if (!next && !plan_.is_stopping()) next = triage_.control_ended(*failure);
+      if (next && !plan_.is_stopping()) start_control(*next, std::move(claim));
     }
     consult_triage();
   }
@@ -265,15 +266,18 @@ class SearchRunner {
   void start(const AssignedTrial& trial, JobClaim claim) {
     if (trial.was_interrupted)
       note_(fmt::format("rerunning trial {}, which was interrupted", trial.number));
-    launch(runs_.emplace_back(options_, writer_.chooser(), step_patterns_, trial),
+    launch(runs_.emplace_back(options_, writer_.chooser(), step_patterns_, trial), trial.number,
            writer_.study().trial_folder(trial.number), std::move(claim));
   }
 
-  void start_control(const Control& control, JobClaim claim) {
+  void start_control(Control control, JobClaim claim) {
     const TrialCache& cache = writer_.cache();
     const Trial* model =
         control.failed_trial ? cache.find(*control.failed_trial) : model_for_control(cache);
     if (model == nullptr) throw Error("the study was deleted from {}", options_.storage.name());
+    // Cut short, it might leave half-written files in place of the winner's.
+    if (model == cache.best())
+      control.enough += 2 * std::chrono::ceil<std::chrono::seconds>(model->duration.value_or(0s));
     messages_.say_once(
         "control",
         {Remark::Weight::note, fmt::format("running trial {} again, which has worked, to see "
@@ -283,13 +287,12 @@ class SearchRunner {
     std::filesystem::remove_all(folder_of_controls(), ignored);
     auto& run =
         control_run_.emplace(options_, writer_.chooser(), *model, control, claim.another()).run();
-    launch(run, folder_of_controls(), std::move(claim));
+    launch(run, control_run_->number(), folder_of_controls(), std::move(claim));
   }
 
   Path folder_of_controls() const { return control_folder(writer_.study(), writer_.worker().id()); }
 
-  void launch(TrialRun& run, const Path& folder, JobClaim claim) {
-    const std::int64_t number = run.trial().number;
+  void launch(TrialRun& run, std::int64_t number, const Path& folder, JobClaim claim) {
     const auto prepare = [&] {
       JobOptions job = prepare_job(options_, folder, number, run.recorder().settings());
       if (warm_) job.warm = &*warm_;

@@ -17,7 +17,7 @@ bool is_meant_to_be_shared(const Path& file) {
   const auto is_cache = [](const Path& part) {
     const std::string name = part;
     return (name.starts_with('.') && name != ".." && name != ".hydra") ||
-           name.starts_with("torchinductor_") || name == "__pycache__";
+           name.starts_with("torchinductor_") || is_one_of(name, "__pycache__ wandb");
   };
   return is_one_of(std::next(file.begin())->string(), "dev proc sys") ||
          is_one_of(file.extension().string(), ".lock .pyc") ||

@@ -47,7 +47,9 @@ void TrialRecorder::read_output(std::string_view bytes, bool is_end) {
 void TrialRecorder::read_line(std::string_view line, bool is_end) {
   PrintedMetrics& printed = sources_.printed();
   if (must_stop_ || options_.metric.is_returned) return;
-  if (!sources_.heeds(printed) && !options_.metric.lists_all) return;
+  // A logger may have the training loss, while the held-out one is only printed.
+  const bool may_have_twin = sources_.source().looks_like_training();
+  if (!sources_.heeds(printed) && !may_have_twin && !options_.metric.lists_all) return;
   printed.feed(line);
   if (is_end) printed.finish();
   take_readings();

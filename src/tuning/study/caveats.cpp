@@ -8,6 +8,7 @@
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "tuning/search/distribution.h"
+#include "tuning/search/importance.h"
 #include "tuning/search/range_edge.h"
 
 namespace inspan {
@@ -41,8 +42,25 @@ std::optional<std::string> describe_versions(const StudyResults& results, const 
                      leaders);
 }
 
-// Where the leaders gather at an edge. One that is there alone may owe it to chance, as a parameter
-// without any effect does.
+// A sampler takes a parameter without any effect to its edges too.
+bool has_effect(const Setting& setting, const Ranking& ranking) {
+  std::vector<const Parameter*> parameters;
+  Space space;
+  for (const Setting& each : ranking.front()->settings)
+    space.push_back(*parameters.emplace_back(each.parameter.get()));
+  History history(space);
+  double rank = 0;
+  for (const Trial* before = ranking.front(); const Trial* trial : ranking) {
+    if (std::exchange(before, trial)->values != trial->values) ++rank;
+    if (const auto point = point_in(trial->settings, Json(), parameters))
+      history.add(*point, {.kind = Outcome::Kind::complete, .losses = {rank}});
+  }
+  const auto shares = importances(history).shares;
+  const auto place = std::ranges::find(parameters, setting.parameter.get()) - parameters.begin();
+  return !shares.empty() && shares[place] > 0.25 / static_cast<double>(shares.size());
+}
+
+// Where the leaders gather at an edge. One that is there alone may owe it to chance.
 std::optional<std::string> describe_edge(const Setting& setting, const Ranking& ranking) {
   constexpr std::size_t fewest_results = 8;
   if (ranking.size() < fewest_results) return std::nullopt;
@@ -52,7 +70,7 @@ std::optional<std::string> describe_edge(const Setting& setting, const Ranking& 
     if (own != nullptr && own->parameter == setting.parameter) values.push_back(own->value);
   }
   const auto edge = find_edge(*setting.parameter, values);
-  if (!edge) return std::nullopt;
+  if (!edge || !has_effect(setting, ranking)) return std::nullopt;
   return fmt::format("the best {} is at the {} edge of {}; {}try {}", setting.parameter->name,
                      edge->is_upper ? "upper" : "lower", setting.parameter->describe(),
                      edge->may_be_a_limit ? "if it can go further, " : "", edge->next.describe());

@@ -60,6 +60,25 @@ def test_a_device_that_fails_every_trial_is_set_aside(box, script, options, bad,
     assert box.states() == ["free"] * 4
 
 
+@pytest.mark.parametrize(
+    ("bad", "options", "count"), [("012", "", 8), ("01", "--parallel 1", 8), ("2", "", 4)]
+)
+def test_a_short_search_gets_all_its_results_from_the_good_devices(
+    box, script, bad, options, count
+):
+    script(f"case $CUDA_VISIBLE_DEVICES in [{bad}]) echo ECC error; exit 1; esac; sleep 0.2")
+    search = begin(box, count, options=options).wait()
+    assert counted(json.loads(search.out)) == all_complete(count)
+    assert "in the script" not in search.err
+
+
+def test_a_control_leaves_the_files_of_trials_alone(box, script):
+    script("[ $x = 1 ] || exit 1; echo $INSPAN_TRIAL_DIR > model$INSPAN_TRIAL")
+    search = begin(box, 5, options="--parallel 1 --try x=1").wait()
+    assert "running trial 0 again" in search.err
+    assert box.lines("model0") == [json.loads(search.out)["best"]["folder"]]
+
+
 def test_a_typo_that_is_repaired_costs_no_trial(box, script):
     script("sleep 0.1")
     search = begin(box, 60, started=12)

@@ -57,6 +57,13 @@ def test_the_sampler_does_not_circle_at_an_edge_and_the_edge_is_named(box, seed)
     assert "lr is at the upper edge" in result["notes"][0]
 
 
+def test_a_parameter_without_effect_is_not_said_to_be_at_an_edge(box):
+    script = 'awk "BEGIN { print \\"acc=\\" 1 - ($0 - 0.5) ^ 2 }"'
+    for seed in range(6):
+        result = box.json(f"{SEARCH} -n 30 --seed {seed} sh -c", script, *["uniform(0,1)"] * 2)
+        assert result["notes"] == []
+
+
 def test_the_timeline_draws_no_overlap_on_an_exclusive_device(box):
     box.run("tune -n 200 --parallel 1 --sampler random --minimize a echo a=uniform(0,1)")
     timeline = box.run("study report -o -").out.split('aria-label="Timeline"')[1]
