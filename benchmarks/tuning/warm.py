@@ -59,23 +59,21 @@ def with_inspan(scratch: Path, flags: list[str], trials: int, seed: int) -> floa
     return seconds / trials
 
 
-def with_ray(scratch: Path, reuse_actors: bool, _round: int) -> float:
-    """Ray looks up outside addresses as it starts, so it gets a network with only loopback."""
-    isolated = [
-        "unshare",
-        "--net",
-        "--map-root-user",
-        "sh",
-        "-c",
-        'ip link set lo up && exec "$@"',
-        "-",
-    ]
-    command = [*isolated, sys.executable, "ray_search.py", str(TRIALS), str(int(reuse_actors))]
-    environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONPATH": str(scratch)}
-    environment["PATH"] += ":/usr/sbin:/sbin"
+def run_offline(command: list[str], folder: Path) -> float:
+    """In seconds. Ray looks up outside addresses as it starts, so there is only loopback."""
+    isolated = ["unshare", "--net", "--map-root-user", "sh", "-c"]
+    isolated += ['PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"', "-"]
+    environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONPATH": str(folder)}
     start = time.perf_counter()
-    subprocess.run(command, cwd=scratch, env=environment, check=True, capture_output=True)
-    seconds = time.perf_counter() - start
+    subprocess.run(
+        [*isolated, *command], cwd=folder, env=environment, check=True, capture_output=True
+    )
+    return time.perf_counter() - start
+
+
+def with_ray(scratch: Path, reuse_actors: bool, _round: int) -> float:
+    command = [sys.executable, "ray_search.py", str(TRIALS), str(int(reuse_actors))]
+    seconds = run_offline(command, scratch)
     verify(json.loads((scratch / "results.json").read_text()))
     return seconds / TRIALS
 

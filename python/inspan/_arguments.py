@@ -6,7 +6,9 @@ import json
 import math
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 _RANGE = re.compile(r"\s*((log)?(uniform|int)|choice)\s*\(")
@@ -17,6 +19,15 @@ _RANGES = 'a list of choices, or a range such as "loguniform(1e-5,1e-1)" or "int
 
 class SearchError(RuntimeError):
     """The search was refused, or no trial has a result."""
+
+
+def find_program() -> str:
+    import shutil
+
+    program = shutil.which("inspan", path=Path(sys.executable).parent) or shutil.which("inspan")
+    if program is None:
+        raise SearchError("the inspan program is not on PATH")
+    return program
 
 
 def _carried(name: str, value: Any, is_nested: bool = False) -> Any:
@@ -66,16 +77,25 @@ def configuration(values: Mapping[str, Any]) -> str:
     return ",".join(f"{name}={_literal(name, value)}" for name, value in values.items())
 
 
-def flags(options: Mapping[str, Any]) -> Iterator[str]:
-    gpus = options.get("gpus")
+def as_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """By the names of the command's options, and with values as those take them."""
+    gpus = keywords.get("gpus")
     if isinstance(gpus, float) and 0 < gpus < 1:
         raise SearchError(f"gpus is a count; for {gpus} of one, pass per_gpu={int(1 / gpus)}")
-    for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
-        if value is True:
-            yield flag
-        elif name == "devices" and isinstance(value, (list, tuple, set, range)):
-            yield f"{flag}={','.join(map(str, value))}"
-        elif value is not None and value is not False:
-            is_duration = name.endswith(("timeout", "_limit", "_wait", "_warning", "grace"))
-            yield f"{flag}={value}{'s' if is_duration and not isinstance(value, str) else ''}"
+    options = {}
+    for name, value in keywords.items():
+        is_duration = name.endswith(("timeout", "_limit", "_wait", "_warning", "grace"))
+        if name == "devices" and isinstance(value, (list, tuple, set, range)):
+            value = ",".join(map(str, value))
+        elif is_duration and not isinstance(value, (str, bool, type(None))):
+            value = f"{value}s"
+        options[name.replace("_", "-")] = value
+    return options
+
+
+def flags(options: Mapping[str, Any]) -> Iterator[str]:
+    """An option with a list is repeated."""
+    for name, values in options.items():
+        for value in values if isinstance(values, list) else [values]:
+            if value is not None and value is not False:
+                yield f"--{name}" if value is True else f"--{name}={value}"

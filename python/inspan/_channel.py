@@ -36,7 +36,7 @@ def rank() -> int:
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
         return int(distributed.get_rank())
-    given = map(os.environ.get, ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"))
+    given = map(os.environ.get, ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "LOCAL_RANK"))
     return int(next(filter(None, given), 0))
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from inspan import _channel
-from inspan._arguments import SearchError, configuration, declaration, flags
+from inspan._arguments import SearchError, as_options, configuration, declaration, find_program
 
 
 class TrialResult(NamedTuple):
@@ -32,6 +32,29 @@ class Search(NamedTuple):
     trials: list[TrialResult]
     reproduce: str
 
+    def dataframe(self) -> Any:
+        """A pandas table with a row for each trial. Its columns are named as Optuna's are."""
+        rows = [
+            {name: getattr(trial, name) for name in ("number", "state", "value")}
+            | {f"params_{name}": value for name, value in trial.params.items()}
+            | {f"metrics_{name}": value for name, value in trial.metrics.items()}
+            | {f"user_attrs_{k}": v for k, v in trial.user_attrs.items() if k not in trial.metrics}
+            | {name: getattr(trial, name) for name in ("seconds", "failure", "folder")}
+            for trial in self.trials
+        ]
+        return __import__("pandas").DataFrame(rows)
+
+    def _repr_html_(self) -> str:
+        """The study's report, in a frame that keeps its styles from the notebook's."""
+        import html
+        import subprocess
+
+        place = [f"--study={self.study}", f"--storage={self.storage}"]
+        command = [find_program(), "study", "report", *place, "--output=-"]
+        page = subprocess.run(command, capture_output=True, check=True).stdout.decode()
+        style = "width: 100%; height: 40em; border: 0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+
 
 def _trial_from(entry: dict[str, Any]) -> TrialResult:
     read: dict[str, Any] = {
@@ -42,53 +65,20 @@ def _trial_from(entry: dict[str, Any]) -> TrialResult:
     return TrialResult(**{field: entry[field] for field in TrialResult._fields} | read)
 
 
-def _target_words(target: Callable[..., Any] | str | os.PathLike[str] | Sequence[str]) -> list[str]:
+def _target_of(target: Any) -> Callable[..., Any] | list[str]:
+    """As words, wherever those can name it."""
     if isinstance(target, (str, os.PathLike)):
         return [os.fspath(target)]
     if not callable(target):
         return [str(word) for word in target]
     module = sys.modules.get(getattr(target, "__module__", ""))
-    file, name = getattr(module, "__file__", ""), getattr(target, "__name__", "")
-    if not file or not file.endswith(".py") or getattr(module, name, None) is not target:
-        raise SearchError(
-            "each trial is a process of its own, so the function must be defined at the top level "
-            "of a .py file, not in a notebook, a lambda or another function; in place of a "
-            "partial, put its arguments in the space as constants"
-        )
+    file, name = getattr(module, "__file__", None) or "", getattr(target, "__name__", "")
+    is_a_cell = module is sys.modules["__main__"] and "ipykernel" in sys.modules
+    if is_a_cell or not file.endswith(".py") or getattr(module, name, None) is not target:
+        return target  # type: ignore[no-any-return]
     # A script may read its arguments at its top level.
     arguments = sys.argv[1:] if module is sys.modules["__main__"] else []
     return [f"{os.path.relpath(file)}:{name}", *arguments]
-
-
-def _run(arguments: list[str]) -> tuple[int, str, str]:
-    """The exit status, the output, and the error message. Progress is passed on."""
-    import shutil
-    import subprocess
-    import tempfile
-
-    program = shutil.which("inspan", path=Path(sys.executable).parent) or shutil.which("inspan")
-    if program is None:
-        raise SearchError("the inspan program is not on PATH")
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
-        process = subprocess.Popen(
-            [program, *arguments], stdout=output, stderr=subprocess.PIPE, errors="replace"
-        )
-        message = ""
-        with process:
-            try:
-                for line in process.stderr or ():
-                    print(line, end="", file=sys.stderr, flush=True)
-                    message += line if message or line.startswith("error: ") else ""
-            except BaseException:
-                # Ctrl-C has reached the search too, and a second request would kill its trials.
-                try:
-                    process.wait(15)
-                except subprocess.TimeoutExpired:
-                    process.terminate()
-                    process.wait()
-                raise
-        output.seek(0)
-        return process.returncode, output.read(), message.removeprefix("error: ").strip()
 
 
 def tune(
@@ -103,12 +93,15 @@ def tune(
 ) -> Search:
     """Run a search as `inspan tune` does, and return when it has ended.
 
-    `target` is a function, "FILE.py:FUNCTION", a sweep file, or a command as a list of words.
+    `target` is any function, "FILE.py:FUNCTION", a sweep file, or a command as a list of words.
     `space` is a file, or maps each name to a range such as "loguniform(1e-5,1e-1)", a list of
     choices or a constant. `first` are configurations to try before any other. `options` are those
     of the command, as in `gpus=2, prune="asha", warm=True, timeout="2h"`.
     """
-    if _channel.is_in_search():
+    from inspan._scripts import dispatch
+    from inspan._scripts.function import FunctionSearch
+
+    if _channel.is_in_search() and not dispatch.is_taking():
         raise SearchError(
             'inspan.tune was called by a trial; put it under if __name__ == "__main__":'
         )
@@ -117,17 +110,16 @@ def tune(
     if options.get("check"):
         raise SearchError("a check has no result to return; run inspan tune --check in a shell")
     named = {"trials": trials, "minimize": minimize, "maximize": maximize, "python": sys.executable}
-    arguments = ["tune", *flags({**named, **options, "json": True})]
+    options = as_options(named | options)
     if isinstance(space, Mapping):
-        arguments += [f"--param={declaration(*entry)}" for entry in space.items()]
+        options["param"] = [declaration(*entry) for entry in space.items()]
     elif space is not None:
-        arguments.append(f"--space={os.fspath(space)}")
-    arguments += [f"--try={configuration(values)}" for values in first]
+        options["space"] = os.fspath(space)
+    options["try"] = [configuration(values) for values in first]
 
-    status, output, message = _run([*arguments, "--", *_target_words(target)])
-    if status != 0:
-        raise SearchError(message or f"the search was stopped (status {status})")
-    result = json.loads(output)
+    search = FunctionSearch(_target_of(target), options)
+    dispatch.run(search)
+    result = json.loads(search.output)
     return Search(
         study=result["study"],
         storage=result["storage"],

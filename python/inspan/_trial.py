@@ -1,10 +1,14 @@
 from __future__ import annotations
 
+import importlib.util
+import json
 import os
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from inspan import _channel
+from inspan._calling import as_result
 
 T = TypeVar("T")
 
@@ -13,19 +17,40 @@ class TrialPruned(Exception):  # noqa: N818
     """Raise it to end a trial early. Optuna's exception of this name does the same."""
 
 
-def _labels(choices: Sequence[Any]) -> list[Any]:
+def labels(choices: Sequence[Any]) -> list[Any]:
     """What is stored for each choice. Those that read the same, as lambdas do, are numbered."""
-    labels = _channel.plain(choices)
+    plain = _channel.plain(choices)
     return [
         f"{label} #{i}"
-        if labels.count(label) > 1 and isinstance(label, (str, list, dict))
+        if isinstance(label, (str, list, dict)) and plain.count(label) > 1
         else label
-        for i, label in enumerate(labels)
+        for i, label in enumerate(plain)
     ]
 
 
+def suggest(name: str, distribution: dict[str, Any], fixed: Mapping[str, Any]) -> Any:
+    """A number, or the index of a choice."""
+    if _channel.is_in_search():
+        return _channel.ask("suggest", name=name, distribution=distribution)
+    if name not in fixed:
+        raise ValueError(f'outside a search, "{name}" needs a fixed value')
+    choices = distribution["attributes"].get("choices")
+    if choices is None:
+        return fixed[name]
+    # A list or a dict is stored as its JSON.
+    return choices.index(fixed[name] if fixed[name] in choices else json.loads(fixed[name]))
+
+
+def should_prune(verdict: bool = False) -> bool:
+    """Each rank's n-th call gets the same answer, so the others wait for rank 0's."""
+    attempt = int(os.environ.get("TORCHELASTIC_RESTART_COUNT", "0"))
+    return _channel.is_in_search() and bool(
+        _channel.ask("should_prune", attempt=attempt, verdict=verdict)
+    )
+
+
 class Trial:
-    """What an objective gets, with the methods of Optuna's.
+    """What an objective gets that makes no use of Optuna, which need not be installed then.
 
     Outside a search it gives the `fixed` values, so that a trial can be run again.
     """
@@ -35,16 +60,22 @@ class Trial:
         self.number = int(os.environ.get("INSPAN_TRIAL", "0"))
         self.params: dict[str, Any] = {}
         self.user_attrs: dict[str, Any] = {}
+        self._asked: dict[str, dict[str, Any]] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        """For any other member, it becomes Optuna's trial."""
+        if name.startswith("_") or not importlib.util.find_spec("optuna"):
+            raise AttributeError(f'without Optuna, a trial has no "{name}"')
+        from inspan._scripts.optuna import objective
+
+        real = objective.make_trial(self._fixed)
+        objective.catch_up(real, self._asked, self.params, self.user_attrs)
+        self.__dict__, self.__class__ = vars(real), type(real)  # type: ignore[assignment]
+        return getattr(self, name)
 
     def _suggest(self, name: str, kind: str, **attributes: Any) -> Any:
-        if _channel.is_in_search():
-            distribution = {"name": kind, "attributes": attributes}
-            return _channel.ask("suggest", name=name, distribution=distribution)
-        if name not in self._fixed:
-            raise ValueError(f'outside a search, "{name}" needs a fixed value')
-        if "choices" not in attributes:
-            return self._fixed[name]
-        return attributes["choices"].index(self._fixed[name])
+        self._asked[name] = {"name": kind, "attributes": attributes}
+        return suggest(name, self._asked[name], self._fixed)
 
     def suggest_float(
         self, name: str, low: float, high: float, *, step: float | None = None, log: bool = False
@@ -64,7 +95,7 @@ class Trial:
     def suggest_categorical(self, name: str, choices: Sequence[T]) -> T:
         options = list(choices)
         value = options[
-            int(self._suggest(name, "CategoricalDistribution", choices=_labels(options)))
+            int(self._suggest(name, "CategoricalDistribution", choices=labels(options)))
         ]
         self.params[name] = value
         return value
@@ -84,11 +115,22 @@ class Trial:
             _channel.ask("intermediate", value=float(value), step=int(step))
 
     def should_prune(self) -> bool:
-        """Each rank's n-th call gets the same answer, so the others wait for rank 0's."""
-        attempt = int(os.environ.get("TORCHELASTIC_RESTART_COUNT", "0"))
-        return _channel.is_in_search() and bool(_channel.ask("should_prune", attempt=attempt))
+        return should_prune()
 
     def set_user_attr(self, key: str, value: Any) -> None:
         self.user_attrs[key] = value
         if _channel.is_in_search():
             _channel.ask("attribute", name=str(key), value=value)
+
+
+def call_objective(function: Callable[[Any], Any], fixed: dict[str, Any], is_optunas: bool) -> Any:
+    """Importing Optuna takes a while, so it is left out where the objective shows no need of it."""
+    if "optuna" in sys.modules or (is_optunas and importlib.util.find_spec("optuna")):
+        from inspan._scripts.optuna import objective
+
+        return objective.call(function, objective.make_trial(fixed))
+    trial = Trial(fixed)
+    result = as_result(function(trial))
+    if "study" in vars(trial) and trial.study._stop_flag and _channel.is_in_search():
+        _channel.ask("end_search")
+    return result

@@ -88,6 +88,14 @@ def adapt_wandb(wandb: Any) -> None:
 
     wandb.init = init_and_listen
 
+    def on_summary(_summary: Any, values: Any) -> None:
+        # To a sweep, that is the run's last word.
+        _send("wandb", values, None, count=rows)
+
+    summary_class = wandb.sdk.wandb_summary.SummaryDict
+    listen(summary_class, "update", on_summary)
+    listen(summary_class, "__setitem__", lambda own, key, value: on_summary(own, {key: value}))
+
 
 def adapt_summary_writer(module: Any) -> None:
     """PyTorch's, and tensorboardX's."""

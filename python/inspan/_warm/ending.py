@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NoReturn
 
 
-def _status_of(script: Callable[[], None]) -> int:
+def status_of(script: Callable[[], None]) -> int:
     """Negative for a signal."""
     try:
         script()
@@ -27,7 +27,7 @@ def _status_of(script: Callable[[], None]) -> int:
         print(request.code, file=sys.stderr)
         return 1
     except BaseException as error:
-        frames, ours = error.__traceback__, str(Path(__file__).parent)
+        frames, ours = error.__traceback__, str(Path(__file__).parents[1])
         while frames and frames.tb_frame.f_code.co_filename.startswith(ours):
             frames = frames.tb_next
         sys.excepthook(type(error), error.with_traceback(frames), frames)
@@ -81,11 +81,11 @@ def _close_files() -> None:
     ctypes.CDLL(None).fflush(None)
 
 
-def run_and_exit(script: Callable[[], None]) -> NoReturn:
-    preloaded = set(sys.modules) - {"__main__"}
+def run_and_exit(script: Callable[[], None], releases_main: bool = True) -> NoReturn:
+    preloaded = set(sys.modules) - ({"__main__"} if releases_main else set())
     status = 1
     try:
-        status = _status_of(script)
+        status = status_of(script)
         vars(threading)["_shutdown"]()
         atexit._run_exitfuncs()
         # Daemon threads go on until the end, and may trip over what is released.

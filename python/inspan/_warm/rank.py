@@ -11,12 +11,16 @@ import signal
 import socket
 import sys
 import types
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 from inspan._warm import ending, requests
 
+Runner = Callable[[list[str]], NoReturn]  # takes a rank's whole command
+
 _PR_SET_PDEATHSIG = 1
+_libc = ctypes.CDLL(None)
 set_by_imports: dict[str, str] = {}  # environment variables
 
 
@@ -56,7 +60,8 @@ def _follow_thread_setting(at_import: str) -> None:
         builtins.__import__ = watch
 
 
-def _run(words: list[str]) -> None:
+def run_as_main(words: list[str]) -> None:
+    """`words` are a file or -m and a module, and its arguments."""
     main = sys.modules["__main__"] = types.ModuleType("__main__")
     vars(main).update(__builtins__=builtins, __annotations__={})
     importlib.invalidate_caches()
@@ -72,19 +77,31 @@ def _run(words: list[str]) -> None:
     exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(main))
 
 
-def sleep_and_run(keeper_line: socket.socket, keeper: int, entry: int) -> NoReturn:
+def script_runner(entry: int) -> Runner:
     """`entry` is where the script or "-m" stands among the arguments."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    at_import = _thread_setting()
+
+    def run(arguments: list[str]) -> NoReturn:
+        set_title(arguments)
+        sys.orig_argv = arguments
+        _reseed()
+        _follow_thread_setting(at_import)
+        ending.run_and_exit(lambda: run_as_main(arguments[entry:]))
+
+    return run
+
+
+def die_with_parent() -> None:
+    _libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+
+
+def sleep_and_run(keeper_line: socket.socket, keeper: int, run: Runner) -> NoReturn:
+    die_with_parent()
     request = requests.receive(keeper_line) if os.getppid() == keeper else None
     if request is None:
         os._exit(1)
     keeper_line.close()
     request.install_descriptors([])
-    set_title(request.arguments)
-    sys.orig_argv = request.arguments
-    at_import = _thread_setting()
     os.environ.clear()
     os.environ.update(set_by_imports | request.environment)
-    _reseed()
-    _follow_thread_setting(at_import)
-    ending.run_and_exit(lambda: _run(request.arguments[entry:]))
+    run(request.arguments)

@@ -11,13 +11,14 @@ import socket
 import sys
 import time
 import weakref
+from typing import NoReturn
 
 from inspan._warm import rank, requests
 
 _CUDA_NOT_INITIALISED = 3
 
 
-def _has_initialised_cuda() -> bool:
+def has_initialised_cuda() -> bool:
     try:
         driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
     except OSError:
@@ -33,7 +34,7 @@ def _preload(modules: list[str]) -> None:
         with contextlib.suppress(ModuleNotFoundError):
             importlib.import_module(name)
     rank.set_by_imports.update({k: v for k, v in os.environ.items() if k not in before})
-    if _has_initialised_cuda():
+    if has_initialised_cuda():
         sys.exit("an import has initialised CUDA")
     # These only take PyTorch's operators apart again, which no fork needs to do.
     for finaliser in list(vars(weakref.finalize)["_registry"]):
@@ -49,7 +50,7 @@ def _fork_rank() -> int:
 
 
 def _stand_by(
-    launcher: socket.socket, server_line: int, parent: int, ranks: int, entry: int
+    launcher: socket.socket, server_line: int, parent: int, ranks: int, run: rank.Runner
 ) -> None:
     """Fork the ranks of the next job, wait for its request, and become its keeper."""
     os.setsid()
@@ -57,12 +58,14 @@ def _stand_by(
     pids, lines = [], []
     for _ in range(ranks):
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        for line in (ours, theirs):
+            line.setblocking(True)
         lines.append(ours.detach())
         pid = _fork_rank()
         if pid == 0:
             for fd in (*lines, server_line, launcher.detach()):
                 os.close(fd)
-            rank.sleep_and_run(theirs, keeper, entry)
+            rank.sleep_and_run(theirs, keeper, run)
         theirs.close()
         pids.append(pid)
     # The launcher has to have adopted us before it learns of us.
@@ -80,7 +83,7 @@ def _stand_by(
     os.execve(request.program, [*request.arguments, *sleepers], request.environment)
 
 
-def _offer_job(launcher: socket.socket, ranks: int, entry: int) -> bool:
+def _offer_job(launcher: socket.socket, ranks: int, run: rank.Runner) -> bool:
     """Returns once the offer has been taken, or False if its processes ended before that."""
     reader, writer = os.pipe()
     parent = os.fork()
@@ -89,7 +92,7 @@ def _offer_job(launcher: socket.socket, ranks: int, entry: int) -> bool:
             os.close(reader)
             parent = os.getpid()
             if os.fork() == 0:
-                _stand_by(launcher, writer, parent, ranks, entry)
+                _stand_by(launcher, writer, parent, ranks, run)
         finally:
             os._exit(0)
     os.close(writer)
@@ -98,15 +101,19 @@ def _offer_job(launcher: socket.socket, ranks: int, entry: int) -> bool:
         return bool(answer.read(16))
 
 
+def serve(launcher: socket.socket, modules: list[str], ranks: int, run: rank.Runner) -> NoReturn:
+    _preload(modules)
+    launcher.send(b"ready")
+    # A launcher that cleans up after a killed keeper also ends the processes that stand by.
+    while any(_offer_job(launcher, ranks, run) for _ in range(10)):
+        pass
+    os._exit(1)
+
+
 def main() -> None:
     _, descriptor, ranks, entry, folder, modules, _room_for_titles = sys.argv
-    launcher = socket.socket(fileno=int(descriptor))
     rank.set_title([sys.executable, "(waiting to start warm trials)"])
     # As in a cold start, the script's own modules come before those of the same name.
     sys.path[0] = folder
-    _preload(modules.split(","))
-    launcher.send(b"ready")
-    # A launcher that cleans up after a killed keeper also ends the processes that stand by.
-    while any(_offer_job(launcher, int(ranks), int(entry)) for _ in range(10)):
-        pass
-    os._exit(1)
+    launcher = socket.socket(fileno=int(descriptor))
+    serve(launcher, modules.split(","), int(ranks), rank.script_runner(int(entry)))

@@ -68,10 +68,14 @@ YamlFile::YamlFile(Path path) : path_(std::move(path)) {
   if (!content)
     throw UsageError("{} is larger than the limit of {} KiB", path_.string(),
                      largest_file / kibibyte);
-  root_ = parse_yaml(*content, path_.string());
+  root_ = parse_yaml(content_ = *content, path_.string());
 }
 
+YamlFile::YamlFile(const std::string& name, const std::string& text)
+    : path_(name), has_lines_(false), content_(text), root_(parse_yaml(text, name)) {}
+
 std::string YamlFile::at(const YamlNode& node, std::string_view text) const {
+  if (!has_lines_) return fmt::format("{}: {}", path_.string(), text);
   return fmt::format("{}:{}: {}", path_.string(), std::max(node.line, 1), text);
 }
 
@@ -79,7 +83,7 @@ void YamlFile::fail(const YamlNode& node, std::string_view fault) const {
   throw UsageError("{}", at(node, fault));
 }
 
-void YamlFile::require_keys(const YamlNode& map, std::string_view known) const {
+void YamlFile::require_keys(const YamlNode& map, std::string_view known, const Notify& warn) const {
   if (map.kind != YamlNode::Kind::map) {
     fail(map, fmt::format("{} needs keys such as \"{}:\" (got {})",
                           map.key.empty() ? "the file" : '"' + map.key + '"',
@@ -87,9 +91,10 @@ void YamlFile::require_keys(const YamlNode& map, std::string_view known) const {
   }
   for (const auto& child : map.children) {
     if (is_one_of(child.key, known)) continue;
-    fail(child,
-         fmt::format("unknown key \"{}\"{}{}", shorten(printable(child.key), 60),
-                     map.key.empty() ? "" : " in \"" + map.key + '"', hint(child.key, known)));
+    const std::string fault = fmt::format("unknown key \"{}\"{}", shorten(printable(child.key), 60),
+                                          map.key.empty() ? "" : " in \"" + map.key + '"');
+    if (!warn || !suggestion(child.key, known).empty()) fail(child, fault + hint(child.key, known));
+    warn(at(child, fault + ", which is not used"));
   }
 }
 

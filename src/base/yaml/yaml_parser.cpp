@@ -28,6 +28,16 @@ constexpr Bytes most_text = 4 * mebibyte;
   throw YAML::Exception(mark, fault);
 }
 
+// yaml-cpp says "?" or "!" where there is none.
+std::string own_tag(const std::string& tag) {
+  return tag.size() > 1 ? tag : "";
+}
+
+void mark_as_alias(YamlNode& node) {
+  node.is_alias = true;
+  std::ranges::for_each(node.children, mark_as_alias);
+}
+
 // yaml-cpp's own tree shares what aliases name, so that walking it can take for ever, and it
 // keeps keys that are there twice.
 class TreeBuilder : public YAML::EventHandler {
@@ -46,7 +56,8 @@ class TreeBuilder : public YAML::EventHandler {
     add({.kind = YamlNode::Kind::scalar,
          .text = text,
          .quoted = tag == "!" || tag.ends_with(":str"),
-         .line = mark.line + 1},
+         .line = mark.line + 1,
+         .tag = own_tag(tag)},
         anchor);
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -55,15 +66,16 @@ class TreeBuilder : public YAML::EventHandler {
     charge(named->second, open_.size(), mark.line + 1);
     YamlNode copy = named->second;
     copy.line = mark.line + 1;
+    mark_as_alias(copy);
     add(std::move(copy), YAML::NullAnchor);
   }
-  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
-    open(YamlNode::Kind::list, mark, anchor);
+    open(YamlNode::Kind::list, mark, tag, anchor);
   }
-  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value /*style*/) override {
-    open(YamlNode::Kind::map, mark, anchor);
+    open(YamlNode::Kind::map, mark, tag, anchor);
   }
   void OnSequenceEnd() override { close(); }
   void OnMapEnd() override { close(); }
@@ -90,8 +102,10 @@ class TreeBuilder : public YAML::EventHandler {
     for (const auto& child : node.children) charge(child, depth + 1, line);
   }
 
-  void open(YamlNode::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
-    open_.push_back({.node = {.kind = kind, .line = mark.line + 1}, .anchor = anchor});
+  void open(YamlNode::Kind kind, const YAML::Mark& mark, const std::string& tag,
+            YAML::anchor_t anchor) {
+    open_.push_back(
+        {.node = {.kind = kind, .line = mark.line + 1, .tag = own_tag(tag)}, .anchor = anchor});
     spend({}, open_.size(), mark.line + 1);
   }
 
@@ -123,6 +137,7 @@ class TreeBuilder : public YAML::EventHandler {
       if (!keys.insert(key.text).second)
         fail(key.line, fmt::format("\"{}\" is there twice", shorten(printable(key.text), 60)));
       value.key = key.text;
+      value.has_quoted_key = key.quoted;
       value.line = key.line;
       entries.push_back(std::move(value));
     }
@@ -133,6 +148,7 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   void add(YamlNode node, YAML::anchor_t anchor) {
+    if (!node.is_alias) node.origin = ++origins_;
     if (node.children.empty()) spend(node, open_.size(), node.line);
     if (anchor != YAML::NullAnchor) {
       charge(node, 0, node.line);
@@ -144,6 +160,7 @@ class TreeBuilder : public YAML::EventHandler {
   YamlNode root_;
   std::vector<Open> open_;
   std::map<YAML::anchor_t, YamlNode> anchors_;
+  std::size_t origins_ = 0;
   std::size_t values_ = 0;
   Bytes text_ = 0;
 };
@@ -234,7 +251,7 @@ YamlNode read_yaml(const std::string& text) {
   parser.HandleNextDocument(first);
   parser.HandleNextDocument(second);
   if (const YamlNode more = second.take_root(); more.kind != YamlNode::Kind::null)
-    fail(more.line, "a second document starts here, but a file holds one sweep");
+    fail(more.line, "a second document starts here, but the file may have only one");
   return first.take_root();
 }
 

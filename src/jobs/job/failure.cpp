@@ -87,6 +87,17 @@ std::optional<ExitStatus> reported_ending(const std::vector<OutputLine>& lines) 
 // Our own errors give the cause first, and advice on indented lines after it.
 const std::string& last_words(const std::vector<OutputLine>& lines) {
   const auto backwards = std::views::reverse(lines);
+  // Hydra gives the cause, details of it, and then a hint.
+  if (contains(lines.back().text, "HYDRA_FULL_ERROR=1")) {
+    constexpr std::array causes{"Could not ",      "Error ",     "In '",
+                                "Cannot ",         "Ambiguous ", "Missing ",
+                                "Key '",           "Value '",    "no viable alternative",
+                                "mismatched input"};
+    for (const auto& line : std::span(lines).last(std::min<std::size_t>(lines.size(), 40))) {
+      if (std::ranges::any_of(causes, [&](auto words) { return line.text.starts_with(words); }))
+        return line.text;
+    }
+  }
   const auto start = std::ranges::find_if(
       backwards, [](const OutputLine& line) { return !line.text.starts_with("       "); });
   return (start != backwards.end() && start->text.starts_with("error: ") ? *start : lines.back())

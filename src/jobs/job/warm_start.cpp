@@ -98,6 +98,20 @@ WarmStart::WarmStart(const Command& command, const Environment& environment, std
   output_pipe_ = std::move(output.read);
 }
 
+WarmStart::WarmStart(ForkedScript script, const Environment& environment, std::size_t ranks,
+                     std::span<const std::string> modules, Reaper& reaper, Notify warn)
+    : reaper_(reaper), warn_(std::move(warn)), server_(script.pid), socket_(script.socket) {
+  Pipe output = make_pipe();
+  const Fd null = open_file("/dev/null", O_RDONLY);
+  SpawnOptions setup{.arguments = {std::to_string(ranks)},
+                     .environment = environment,
+                     .streams = {null.get(), output.write.get(), output.write.get()}};
+  setup.arguments.insert(setup.arguments.end(), modules.begin(), modules.end());
+  reaper_.spare(server_);
+  output_pipe_ = std::move(output.read);
+  if (!send_request(socket_, setup)) give_up();
+}
+
 void WarmStart::watch(PollSet& events) const {
   events.wake_on(socket_.get());
   events.wake_on(output_pipe_.get());

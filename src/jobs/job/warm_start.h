@@ -21,6 +21,12 @@ namespace inspan {
 // Python with one of them.
 std::size_t find_python_entry(const Command& command);
 
+// A child of ours that is a fork of the user's script, and waits to become the server.
+struct ForkedScript {
+  pid_t pid = 0;
+  int socket = -1;
+};
+
 // A Python that has imported PyTorch, from which the ranks of one command's jobs are forked. It
 // holds no lease, and dies with us.
 class WarmStart {
@@ -28,6 +34,9 @@ class WarmStart {
   // `environment` is as a job's, so that what is read on import is the same.
   WarmStart(const Command& command, const Environment& environment, std::size_t ranks,
             std::span<const std::string> more_modules, Reaper& reaper, Notify warn);
+  // Its first request has the count of ranks and the modules to import as its arguments.
+  WarmStart(ForkedScript script, const Environment& environment, std::size_t ranks,
+            std::span<const std::string> modules, Reaper& reaper, Notify warn);
   WarmStart(const WarmStart&) = delete;
   WarmStart& operator=(const WarmStart&) = delete;
   ~WarmStart() { end(); }

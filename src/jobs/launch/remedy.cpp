@@ -19,6 +19,12 @@ std::optional<std::string> remedy_for(const RankFailure& failure, const Command&
     return "the GPU is out of memory: lower the batch size, use mixed precision, or ask for a "
            "larger GPU with --min-memory";
   }
+  if (says({"invalid device ordinal", "invalid device id", "invalid device index",
+            "but your machine only has", "but torch.cuda.device_count() is",
+            "but this trial has"})) {
+    return "it asks for a GPU that it does not have: a job sees only its leased GPUs, numbered "
+           "from cuda:0; Inspan picks them, so a list or queue of GPU numbers can go";
+  }
   if (says({"busy or unavailable"})) {
     return "a GPU in exclusive-process mode takes one process: have each rank use only its own "
            "GPU, "

@@ -20,9 +20,10 @@ DeviceChoice choose_among(std::vector<DeviceState> states, const Machine& machin
 
 std::optional<DeviceChoice> DeviceFinder::look(const Pool& pool, const Ticket& ticket,
                                                std::chrono::milliseconds patience) {
-  const auto find = [machine = pool.machine(), path = pool.folder(), ticket] {
+  const auto find = [machine = pool.machine(), path = pool.folder(), caller = pool.caller(),
+                     ticket] {
     const LeaseFolder folder(path);
-    return choose_among(survey(machine, folder), machine, folder, ticket);
+    return choose_among(survey(machine, folder, caller), machine, folder, ticket);
   };
   if (pool.machine().kind() == DeviceKind::cpu) return find();
   if (is_looking()) {

@@ -49,7 +49,7 @@ std::string_view to_string(Availability availability) {
   return names[static_cast<std::size_t>(availability)];
 }
 
-std::vector<DeviceState> survey(const Machine& machine, const LeaseFolder& folder) {
+std::vector<DeviceState> survey(const Machine& machine, const LeaseFolder& folder, int caller) {
   const auto leases = live_leases(folder);
   const auto& devices = machine.devices();
   std::vector<Lock> locks;
@@ -63,6 +63,10 @@ std::vector<DeviceState> survey(const Machine& machine, const LeaseFolder& folde
           locks[i].is_held
               ? Occupancy{.problem = machine.driver().occupancy(index, Detail::problem).problem}
               : machine.driver().occupancy(index, Detail::availability);
+      if (auto& processes = occupancies[i].processes) {
+        for (auto& process : *processes)
+          process.computes = process.computes && process.pid != caller;
+      }
     });
   }
   std::vector<DeviceState> states;

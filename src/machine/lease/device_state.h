@@ -26,8 +26,9 @@ struct DeviceState {
   Occupancy occupancy;
 };
 
-// Of the open devices. Asking the driver is slow, so a leased device gets no `occupancy`.
-std::vector<DeviceState> survey(const Machine& machine, const LeaseFolder& folder);
+// Of the open devices. Asking the driver is slow, so a leased device gets no `occupancy`. The
+// process `caller` makes none busy.
+std::vector<DeviceState> survey(const Machine& machine, const LeaseFolder& folder, int caller = 0);
 
 // The same from readings that have been taken, in their order.
 std::vector<DeviceState> survey(const Readings& readings, const LeaseFolder& folder);

@@ -31,7 +31,8 @@ bool is_sound(const Device& device) {
 Pool::Pool(const PoolOptions& options, const Environment& environment)
     : enclosing_(lease_to_share(options, environment)),
       machine_(options.cpu || is_on_cpus(enclosing_)),
-      shared_folder_(LeaseFolder::default_path(environment)) {
+      shared_folder_(LeaseFolder::default_path(environment)),
+      caller_(options.caller) {
   for (const int index : options.indices.value_or(std::set<int>())) {
     const auto& all = machine_.indices();
     if (std::ranges::count(all, index) > 0) continue;

@@ -17,6 +17,8 @@ struct PoolOptions {
   std::optional<Restriction> launcher_gpus;  // a list on the command's own launcher
   // That launcher can only name GPUs by number, and a GPU that is lost anywhere shifts the numbers.
   bool needs_numbers = false;
+  // The script or notebook that waits for us. What it holds on a GPU does not make that busy.
+  int caller = 0;
 };
 
 // The devices that this process may lease: the machine's, narrowed by the options, by an inherited
@@ -29,6 +31,7 @@ class Pool {
   const Machine& machine() const { return machine_; }
   const std::vector<Device>& devices() const { return devices_; }
   bool is_nested() const { return enclosing_.has_value(); }
+  int caller() const { return caller_; }
   // Where its leases are kept.
   const Path& folder() const { return enclosing_ ? enclosing_->folder : shared_folder_; }
 
@@ -49,6 +52,7 @@ class Pool {
   std::optional<EnclosingLease> enclosing_;
   Machine machine_;
   Path shared_folder_;
+  int caller_;
   std::vector<Device> devices_;
   std::vector<std::string> limits_;  // what narrowed the pool, for messages
 };

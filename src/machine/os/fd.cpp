@@ -55,6 +55,21 @@ Fd open_file(const Path& path, int flags) {
   return file;
 }
 
+void link_neighbours(const Path& file, const Path& copy) {
+  constexpr int most = 200;
+  std::error_code error;
+  const Path whole_copy = std::filesystem::absolute(copy, error).lexically_normal();
+  std::filesystem::directory_iterator entry(
+      std::filesystem::absolute(file, error).lexically_normal().parent_path(), error);
+  for (int seen = 0; seen < most && entry != end(entry); ++seen, entry.increment(error)) {
+    const Path name = entry->path().filename();
+    if (name == "__pycache__" || whole_copy.string().starts_with(entry->path().string() + "/"))
+      continue;
+    std::error_code exists;
+    std::filesystem::create_symlink(entry->path(), copy.parent_path() / name, exists);
+  }
+}
+
 void make_folders(const Path& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);

@@ -35,6 +35,10 @@ Fd open_file(const Path& path, int flags);
 
 void make_folders(const Path& path);
 
+// Links what lies beside `file` to the same place beside `copy`, as far as it can, and up to a
+// limit.
+void link_neighbours(const Path& file, const Path& copy);
+
 // Absent on failure, or if there are more than `limit` bytes.
 std::optional<std::string> read_file(const Path& path, std::size_t limit = 64U << 20U);
 

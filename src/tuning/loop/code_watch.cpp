@@ -20,22 +20,6 @@ bool is_plain_file(const Path& file) {
   return std::filesystem::is_regular_file(file, ignored);
 }
 
-// A script finds its data beside itself, and so has to find it beside its copy.
-void link_neighbours(const Path& file, const Path& copy) {
-  constexpr int most = 200;
-  std::error_code error;
-  const Path whole_copy = std::filesystem::absolute(copy, error).lexically_normal();
-  std::filesystem::directory_iterator entry(
-      std::filesystem::absolute(file, error).lexically_normal().parent_path(), error);
-  for (int seen = 0; seen < most && entry != end(entry); ++seen, entry.increment(error)) {
-    const Path name = entry->path().filename();
-    if (name == "__pycache__" || whole_copy.string().starts_with(entry->path().string() + "/"))
-      continue;
-    std::error_code exists;
-    std::filesystem::create_symlink(entry->path(), copy.parent_path() / name, exists);
-  }
-}
-
 }  // namespace
 
 CodeWatch::CodeWatch(std::span<const std::string> command, const Environment& environment,
@@ -96,6 +80,13 @@ void CodeWatch::scan() {
   id_ = version_.id();
 }
 
+bool CodeWatch::mentions(std::initializer_list<std::string_view> texts) const {
+  return std::ranges::any_of(texts_, [&](const auto& file) {
+    const std::string code = lowercase(file.second);
+    return std::ranges::any_of(texts, [&](std::string_view text) { return contains(code, text); });
+  });
+}
+
 std::vector<std::string> CodeWatch::look() {
   const auto is_as_before = [](const auto& entry) { return stamp_of(entry.first) == entry.second; };
   if (is_settled_ && std::ranges::all_of(stamps_, is_as_before)) return {};
@@ -119,6 +110,7 @@ void CodeWatch::keep(const Path& study_folder) const {
     std::filesystem::permissions(copy, std::filesystem::status(file, ignored).permissions(),
                                  ignored);
   }
+  // A script finds its data beside itself, and so has to find it beside its copy.
   std::set<Path> folders;
   for (const auto& [file, text] : texts_) {
     if (file.ends_with(".py") && folders.insert(Path(file).parent_path()).second)

@@ -23,6 +23,8 @@ class CodeWatch {
 
   const CodeVersion& version() const { return version_; }
   const std::string& id() const { return id_; }
+  // Whether one of these lowercase texts stands in its files, in any case.
+  bool mentions(std::initializer_list<std::string_view> texts) const;
   // The files that have changed since the last look.
   std::vector<std::string> look();
   // Copies the version's files into a study's folder, as far as it can.

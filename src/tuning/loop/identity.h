@@ -21,6 +21,7 @@ std::map<std::string, std::string> fingerprint_scripts(std::span<const std::stri
 // Such as "train-3fa9c2d1". Users resume by it, so the recipe can never change.
 std::string default_study_name(const StudyDefinition& definition, const Path& working_folder,
                                std::size_t devices_per_trial,
-                               std::span<const Declaration> declared = {});
+                               std::span<const Declaration> declared = {},
+                               const std::string& more = "");
 
 }  // namespace inspan

@@ -18,8 +18,9 @@ namespace {
 // anything.
 class SearchRunner {
  public:
-  SearchRunner(const SearchOptions& options, const Pool& pool, SearchObserver& observer)
+  SearchRunner(SearchOptions& options, const Pool& pool, SearchObserver& observer, ScriptHost* host)
       : options_(options),
+        host_(host),
         gpus_(pool.machine()),
         slots_(pool, options.request, options.per_device),
         observer_(observer),
@@ -28,14 +29,10 @@ class SearchRunner {
         writer_(options, code_, [this](auto waited) { return keep_waiting(waited); }) {}
 
   SearchResult run() {
+    if (host_ != nullptr) meet_host();
     messages_.announce(writer_);
     observer_.study_opened(writer_.study());
-    if (options_.warm && writer_.state().room() > 0) {
-      const JobOptions& job = options_.job;
-      warm_.emplace(job.command, job_environment(job.environment, {}, job.cores),
-                    job.single ? 1 : options_.request.demand.count, options_.warm_modules, reaper_,
-                    warn_);
-    }
+    if (writer_.state().room() > 0) warm_up();
     in_loop_ = true;
     for (take_turn(); !plan_.is_over(writer_.state(), run_state()); take_turn()) wait();
     in_loop_ = false;
@@ -44,6 +41,25 @@ class SearchRunner {
   }
 
  private:
+  void meet_host() {
+    auto opening = host_->open(
+        writer_.study(), options_.is_steered() ? writer_.whole_trials() : std::vector<Trial>());
+    options_.total = opening.total.value_or(options_.total);
+    options_.sampler.earlier = std::move(opening.earlier);
+    writer_.limit_total(host_->limit());
+  }
+
+  void warm_up() {
+    const JobOptions& job = options_.job;
+    const Environment environment = job_environment(job.environment, {}, job.cores);
+    const std::size_t ranks = job.single ? 1 : options_.request.demand.count;
+    if (const auto fork = options_.hosted ? options_.hosted->fork : std::nullopt) {
+      warm_.emplace(*fork, environment, ranks, options_.warm_modules, reaper_, warn_);
+    } else if (options_.warm) {
+      warm_.emplace(job.command, environment, ranks, options_.warm_modules, reaper_, warn_);
+    }
+  }
+
   RunState run_state() const {
     RunState state{.active = control_run_ ? 1U : 0U,
                    .is_warming = warm_ && warm_->is_starting(),
@@ -57,6 +73,9 @@ class SearchRunner {
       state.has_unstored = state.has_unstored || run.recorder().has_unstored();
       state.has_results = state.has_results || !run.was_interrupted();
     }
+    // The script may want no more trials once it has seen those that have ended.
+    if (options_.is_steered() && (host_->is_behind() || state.ended > 0))
+      state.holds_back = state.is_undecided = true;
     return state;
   }
 
@@ -83,6 +102,11 @@ class SearchRunner {
     };
     control_.dispatch(send_to_all, note_);
     if (control_.stop_signal() != 0 || control_.is_killing()) plan_.stop(control_.is_killing());
+    if (host_ != nullptr) host_->poll();
+    if (host_ != nullptr && host_->wants_stop() && !plan_.is_stopping()) {
+      plan_.stop(false);
+      send_to_all({.signal = SIGTERM});
+    }
     if (!plan_.times_out(Clock::now())) return;
     note_(fmt::format("the search has reached its --timeout of {}",
                       format_duration(options_.timeout)));
@@ -115,6 +139,7 @@ class SearchRunner {
     if (control_run_) control_run_->watch(events);
     gpus_.watch(events);
     if (warm_) warm_->watch(events);
+    if (host_ != nullptr) host_->watch(events);
     slots_.watch(events, plan_.is_storage_down() ? 0 : plan_.leases_wanted(study, runs, now));
     events.wait();
   }
@@ -127,6 +152,7 @@ class SearchRunner {
     next_look_ = messages_.look_at(runs_);
 
     take_signals();
+    if (host_ != nullptr) writer_.limit_total(host_->limit());
     take_ends();
     const StudyState study = writer_.state();
     const RunState runs = run_state();
@@ -162,6 +188,8 @@ class SearchRunner {
   }
 
   void look_at_code(const std::vector<TrialRun*>& just_ended = {}) {
+    // Forks of a script run the code that it has loaded.
+    if (options_.hosted && options_.hosted->fork) return;
     const auto changed = code_.look();
     if (changed.empty()) return;
     messages_.code_changed(changed, code_.id());
@@ -175,7 +203,7 @@ class SearchRunner {
   void consult_triage() {
     const TrialCache& cache = writer_.cache();
     has_good_trial_ =
-        has_good_trial_ || (cache.best() != nullptr && model_for_control(cache) != nullptr);
+        has_good_trial_ || (cache.counts().complete > 0 && model_for_control(cache) != nullptr);
     triage_.observe({.has_good_trial = has_good_trial_,
                      .has_running = !std::ranges::all_of(runs_, &TrialRun::has_ended),
                      .has_room = writer_.state().room() > 0,
@@ -261,11 +289,19 @@ class SearchRunner {
     --untold_;
     observer_.trial_ended(trial, progress());
     messages_.trial_ended(run, trial, writer_);
+    if (host_ != nullptr) host_->tell("ended", trial);
+    if (run.recorder().ends_search()) writer_.limit_total(0);
   }
 
   void start(const AssignedTrial& trial, JobClaim claim) {
     if (trial.was_interrupted)
       note_(fmt::format("rerunning trial {}, which was interrupted", trial.number));
+    if (trial.is_repeat) {
+      messages_.say_once("repeats", {Remark::Weight::note,
+                                     "every configuration has been tried, so the rest of the "
+                                     "script's trials repeat some"});
+    }
+    if (host_ != nullptr) host_->tell("started", *writer_.cache().find(trial.id));
     launch(runs_.emplace_back(options_, writer_.chooser(), step_patterns_, trial), trial.number,
            writer_.study().trial_folder(trial.number), std::move(claim));
   }
@@ -340,14 +376,18 @@ class SearchRunner {
     }
     observer_.show_last(progress());
     if (const auto usage = usage_.describe("the trials")) note_(*usage);
+    int stop_signal = control_.stop_signal();
+    if (host_ != nullptr && host_->wants_stop() && stop_signal == 0) stop_signal = SIGINT;
+    if (host_ != nullptr) host_->close(triage_.verdict().has_value(), stop_signal);
     return {.study = writer_.study(),
             .results = std::move(results),
             .warnings = messages_.lasting(),
-            .stop_signal = control_.stop_signal(),
+            .stop_signal = stop_signal,
             .error = std::move(error)};
   }
 
-  const SearchOptions& options_;
+  SearchOptions& options_;
+  ScriptHost* host_;
   GpuReader gpus_;
   Slots slots_;
   SearchObserver& observer_;
@@ -376,9 +416,10 @@ class SearchRunner {
 
 }  // namespace
 
-SearchResult run_search(const SearchOptions& options, const Pool& pool, SearchObserver& observer) {
+SearchResult run_search(SearchOptions& options, const Pool& pool, SearchObserver& observer,
+                        ScriptHost* host) {
   if (const Path home = options.storage.home(); !home.empty()) make_folders(home);
-  return SearchRunner(options, pool, observer).run();
+  return SearchRunner(options, pool, observer, host).run();
 }
 
 }  // namespace inspan

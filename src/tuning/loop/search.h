@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tuning/loop/progress.h"
+#include "tuning/loop/script_host.h"
 #include "tuning/loop/search_options.h"
 #include "tuning/study/catalog.h"
 
@@ -19,6 +20,8 @@ struct SearchResult {
 };
 
 // Runs trials until the study has its total, counting those of other workers and earlier runs.
-SearchResult run_search(const SearchOptions& options, const Pool& pool, SearchObserver& observer);
+// A `host`, which may be null, has the last word on the options.
+SearchResult run_search(SearchOptions& options, const Pool& pool, SearchObserver& observer,
+                        ScriptHost* host);
 
 }  // namespace inspan

@@ -16,7 +16,11 @@ void SearchMessages::say_once(const std::string& topic, const Remark& remark) {
   if (remark.weight == Remark::Weight::lasting) lasting_.push_back(remark.text);
 }
 
-void SearchMessages::announce(const StudyWriter& writer) const {
+void SearchMessages::announce(const StudyWriter& writer) {
+  if (const auto& hosted = options_.hosted) {
+    for (const auto& text : hosted->notes) note(text);
+    for (const auto& text : hosted->warnings) say_once(text, {Remark::Weight::lasting, text});
+  }
   const Study& study = writer.study();
   const std::string subject = fmt::format("study {} in {}", study.name, options_.storage.name());
   if (!study.resumed) return note(subject);
@@ -46,7 +50,7 @@ void SearchMessages::trial_ended(const TrialRun& run, const Trial& trial,
   // Fewer often tie by chance. The result says so all the same.
   constexpr std::size_t fewest_tied = 4;
   const Trial* best = writer.cache().best();
-  if (trial.is_complete() && trial.values == best->values && best != &trial &&
+  if (trial.can_be_best() && best != nullptr && trial.values == best->values && best != &trial &&
       !topics_.contains("tie")) {
     if (const auto tie =
             describe_tie(writer.cache().trials(), *best, options_.metric.name, fewest_tied))

@@ -25,7 +25,7 @@ class SearchMessages {
   // The warnings to repeat beside the result.
   const std::vector<std::string>& lasting() const { return lasting_; }
 
-  void announce(const StudyWriter& writer) const;
+  void announce(const StudyWriter& writer);
   void code_changed(const std::vector<std::string>& files, const std::string& version);
   // `trial` is the run's, as it has been stored.
   void trial_ended(const TrialRun& run, const Trial& trial, const StudyWriter& writer);

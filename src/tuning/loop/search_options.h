@@ -6,17 +6,20 @@
 
 #include "jobs/launch/job.h"
 #include "machine/lease/waiter.h"
+#include "tuning/loop/hosted_search.h"
 #include "tuning/loop/search_plan.h"
 #include "tuning/metrics/printed_metrics.h"
 #include "tuning/search/command_template.h"
 #include "tuning/search/sampler.h"
 #include "tuning/search/scheduler.h"
 #include "tuning/study/study.h"
+#include "tuning/sweep/config_file.h"
 
 namespace inspan {
 
 struct SearchOptions {
   CommandTemplate command;
+  std::vector<ConfigFile> config_files;
   StudyDefinition definition;
   MetricSpec metric;
   Sampler sampler;
@@ -40,6 +43,11 @@ struct SearchOptions {
   LeaseRequest request;
   JobOptions job;  // each trial has its own log folder, and its own values in the command
   std::vector<std::string> run_words;  // "inspan run -g 2 --", to reproduce a trial
+  bool fills_wandb_config = false;     // as W&B's agent does
+  bool reads_wandb_config = false;     // as far as the script's text shows
+  std::optional<HostedSearch> hosted;  // if a script has started the search
+
+  bool is_steered() const { return hosted && hosted->steers; }
 };
 
 }  // namespace inspan

@@ -127,12 +127,23 @@ bool StudyWriter::has_reached_target() const {
 }
 
 StudyState StudyWriter::state() const {
-  return {.total = options_.total,
+  return {.total = std::min(options_.total, limit_),
           .counts = cache_.counts(),
-          .holds_back = guard_.holds_back(),
+          // A script has rules of its own for failures.
+          .holds_back = guard_.holds_back() && !options_.is_steered(),
           .has_reached_target = has_reached_target(),
           .is_exhausted = exhausted_,
           .unusable = unusable_};
+}
+
+std::vector<Trial> StudyWriter::whole_trials() {
+  const StoredStudy stored{
+      .id = study_.id, .record = Json::object(), .objectives = options_.definition.objectives};
+  std::vector<Trial> trials;
+  database_->insist([&] {
+    in_transaction([&] { trials = read_results(*database_, stored, CurveDetail::whole).trials; });
+  });
+  return trials;
 }
 
 Committed StudyWriter::commit(const std::list<TrialRun>& runs, std::span<const JobClaim> leases) {

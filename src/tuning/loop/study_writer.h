@@ -42,6 +42,10 @@ class StudyWriter {
   std::optional<std::string> take_storage_news() { return repair_.take_news(); }
 
   StudyState state() const;
+  // Below the search's own, for as long as this worker runs or until the next call.
+  void limit_total(std::size_t most) { limit_ = most; }
+  // With their curves.
+  std::vector<Trial> whole_trials();
 
   // The next commit leaves these failed trials out, and queues them again.
   void excuse(const Ids& ids) { excused_.insert(excused_.end(), ids.begin(), ids.end()); }
@@ -83,6 +87,7 @@ class StudyWriter {
   StudyRepair repair_{*database_, study_, options_.definition, worker_.id()};
   FailureGuard guard_;
 
+  std::size_t limit_ = endless;
   Ids excused_;
   std::size_t retried_ = 0;  // by --retry-failed
   std::string metric_source_;

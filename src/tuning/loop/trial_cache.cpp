@@ -112,8 +112,8 @@ void TrialCache::absorb(Trial fresh, Outcome outcome) {
     (trial.state == TrialState::running ? running_ : waiting_).insert(index);
   if (trial.is_finished() && !trial.left_out) ++closed_.finished;
   if (trial.state == TrialState::pruned) ++closed_.pruned;
-  if (trial.is_complete()) {
-    ++closed_.complete;
+  if (trial.is_complete()) ++closed_.complete;
+  if (trial.can_be_best() && definition_.objective().ranks_trials()) {
     // Among equals the first, as in Optuna.
     if (!best_ || std::pair(outcome.loss(), index) < std::pair(outcomes_[*best_].loss(), *best_))
       best_ = index;

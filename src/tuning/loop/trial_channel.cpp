@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "base/terminal_text.h"
+#include "base/text.h"
+#include "tuning/loop/script_json.h"
 #include "tuning/search/distribution.h"
 
 namespace inspan {
@@ -44,6 +46,27 @@ std::string from_hexadecimal(const std::string& digits) {
   return bytes;
 }
 
+Json about(const TrialRecorder& recorder) {
+  const SearchOptions& options = recorder.chooser().options();
+  const AssignedTrial& trial = recorder.trial();
+  Json directions = Json::array();
+  for (const auto& objective : options.definition.objectives)
+    directions.push_back(to_string(objective.direction));
+  return {{"study", options.study_name},
+          {"directions", std::move(directions)},
+          {"is_control", trial.is_control},
+          {"asked_before", to_external(trial.configuration.asked_before)},
+          {"system_attrs", recorder.system_attributes()}};
+}
+
+// An answer has to fit into the socket's buffer.
+Json page_of(std::span<const Trial> trials, std::size_t from) {
+  Json page = Json::array();
+  for (Bytes size = 0; from < trials.size() && size < 32 * kibibyte; ++from)
+    size += dump_json(page.emplace_back(trial_for_script(trials[from]))).size();
+  return page;
+}
+
 }  // namespace
 
 void TrialChannel::serve() {
@@ -80,9 +103,14 @@ void TrialChannel::take(const std::vector<LineServer::Line>& lines) {
 
 bool TrialChannel::take_from_hook(const Json& request) {
   const std::string kind = request.at("request");
-  if (kind != "logged" && kind != "writes") return false;
+  if (!is_one_of(kind, "logged writes chosen fallback warning")) return false;
   try {
     if (kind == "writes") written_.push_back(from_hexadecimal(request.at("path")));
+    if (kind == "warning") recorder_.add_warning(request.at("text"));
+    if (kind == "fallback") recorder_.set_fallback(request.at("value"), request.at("origin"));
+    for (auto& setting :
+         kind == "chosen" ? settings_from_script(request.at("settings")) : Settings())
+      recorder_.choose(std::move(setting));
     if (kind == "logged")
       recorder_.log(request.at("logger").get<std::string>(), logged_in(request));
   } catch (const std::exception&) {
@@ -96,11 +124,17 @@ std::optional<Json> TrialChannel::answer(int client, const Json& request) {
   const std::string kind = request.at("request");
   const bool is_leader = request.at("rank") == 0;
   if (kind == "suggest") return Json(recorder_.suggest(parameter_in(request)).value);
+  if (kind == "about") return about(recorder_);
+  if (kind == "trials") return page_of(recorder_.chooser().trials(), request.at("first"));
   if (kind == "should_prune") {
     const Json& attempt = request.at("attempt");
     if (!attempt.is_number_integer()) throw Error("the attempt must be a whole number");
-    if (is_leader)
-      return Json(static_cast<bool>(verdicts_[attempt].emplace_back(recorder_.should_prune())));
+    if (is_leader) {
+      // The script's own pruner may have decided.
+      const bool verdict = recorder_.should_prune() || request.value("verdict", false);
+      verdicts_[attempt].push_back(verdict);
+      return Json(verdict);
+    }
     unanswered_.push_back({.client = client, .attempt = attempt, .turn = turns_[client]++});
     return std::nullopt;
   }
@@ -115,6 +149,9 @@ void TrialChannel::note(const std::string& kind, const Json& request) {
   if (kind == "report") return recorder_.report(request.at("metrics"));
   if (kind == "result") return recorder_.set_returned(request.at("value"));
   if (kind == "attribute") return recorder_.set_attribute(request.at("name"), request.at("value"));
+  if (kind == "system_attribute")
+    return recorder_.set_system_attribute(request.at("name"), request.at("value"));
+  if (kind == "end_search") return recorder_.end_search();
   if (kind == "pruned") return;
   if (kind != "intermediate") throw Error("there is no request \"{}\"", kind);
   if (!request.at("step").is_number_integer()) throw Error("the step of a report is too large");

@@ -1,6 +1,7 @@
 #include "tuning/loop/trial_chooser.h"
 
 #include "base/text.h"
+#include "tuning/search/distribution.h"
 
 namespace inspan {
 
@@ -9,14 +10,21 @@ std::optional<AssignedTrial> TrialChooser::next(bool is_in_a_hurry) const {
   if (is_in_a_hurry && sampler.in_a_hurry != nullptr) sampler.method = sampler.in_a_hurry;
   const auto assign = [&](const Trial& trial, std::size_t place) -> std::optional<AssignedTrial> {
     Random random(options_.seed, trial.number);
-    auto configuration = cache_.space().configure(place, parameters_of(trial), sampler, random);
-    if (!configuration) return std::nullopt;
+    const Configuration open{.asked_before = trial.settings, .fixed = trial.fixed};
+    auto configuration =
+        options_.hosted && options_.hosted->samples
+            ? open
+            : cache_.space().configure(place, parameters_of(trial), sampler, random);
+    const bool is_repeat = !configuration;
+    if (is_repeat && !options_.is_steered()) return std::nullopt;
+    if (is_repeat) configuration = open;
     return AssignedTrial{
         .id = trial.id,
         .number = trial.number,
         .configuration = std::move(*configuration),
         .was_interrupted = !trial.rerun_of && (!trial.settings.empty() || !trial.proposal.empty()),
-        .rerun_of = trial.rerun_of};
+        .rerun_of = trial.rerun_of,
+        .is_repeat = is_repeat};
   };
   for (const std::size_t place : cache_.waiting()) {
     if (auto assigned = assign(cache_.trials()[place], place)) return assigned;
@@ -37,6 +45,36 @@ AssignedTrial TrialChooser::control(const Trial& finished) const {
 Json TrialChooser::propose(const AssignedTrial& trial, const Parameter& asked) const {
   Random random(options_.seed ^ std::stoull(stable_hash(asked.name), nullptr, 16), trial.number);
   return cache_.space().propose(cache_.place_of(trial.id), asked, options_.sampler, random);
+}
+
+double TrialChooser::spread(const AssignedTrial& trial, std::span<const Setting> so_far,
+                            const Parameter& asked, double value) const {
+  constexpr std::size_t most_trials = 200;
+  if (trial.is_control || cache_.trials().size() > most_trials) return value;
+  Json own = to_external(so_far);
+  std::map<double, int> uses;
+  for (const Trial& other : cache_.trials()) {
+    Json values = other.proposal.is_object() ? other.proposal : Json::object();
+    if (const auto given = spread_.find(other.number); given != spread_.end())
+      values.update(given->second);
+    values.update(to_external(other.settings));
+    bool begins_alike = other.number != trial.number && !other.left_out;
+    for (const auto& [name, earlier] : own.items())
+      begins_alike = begins_alike && values[name] == earlier;
+    const bool has_asked = begins_alike && values.contains(asked.name);
+    if (const auto used = has_asked ? from_external(asked, values[asked.name]) : std::nullopt)
+      ++uses[*used];
+  }
+  if (const std::uint64_t count = asked.value_count().value_or(1); count > 1) {
+    const std::uint64_t first = std::llround((value - asked.low) / asked.step);
+    for (std::uint64_t step = 1; step < count && uses[value] > 0; ++step) {
+      const double next = asked.value_at((first + step) % count);
+      if (uses[next] < uses[value]) value = next;
+    }
+  }
+  own[asked.name] = to_external(asked, value);
+  spread_[trial.number] = std::move(own);
+  return value;
 }
 
 Decision TrialChooser::decide(const AssignedTrial& trial, const Trace& trace) const {

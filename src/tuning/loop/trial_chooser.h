@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "tuning/loop/search_options.h"
@@ -16,6 +17,7 @@ struct AssignedTrial {
   std::optional<std::int64_t> rerun_of;  // the number of a failed trial
   // It runs a finished trial again to see whether that works, and nothing of it is stored.
   bool is_control = false;
+  bool is_repeat = false;  // the space is exhausted, and the script wants more trials
   TrialCode code;
   WallTime started;
   std::string metric_source;  // the id of the study's, if it has one yet
@@ -33,11 +35,20 @@ class TrialChooser {
   AssignedTrial control(const Trial& finished) const;
   // Values by name, for a parameter that `trial` has no fitting proposal for.
   Json propose(const AssignedTrial& trial, const Parameter& asked) const;
+  // For a trial that started before anything was known about the space, and has `so_far`: `value`,
+  // or the next one that fewer trials with the same beginning have. So the first trials differ.
+  double spread(const AssignedTrial& trial, std::span<const Setting> so_far, const Parameter& asked,
+                double value) const;
   Decision decide(const AssignedTrial& trial, const Trace& trace) const;
+
+  const SearchOptions& options() const { return options_; }
+  const std::vector<Trial>& trials() const { return cache_.trials(); }
 
  private:
   const SearchOptions& options_;
   const TrialCache& cache_;
+  // The values that `spread` has given, by trial number. The cache learns of them only later.
+  mutable std::map<std::int64_t, Json> spread_;
 };
 
 }  // namespace inspan

@@ -6,15 +6,13 @@
 namespace inspan {
 
 // A rerun gets a folder of its own inside the trial's, so that it overwrites no checkpoint.
+inline constexpr std::string_view rerun_folder_name = "rerun";
 inline Path rerun_folder(const Study& study, std::int64_t number) {
-  return std::filesystem::absolute(study.trial_folder(number)) / "rerun";
+  return std::filesystem::absolute(study.trial_folder(number)) / rerun_folder_name;
 }
 
 // What `${args_json_file}` names.
 inline constexpr std::string_view config_file_name = "params.json";
-inline Path config_file(const Study& study, std::int64_t number) {
-  return std::filesystem::absolute(study.trial_folder(number)) / config_file_name;
-}
 
 std::string reproducing_command(const SearchOptions& options, const Study& study,
                                 std::int64_t number, std::span<const Setting> settings);

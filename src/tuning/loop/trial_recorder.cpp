@@ -94,10 +94,41 @@ void TrialRecorder::take_readings() {
 
 void TrialRecorder::set_returned(const Json& returned) {
   has_returned_ = true;
+  if (returned.is_array() && !returned.empty()) {
+    more_returned_.clear();
+    for (const Json& value : returned)
+      more_returned_.push_back(number_from_json(value).value_or(NAN));
+    returned_ = more_returned_.front();
+    more_returned_.erase(more_returned_.begin());
+    return;
+  }
   const auto sorted = returned.is_object() ? sources_.reported().sort(returned)
                                            : ReportedMetrics::Sorted{number_from_json(returned)};
   set_attributes(sorted.others);
   returned_ = sorted.metric;
+}
+
+void TrialRecorder::set_fallback(const Json& value, const std::string& origin) {
+  const auto number = value.is_object() ? ReportedMetrics(options_.metric).sort(value).metric
+                                        : number_from_json(value);
+  if (number) fallback_ = {*number, origin};
+}
+
+std::optional<std::string> TrialRecorder::fallback_in_use() const {
+  if (!fallback_ || returned_ || curve_.last() || options_.metric.regex) return std::nullopt;
+  return fallback_->second;
+}
+
+void TrialRecorder::set_system_attribute(const std::string& name, const Json& value) {
+  if (!system_attributes_.contains(name)) check_name(name, system_attributes_.size());
+  if (name != "fixed_params" && !name.starts_with("inspan:")) system_attributes_[name] = value;
+}
+
+void TrialRecorder::choose(Setting setting) {
+  if (find_setting(settings_, setting.parameter->name) != nullptr) return;
+  check_name(setting.parameter->name, settings_.size());
+  settings_.push_back(std::move(setting));
+  settings_unstored_ = true;
 }
 
 void TrialRecorder::set_attributes(const Json& values) {
@@ -136,11 +167,13 @@ const Setting& TrialRecorder::suggest(const Parameter& asked) {
     }
   }
   auto value = fitting(to_external(configuration.asked_before));
-  if (!value)
-    value = fitting(configuration.fixed.contains(asked.name) ? configuration.fixed
-                                                             : configuration.proposal);
+  if (!value) value = fitting(configuration.fixed);
+  if (!value) {
+    value = fitting(configuration.proposal).value_or(asked.low);
+    if (started_blind_) value = chooser_.spread(trial_, settings_, asked, *value);
+  }
   settings_unstored_ = true;
-  return settings_.emplace_back(std::make_shared<Parameter>(asked), value.value_or(asked.low));
+  return settings_.emplace_back(std::make_shared<Parameter>(asked), *value);
 }
 
 bool TrialRecorder::should_prune() {
@@ -172,8 +205,9 @@ std::string TrialRecorder::why_no_result() const {
 
 TrialEnd TrialRecorder::end() const {
   const auto reading = curve_.result();
-  TrialEnd end{.attributes = attributes_};
+  TrialEnd end{.attributes = attributes_, .system_attributes = system_attributes_};
   double value = reading ? reading->point.value : NAN;
+  if (fallback_ && fallback_in_use()) value = fallback_->first;
   const Direction direction = options_.definition.objective().direction;
   const bool curve_is_better =
       options_.definition.keeps_best && !std::isnan(value) &&
@@ -192,11 +226,14 @@ TrialEnd TrialRecorder::end() const {
   } else if (is_in_doubt) {
     end.failure = sources_.source().problem().value_or("");
   } else if (std::isnan(value)) {
-    end.failure = reading || returned_ ? options_.metric.name + " is nan" : why_no_result();
+    end.failure =
+        reading || returned_ || fallback_ ? options_.metric.name + " is nan" : why_no_result();
   } else {
     end.state = TrialState::complete;
   }
   if (end.failure.empty() && !std::isnan(value)) end.values = {value};
+  if (end.state == TrialState::complete)
+    end.values.insert(end.values.end(), more_returned_.begin(), more_returned_.end());
   return end;
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -36,7 +37,14 @@ class TrialRecorder {
   void report_intermediate(CurvePoint point);
   // A number, a dict of metrics or null.
   void set_returned(const Json& returned);
+  // The same, but it counts only if the metric comes from nowhere else. `origin` is for a message.
+  void set_fallback(const Json& value, const std::string& origin);
   void set_attribute(const std::string& name, const Json& value);
+  void set_system_attribute(const std::string& name, const Json& value);
+  // A parameter that the script has chosen itself.
+  void choose(Setting setting);
+  void add_warning(const std::string& text) { warnings_.insert(text); }
+  void end_search() { ends_search_ = true; }
   // The same for every rank, whichever asks first.
   const Setting& suggest(const Parameter& asked);
   // An objective that asks is left to end by itself.
@@ -45,6 +53,13 @@ class TrialRecorder {
 
   const AssignedTrial& trial() const { return trial_; }
   const Settings& settings() const { return settings_; }
+  const TrialChooser& chooser() const { return chooser_; }
+  const Json& system_attributes() const { return system_attributes_; }
+  const std::set<std::string>& warnings() const { return warnings_; }
+  // No trial is to start after it.
+  bool ends_search() const { return ends_search_; }
+  // Where its result is from, if that is the fallback.
+  std::optional<std::string> fallback_in_use() const;
   const TrialCurve& curve() const { return curve_; }
   MetricValues metrics() const { return curve_.last() ? curve_.last()->beside : MetricValues(); }
   const TrialMetrics& sources() const { return sources_; }
@@ -81,7 +96,13 @@ class TrialRecorder {
   TrialCurve curve_;
   bool has_returned_ = false;
   std::optional<double> returned_;
+  std::vector<double> more_returned_;  // for the objectives after the first
+  std::optional<std::pair<double, std::string>> fallback_;
   Json attributes_ = Json::object();
+  Json system_attributes_ = Json::object();
+  std::set<std::string> warnings_;
+  bool started_blind_ = trial_.configuration.proposal.empty();
+  bool ends_search_ = false;
   bool asks_ = false;
   bool must_stop_ = false;
   bool raised_pruned_ = false;

@@ -18,12 +18,16 @@ Remarks early_remarks_on(const TrialRun& run, const SearchOptions& options) {
 
 Remarks remarks_on(const TrialRun& run, const Trial& trial, const SearchOptions& options,
                    std::string_view study_source) {
-  if (!trial.is_complete()) return {};
-  Remarks remarks = early_remarks_on(run, options);
   const TrialRecorder& recorder = run.recorder();
+  Remarks remarks = trial.is_complete() ? early_remarks_on(run, options) : Remarks();
+  for (const auto& text : recorder.warnings()) remarks[text].text = printable(text);
+  if (!trial.is_complete()) return remarks;
   const TrialMetrics& sources = recorder.sources();
   const std::string_view source = sources.source().id();
   const std::string& metric = options.metric.name;
+  if (const auto origin = recorder.fallback_in_use()) {
+    remarks["fallback"] = {Remark::Weight::note, fmt::format("{} is {}", metric, *origin)};
+  }
   if (recorder.has_given_a_value() && !options.metric.is_returned) {
     remarks["source"] = {Remark::Weight::note,
                          fmt::format("{} is read from {}", metric, describe_source(source))};
@@ -41,7 +45,7 @@ Remarks remarks_on(const TrialRun& run, const Trial& trial, const SearchOptions&
         fmt::format("a line of trial {} was skipped because {}", trial.number, ambiguity);
   }
   const bool prunes = options.scheduler.kind != Scheduler::Kind::none;
-  if (!prunes && recorder.has_asked_about_pruning()) {
+  if (!prunes && !options.is_steered() && recorder.has_asked_about_pruning()) {
     remarks["pruning"].text =
         "the objective calls should_prune, which is never true without --prune";
   }

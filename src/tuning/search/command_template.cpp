@@ -25,6 +25,8 @@ bool is_flag(std::string_view word) {
   return word.starts_with('-') && !contains(word, "=") && !parse_real(word);
 }
 
+}  // namespace
+
 std::string with_trial_folder(std::string_view text, std::string_view folder) {
   std::string result;
   for (auto at = text.find(placeholder); at != std::string_view::npos;
@@ -35,8 +37,6 @@ std::string with_trial_folder(std::string_view text, std::string_view folder) {
   }
   return result.append(text);
 }
-
-}  // namespace
 
 CommandTemplate::CommandTemplate(std::span<const std::string> words,
                                  std::vector<Declaration> declarations)
@@ -90,6 +90,10 @@ CommandTemplate::Word CommandTemplate::parse_word(std::span<const std::string> w
     return {.text = before, .parameter = space_.size() - 1};
   }
   return {.text = std::string(word)};
+}
+
+void CommandTemplate::append_as_they_are(std::span<const std::string> words) {
+  for (const auto& word : words) words_.push_back({.text = word});
 }
 
 void CommandTemplate::rewrite(const std::function<std::string(const std::string&)>& change) {

@@ -11,6 +11,9 @@
 
 namespace inspan {
 
+// With `folder` in place of each {trial_dir} that has no backslash before it.
+std::string with_trial_folder(std::string_view text, std::string_view folder);
+
 // A command with ranges in place of some arguments, and macros in place of declared parameters.
 class CommandTemplate {
  public:
@@ -24,6 +27,8 @@ class CommandTemplate {
   // The text of `${args_json}`, which is also that of the file.
   std::string config(std::span<const Setting> settings) const;
 
+  // Words in which nothing is a range.
+  void append_as_they_are(std::span<const std::string> words);
   // Changes each word that holds no range.
   void rewrite(const std::function<std::string(const std::string&)>& change);
 

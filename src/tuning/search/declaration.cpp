@@ -22,6 +22,8 @@ constexpr std::array<Style, 6> styles{{{"${args}", "--"},
                                        {"${args_append_hydra}", "+"},
                                        {"${args_override_hydra}", "++"}}};
 
+}  // namespace
+
 // A choice such as [64,64] is stored as text, but a function expects the list.
 Json config_value(const Setting& setting) {
   const Parameter& parameter = *setting.parameter;
@@ -31,8 +33,6 @@ Json config_value(const Setting& setting) {
   Json structure = parse_json(value.get<std::string>());
   return structure.is_structured() ? structure : value;
 }
-
-}  // namespace
 
 Json config_of(std::span<const Setting> settings, std::span<const Declaration> declarations) {
   Json config = Json::object();

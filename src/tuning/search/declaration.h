@@ -18,6 +18,8 @@ struct Declaration {
   std::vector<std::string> path;  // its keys in a nested config; empty if it is not nested
 };
 
+// A setting as a function or a config file gets it.
+Json config_value(const Setting& setting);
 // The config that a function or `${args_json}` gets.
 Json config_of(std::span<const Setting> settings, std::span<const Declaration> declarations);
 

@@ -32,6 +32,15 @@ void add_to_outline(std::vector<CurvePoint>& outline, std::size_t count, CurvePo
   outline.push_back(point);
 }
 
+bool has_constraints(Database& database, const StoredStudy& study) {
+  return !database
+              .query(R"(SELECT 1 FROM trials t
+                        JOIN trial_system_attributes a ON a.trial_id = t.trial_id
+                        WHERE study_id = ? AND "key" LIKE 'constraints%' LIMIT 1)",
+                     {study.id})
+              .empty();
+}
+
 }  // namespace
 
 bool StoredStudy::answers_to(const std::string& wanted) const {
@@ -82,13 +91,17 @@ StudyOverview overview_of(Database& database, const StoredStudy& study) {
     const double best = row.real(minimizes ? 3 : 4);
     if (state == TrialState::complete && !std::isnan(best)) overview.best = best;
   }
+  if (!study.objective().ranks_trials() || has_constraints(database, study)) {
+    const StudyResults results = read_results(database, study, CurveDetail::none);
+    overview.best = results.best() != nullptr ? results.best()->value() : std::nullopt;
+  }
   return overview;
 }
 
 std::vector<const Trial*> StudyResults::ranking() const {
   std::vector<const Trial*> complete;
   for (const auto& trial : trials) {
-    if (trial.is_complete()) complete.push_back(&trial);
+    if (trial.can_be_best() && study.objective().ranks_trials()) complete.push_back(&trial);
   }
   std::ranges::stable_sort(complete, {}, [&](const Trial* trial) {
     return as_loss(trial->value().value_or(0), study.objective().direction);
@@ -129,7 +142,8 @@ Outcome outcome_of(const Trial& trial, std::span<const Objective> objectives, Tr
     outcome.losses.push_back(as_loss(trial.values[i], objectives[i].direction));
   if (trial.is_finished()) outcome.kind = trial.left_out ? ignored : failed;
   if (trial.state == TrialState::pruned) outcome.kind = pruned;
-  if (trial.is_complete()) outcome.kind = complete;
+  // To a sampler, a configuration that breaks a constraint is one more to keep away from.
+  if (trial.can_be_best()) outcome.kind = complete;
   return outcome;
 }
 

@@ -46,7 +46,7 @@ struct StudyResults {
   std::vector<Trace> traces;                // one for each trial, if curves were asked for
   std::map<std::string, CodeVersion> code;  // by id
 
-  // The complete trials, best first by the first objective.
+  // The complete trials that meet their constraints, best first by the first objective.
   std::vector<const Trial*> ranking() const;
   // Null if none is complete.
   const Trial* best() const;

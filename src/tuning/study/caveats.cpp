@@ -83,7 +83,7 @@ std::optional<std::string> describe_tie(std::span<const Trial> trials, const Tri
   std::set<std::string> tied;
   bool all_tie = true;
   for (const Trial& trial : trials) {
-    if (!trial.is_complete()) continue;
+    if (!trial.can_be_best()) continue;
     all_tie = all_tie && trial.values == best.values;
     if (trial.values == best.values) tied.insert(dump_json(to_external(trial.settings)));
   }
@@ -110,6 +110,12 @@ std::vector<Caveat> caveats_of(const StudyResults& results) {
   const auto add = [&](const std::optional<std::string>& text, bool is_warning) {
     if (text && !text->empty()) caveats.push_back({is_warning, *text});
   };
+  if (const std::size_t count = results.study.objectives.size(); count > 1) {
+    add(fmt::format("the study has {} objectives, and this trial is the best only by the first",
+                    count),
+        true);
+    return caveats;
+  }
   add(describe_tie(results.trials, best, results.study.objective().metric, 2), true);
   add(describe_versions(results, ranking), true);
   if (best.code.was_edited) {

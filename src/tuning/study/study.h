@@ -21,9 +21,14 @@ constexpr double as_loss(double value, Direction direction) {
   return direction == Direction::minimize ? value : -value;
 }
 
+// The metric of a script's search that names none. Optuna wants a value of each trial, which is 0.
+inline constexpr std::string_view no_metric = "(no metric)";
+
 struct Objective {
   std::string metric;
   Direction direction = Direction::minimize;
+
+  bool ranks_trials() const { return metric != no_metric; }
 };
 
 // What a search is about. A study resumes only with the same objectives, result and space.

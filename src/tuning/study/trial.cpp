@@ -1,5 +1,6 @@
 #include "tuning/study/trial.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -33,6 +34,17 @@ std::vector<std::int64_t> Trial::device_indices() const {
 std::optional<double> Trial::value() const {
   return values.empty() || std::isnan(values.front()) ? std::nullopt
                                                       : std::optional(values.front());
+}
+
+bool Trial::is_feasible() const {
+  const auto is_broken = [](const Json& value) { return number_from_json(value).value_or(0) > 0; };
+  bool meets_all = true;
+  for (const auto& [key, value] : system_attributes.items()) {
+    // A list from a sampler's function, or one that the objective has set by name.
+    if (key == "constraints" || key.starts_with("constraints:"))
+      meets_all = meets_all && std::none_of(value.begin(), value.end(), is_broken);
+  }
+  return meets_all;
 }
 
 MetricValues Trial::metrics() const {

@@ -47,6 +47,7 @@ struct Trial {
   std::vector<double> values;
   std::vector<CurvePoint> curve;     // if it was asked for
   Json attributes = Json::object();  // the metrics beside the objective, and whatever else it set
+  Json system_attributes;            // those that are not ours, such as Optuna's constraints
   Json fixed;                        // values by name, from `--try` or Optuna's `enqueue_trial`
   Json proposal;                     // the values that a Python objective will get if it asks
   std::string failure;
@@ -66,6 +67,9 @@ struct Trial {
   MetricValues metrics() const;
   std::vector<std::int64_t> device_indices() const;
   bool is_complete() const { return state == TrialState::complete && value(); }
+  // Whether it meets the constraints that Optuna has stored with it, if any.
+  bool is_feasible() const;
+  bool can_be_best() const { return is_complete() && is_feasible(); }
   bool is_finished() const { return state != TrialState::running && state != TrialState::waiting; }
 };
 

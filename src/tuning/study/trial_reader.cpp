@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/terminal_text.h"
+#include "base/text.h"
 #include "tuning/search/distribution.h"
 
 namespace inspan {
@@ -40,6 +41,7 @@ void set_system_attribute(Trial& trial, const std::string& key, const Json& valu
   if (key == "inspan:snapshot") trial.code.snapshot = text;
   if (key == "inspan:proposal" && value.is_object()) trial.proposal = value;
   if (key == "fixed_params" && value.is_object()) trial.fixed = value;
+  if (key != "fixed_params" && !key.starts_with("inspan:")) trial.system_attributes[key] = value;
 }
 
 }  // namespace
@@ -95,7 +97,11 @@ std::vector<Trial> TrialReader::load(const Ids& ids) {
   for (const auto& row : database_.query(
            R"(SELECT trial_id, "key", value_json FROM trial_system_attributes WHERE trial_id IN ?)",
            {ids})) {
-    set_system_attribute(trial_of(row), row.text(1), parse_json(row.text(2)));
+    const bool is_constraint = row.text(1).starts_with("constraints");
+    // Python writes a word for infinity that JSON does not have.
+    const std::string text =
+        is_constraint ? replace_all(row.text(2), "Infinity", "1e308") : row.text(2);
+    set_system_attribute(trial_of(row), row.text(1), parse_json(text));
   }
   for (const auto& row : database_.query(
            R"(SELECT trial_id, "key", value_json FROM trial_user_attributes

@@ -101,7 +101,7 @@ void TrialStore::restore(const Trial& trial) {
   if (!trial.is_finished()) return;
   const auto taken = std::chrono::round<std::chrono::microseconds>(trial.duration.value_or(0s));
   finish(id, {trial.state, trial.values, trial.failure, trial.attributes, trial.code.was_edited,
-              started + taken});
+              started + taken, trial.system_attributes});
 }
 
 bool TrialStore::is_waiting(std::int64_t id) {
@@ -145,6 +145,8 @@ void TrialStore::finish(std::int64_t id, const TrialEnd& end) {
   }
   if (!end.failure.empty()) set_attribute(id, "inspan:failure", end.failure);
   if (end.code_was_edited) set_attribute(id, "inspan:code_edited", true);
+  for (const auto& [key, value] : end.system_attributes.items())
+    set_attribute(id, key.c_str(), value);
   for (const auto& [name, value] : end.attributes.items()) {
     database_.query(
         R"(INSERT INTO trial_user_attributes (trial_id, "key", value_json) VALUES (?, ?, ?)

@@ -26,6 +26,7 @@ struct TrialEnd {
   Json attributes = Json::object();
   bool code_was_edited = false;
   WallTime time = WallClock::now();
+  Json system_attributes;
 };
 
 // Writes one study's trials. Call everything inside a transaction.

@@ -16,7 +16,10 @@ constexpr std::size_t most_parameters = 1000;
 constexpr std::string_view distributions =
     "constant categorical categorical_w_probabilities int_uniform uniform q_uniform log_uniform "
     "log_uniform_values q_log_uniform q_log_uniform_values inv_log_uniform inv_log_uniform_values "
-    "normal q_normal log_normal q_log_normal";
+    "normal q_normal log_normal q_log_normal beta q_beta";
+
+constexpr std::string_view parameter_keys =
+    "values value min max distribution q mu sigma probabilities parameters a b";
 
 bool is_whole(double value) {
   return value == std::floor(value);
@@ -24,8 +27,9 @@ bool is_whole(double value) {
 
 class ParameterReader {
  public:
-  ParameterReader(const YamlFile& file, const YamlNode& node, std::string name, const Notify& note)
-      : file_(file), node_(node), name_(std::move(name)), note_(note) {}
+  ParameterReader(const YamlFile& file, const YamlNode& node, std::string name, const Notify& note,
+                  bool is_grid)
+      : file_(file), node_(node), name_(std::move(name)), note_(note), is_grid_(is_grid) {}
 
   Parameter read() {
     if (node_.kind == YamlNode::Kind::scalar && is_range_expression(node_.text))
@@ -37,14 +41,17 @@ class ParameterReader {
     }
     const YamlNode* named = node_.find("distribution");
     if (named != nullptr) distribution_ = file_.word(*named, distributions);
-    file_.require_keys(node_,
-                       "values value min max distribution q mu sigma probabilities parameters");
+    file_.require_keys(node_, parameter_keys, note_);
     if (named == nullptr) distribution_ = implied_distribution();
     const bool is_listed = distribution_ == "constant" || distribution_.starts_with("categorical");
     Parameter parameter = is_listed ? read_choices() : read_range();
     for (const auto& child : node_.children) {
-      if (&child == named || used_.contains(child.key)) continue;
-      fail(child, fmt::format("is {}, which takes no \"{}\"", distribution_, child.key));
+      if (&child == named || used_.contains(child.key) || !is_one_of(child.key, parameter_keys))
+        continue;
+      const auto fault = fmt::format("is {}, which takes no \"{}\"", distribution_, child.key);
+      // With one of these, it is not clear which values are meant.
+      if (is_one_of(child.key, "values value min max")) fail(child, fault);
+      remark(fault + ", so that is not used");
     }
     return parameter;
   }
@@ -92,8 +99,11 @@ class ParameterReader {
     std::set<Json> seen;
     for (const auto& item : is_constant ? std::span(&values, 1) : std::span(values.children)) {
       const Json value = item.to_json();
-      if (!seen.insert(value).second)
-        fail(item, fmt::format("has the value {} twice", shorten(dump_json(value), 60)));
+      if (!seen.insert(value).second) {
+        remark(fmt::format("has the value {} twice, which counts once",
+                           shorten(dump_json(value), 60)));
+        continue;
+      }
       parameter.choices.push_back(choice_from(value));
       if (value.is_string()) parameter.choices.back().quoted = true;
     }
@@ -103,6 +113,11 @@ class ParameterReader {
 
   std::pair<double, double> read_bounds() {
     const bool is_log = contains(distribution_, "log");
+    if (distribution_.ends_with("beta")) {
+      used_.insert({"a", "b"});
+      remark(fmt::format("is {}, which is searched evenly from 0 to 1", distribution_));
+      return {0, 1};
+    }
     if (distribution_.ends_with("normal")) {
       const double mean = number_or("mu", 0);
       const double deviation = number_or("sigma", 1);
@@ -145,6 +160,13 @@ class ParameterReader {
 
     const double step = number_or("q", 1);
     if (step <= 0) fail(need("q"), fmt::format("needs a \"q\" above 0 (got {})", step));
+    // W&B's grid steps from the lower bound, while its other methods round to multiples.
+    if (is_grid_ && distribution_ == "q_uniform") {
+      const bool are_whole = is_whole(step) && is_whole(low);
+      const double last = low + (step * std::floor(((high - low) / step) + 1e-9));
+      return from_expression(
+          fmt::format("{}({},{:.15g},{})", are_whole ? "int" : "uniform", low, last, step));
+    }
     const auto multiple = [&](double steps) { return fmt::format("{:.15g}", steps * step); };
     const double first = std::ceil((low / step) - 1e-9);
     const double last = std::floor((high / step) + 1e-9);
@@ -170,12 +192,13 @@ class ParameterReader {
   const YamlNode& node_;
   std::string name_;
   const Notify& note_;
+  bool is_grid_;
   std::string distribution_;
   std::set<std::string> used_;
 };
 
 void read_group(const YamlFile& file, const YamlNode& group, const std::vector<std::string>& outer,
-                const Notify& note, std::vector<Declaration>& all) {
+                const Notify& note, bool is_grid, std::vector<Declaration>& all) {
   if (group.kind != YamlNode::Kind::map || group.children.empty()) {
     file.fail(
         group,
@@ -189,10 +212,11 @@ void read_group(const YamlFile& file, const YamlNode& group, const std::vector<s
     path.push_back(node.key);
     if (const YamlNode* inner = node.find("parameters")) {
       file.require_keys(node, "parameters");
-      read_group(file, *inner, path, note, all);
+      read_group(file, *inner, path, note, is_grid, all);
     } else {
       all.push_back(
-          {.parameter = ParameterReader(file, node, join(path, "."), note).read(), .path = path});
+          {.parameter = ParameterReader(file, node, join(path, "."), note, is_grid).read(),
+           .path = path});
     }
   }
 }
@@ -200,9 +224,9 @@ void read_group(const YamlFile& file, const YamlNode& group, const std::vector<s
 }  // namespace
 
 std::vector<Declaration> read_parameters(const YamlFile& file, const YamlNode& parameters,
-                                         const Notify& note) {
+                                         const Notify& note, bool is_grid) {
   std::vector<Declaration> all;
-  read_group(file, parameters, {}, note, all);
+  read_group(file, parameters, {}, note, is_grid, all);
   return all;
 }
 

@@ -83,8 +83,8 @@ std::vector<std::string> read_command(const YamlFile& file, const Environment& e
   return words;
 }
 
-void read_metric(const YamlFile& file, const YamlNode& metric, Sweep& sweep) {
-  file.require_keys(metric, "name goal target impute impute_while_running");
+void read_metric(const YamlFile& file, const YamlNode& metric, const Notify& note, Sweep& sweep) {
+  file.require_keys(metric, "name goal target impute impute_while_running", note);
   const YamlNode* name = metric.find("name");
   if (name == nullptr) file.fail(metric, R"("metric" needs a "name")");
   const std::string text = file.text(*name);
@@ -95,8 +95,8 @@ void read_metric(const YamlFile& file, const YamlNode& metric, Sweep& sweep) {
   if (const YamlNode* target = metric.find("target")) sweep.target = file.number(*target);
 }
 
-Scheduler read_scheduler(const YamlFile& file, const YamlNode& node) {
-  file.require_keys(node, "type min_iter max_iter s eta strict");
+Scheduler read_scheduler(const YamlFile& file, const YamlNode& node, const Notify& note) {
+  file.require_keys(node, "type min_iter max_iter s eta strict", note);
   if (const YamlNode* type = node.find("type")) file.word(*type, "hyperband");
   Scheduler scheduler{.kind = Scheduler::Kind::asha};
   if (const YamlNode* eta = node.find("eta")) {
@@ -145,24 +145,28 @@ bool is_sweep_file(std::string_view word) {
 }
 
 Sweep read_sweep(const Path& path, const Environment& environment, const Notify& note) {
-  const YamlFile file(path);
+  return read_sweep(YamlFile(path), environment, note);
+}
+
+Sweep read_sweep(const YamlFile& file, const Environment& environment, const Notify& note) {
   const YamlNode& root = file.root();
-  if (holds_only_parameters(root)) return {.parameters = read_parameters(file, root, note)};
-  file.require_keys(root, sweep_keys);
+  if (holds_only_parameters(root)) return {.parameters = read_parameters(file, root, note, false)};
+  file.require_keys(root, sweep_keys, note);
   const auto given = [&](std::string_view key) {
     const YamlNode* node = root.find(key);
     return node != nullptr && node->kind != YamlNode::Kind::null ? node : nullptr;
   };
   const YamlNode* parameters = root.find("parameters");
   if (parameters == nullptr) file.fail(root, "the sweep has no \"parameters\"");
-  Sweep sweep{.command = read_command(file, environment),
-              .parameters = read_parameters(file, *parameters, note)};
+  Sweep sweep{.command = read_command(file, environment)};
   if (const YamlNode* method = given("method"))
     sweep.sampler = replace_all(file.word(*method, "bayes random grid"), "bayes", "auto");
+  sweep.parameters = read_parameters(file, *parameters, note, sweep.sampler == "grid");
+  sweep.is_whole = true;
   if (sweep.sampler == "grid") require_grid(file, sweep);
-  if (const YamlNode* metric = given("metric")) read_metric(file, *metric, sweep);
+  if (const YamlNode* metric = given("metric")) read_metric(file, *metric, note, sweep);
   if (const YamlNode* early = given("early_terminate"))
-    sweep.scheduler = read_scheduler(file, *early);
+    sweep.scheduler = read_scheduler(file, *early, note);
   if (const YamlNode* cap = given("run_cap")) sweep.run_cap = file.count(*cap);
   return sweep;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/yaml/yaml.h"
 #include "machine/os/environment.h"
 #include "machine/os/fd.h"
 #include "tuning/search/declaration.h"
@@ -24,6 +25,7 @@ struct Sweep {
   std::optional<double> target;
   Scheduler scheduler;
   std::optional<std::size_t> run_cap;
+  bool is_whole = false;  // and not only the parameters of one
 };
 
 bool is_sweep_file(std::string_view word);
@@ -31,5 +33,6 @@ bool is_sweep_file(std::string_view word);
 // A file may also hold only what would be under "parameters". Throws a UsageError with the file and
 // line of a fault.
 Sweep read_sweep(const Path& path, const Environment& environment, const Notify& note);
+Sweep read_sweep(const YamlFile& file, const Environment& environment, const Notify& note);
 
 }  // namespace inspan

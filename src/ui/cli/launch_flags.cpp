@@ -58,7 +58,7 @@ void LaunchFlags::add_snapshot_to(CLI::App& parser) {
 }
 
 Pool LaunchFlags::pool(const std::optional<LauncherPlan>& launcher) const {
-  PoolOptions options{.cpu = cpu, .min_memory = min_memory};
+  PoolOptions options{.cpu = cpu, .min_memory = min_memory, .caller = caller};
   if (devices) options.indices = parse_device_list(*devices);
   options.needs_numbers = launcher && launcher->needs_numbers();
   if (launcher && launcher->gpus) {

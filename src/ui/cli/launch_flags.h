@@ -30,6 +30,7 @@ struct LaunchFlags {
   Bytes min_memory = 0;
   std::optional<Clock::duration> max_wait;
   Limits limits;
+  int caller = 0;  // as in PoolOptions
 
   void add_to(CLI::App& parser);
   // For the commands that run the user's own code.

@@ -7,6 +7,7 @@
 #include "ui/cli/completion.h"
 #include "ui/cli/subcommand.h"
 #include "ui/cli/tune_flags.h"
+#include "ui/cli/tune_script.h"
 #include "ui/text/check_text.h"
 #include "ui/text/outcome_text.h"
 #include "ui/text/search_view.h"
@@ -19,7 +20,7 @@ StudyOutcome outcome_of_search(const SearchOptions& options, const SearchResult&
   for (const auto& warning : result.warnings) outcome.caveats.push_back({.text = warning});
   if (outcome.best == nullptr || !outcome.best->point) return outcome;
   const Trial& best = *outcome.best;
-  if (std::error_code ignored; options.command.uses_trial_folder()) {
+  if (std::error_code ignored; options.command.uses_trial_folder() || options.hosted) {
     std::filesystem::create_directories(rerun_folder(result.study, best.number), ignored);
   }
   // Optuna has run it.
@@ -28,13 +29,18 @@ StudyOutcome outcome_of_search(const SearchOptions& options, const SearchResult&
   return outcome;
 }
 
-int search_and_report(const TuneFlags& flags, const SearchOptions& options, const Pool& pool,
-                      SearchView& view, Launcher& launcher) {
-  const SearchResult result = run_search(options, pool, view);
+int report_search(const TuneFlags& flags, const SearchOptions& options, const Pool& pool,
+                  const SearchResult& result, SearchView& view, Launcher& launcher) {
   const StudyOutcome outcome = outcome_of_search(options, result);
   const std::string failures = failure_summary(result.results, noun_for(pool.machine().kind()));
   if (!failures.empty()) view.note(failures);
-  if (result.stop_signal != 0) view.note("stopped; the same command resumes the search");
+  if (result.stop_signal != 0 && flags.fresh && options.hosted &&
+      !options.hosted->is_reproducible) {
+    view.note(fmt::format("stopped; with study=\"{}\", the same call resumes the search",
+                          result.study.name));
+  } else if (result.stop_signal != 0) {
+    view.note("stopped; the same command resumes the search");
+  }
   const std::string summary = outcome.best != nullptr ? facts_text(best_facts(outcome)) : "";
   view.log(summary);
   if (flags.json) {
@@ -43,8 +49,15 @@ int search_and_report(const TuneFlags& flags, const SearchOptions& options, cons
   print_result(flags.json ? dump_json(outcome_json(outcome, all_trials(result.results)), 2) + "\n"
                           : summary);
   if (result.stop_signal != 0) return launcher.stopped_by(result.stop_signal);
-  if (result.error.empty() && outcome.best != nullptr) return 0;
-  view.fail(result.error.empty() ? "no trial has a result" : result.error);
+  const bool has_results = std::ranges::any_of(result.results.trials, &Trial::is_complete);
+  if (result.error.empty() && has_results && !options.definition.objective().ranks_trials()) {
+    view.note(
+        "the search names no metric, so no trial is the best; --minimize or --maximize would");
+    return 0;
+  }
+  if (result.error.empty() && (outcome.best != nullptr || options.total == 0)) return 0;
+  const char* lack = has_results ? "no trial meets its constraints" : "no trial has a result";
+  view.fail(result.error.empty() ? lack : result.error);
   return 1;
 }
 
@@ -63,7 +76,9 @@ int check_and_report(const TuneFlags& flags, const SearchOptions& options, const
 
 // From here on, the working folder is the copy.
 void move_into(const Snapshot& snapshot, SearchOptions& options) {
-  options.command.rewrite([&](const std::string& word) { return snapshot.translate(word); });
+  options.command.rewrite([&](const std::string& word) {
+    return contains(word, "{config:") ? word : snapshot.translate(word);
+  });
   for (auto& word : options.code_words) word = snapshot.translate(word);
   if (!options.storage.is_server())
     options.storage.file = std::filesystem::absolute(options.storage.file);
@@ -121,15 +136,23 @@ std::size_t fit_to_machine(const TuneFlags& flags, const std::optional<LauncherP
       pool.devices().size() / options.request.demand.count * options.per_device;
   options.parallel = std::min(
       fitting, flags.parallel.value_or(on_cpus ? usual_cpu_leases * options.per_device : fitting));
-  options.job.python_hooks = {"imports"};
+  options.job.python_hooks = {"importing", "imports"};
   if (options.parallel > 1) options.job.python_hooks.emplace_back("writes");
   return fitting;
 }
 
-int tune(const TuneFlags& flags, const std::vector<std::string>& command) {
+int tune(const TuneFlags& flags, const CLI::App& parser, const std::vector<std::string>& command) {
   if (flags.check && flags.launch.detach)
     throw UsageError("--check shows what it finds, so it does not go with --detach");
-  SearchOptions options = to_search_options(flags, command, print_warning);
+  if (!flags.host && is_search_script(flags, command))
+    return run_search_script(flags, parser, command);
+  const auto host = flags.host ? std::make_unique<ScriptHost>(Fd(*flags.host)) : nullptr;
+  SearchOptions options =
+      to_search_options(flags, command, host ? &host->search() : nullptr, print_warning);
+  if (options.is_steered() && !flags.check) {
+    host->take_turn_at(options.storage.home() / ".locks" / file_name_for(options.study_name),
+                       [](const std::string& text) { print_message(labelled("inspan", text)); });
+  }
   Launcher launcher(flags.launch.detach, {.result = print_result, .message = print_message});
   const auto own_launcher = launcher_of(options.command);
   Pool pool = flags.launch.pool(own_launcher);
@@ -163,8 +186,11 @@ int tune(const TuneFlags& flags, const std::vector<std::string>& command) {
   if (options.job.single && !flags.launch.single && options.request.demand.count > 1) {
     view.note("the command starts its own ranks, so the metric is read from all that they print");
   }
-  const auto work = flags.check ? check_and_report : search_and_report;
-  return launcher.run_and_record(1, [&] { return work(flags, options, pool, view, launcher); });
+  return launcher.run_and_record(1, [&] {
+    if (flags.check) return check_and_report(flags, options, pool, view, launcher);
+    const SearchResult result = run_search(options, pool, view, host.get());
+    return report_search(flags, options, pool, result, view, launcher);
+  });
 }
 
 }  // namespace
@@ -214,21 +240,28 @@ Subcommand add_tune(CLI::App& app) {
                    "Run one trial up to its first values, and show what is read");
   option("--log-file", flags->log_file, "FILE", "Also append a line a trial to this file");
   parser->add_flag("--json", flags->json, "Print the best trial and all others as JSON");
+  // For the Python package alone.
+  parser->add_option("--host", flags->host)->group("");
+  parser->add_option("--caller", flags->launch.caller)->group("");
   flags->launch.add_to(*parser);
   flags->launch.add_snapshot_to(*parser);
   parser->usage(
+      "inspan tune [OPTIONS] SEARCH.py [ARG...]\n"
       "inspan tune -n TOTAL (--minimize|--maximize) METRIC [OPTIONS] [--] COMMAND...\n"
       "inspan tune -n TOTAL (--minimize|--maximize) METRIC [OPTIONS] FILE.py:FUNCTION\n"
       "inspan tune [OPTIONS] SWEEP.yaml");
   parser->footer(
+      "SEARCH.py is a script that starts a search with Optuna, Ray Tune, W&B or Hydra.\n"
       "In COMMAND, a value may be uniform(a,b[,step]), loguniform(a,b), int(a,b[,step]),\n"
-      "logint(a,b) or choice(x,y,...), and {trial_dir} is the trial's own folder.\n\n"
+      "logint(a,b) or choice(x,y,...), and {trial_dir} is the trial's own folder.\n"
+      "{config:FILE} is the trial's copy of a YAML or JSON file, which may hold ranges.\n\n"
       "Examples:\n"
+      "  inspan tune search.py\n"
       "  inspan tune -n 100 --minimize val_loss -- \\\n"
       "      python train.py --lr 'loguniform(1e-5,1e-1)' --batch-size 'choice(32,64,128)'\n"
       "  inspan tune -n 100 --minimize loss --prune asha --warm search.py:objective");
   return {.parser = parser,
-          .run = [flags](const auto& command) { return tune(*flags, command); },
+          .run = [flags, parser](const auto& command) { return tune(*flags, *parser, command); },
           .takes_command = true,
           .is_command_file = is_sweep_file,
           .offers = {{"--sampler", offer_words("auto gp tpe random grid")},

@@ -13,7 +13,7 @@
 #include "tuning/search/distribution.h"
 #include "tuning/search/expression.h"
 #include "tuning/search/python_function.h"
-#include "tuning/sweep/sweep.h"
+#include "ui/cli/tune_target.h"
 
 namespace inspan {
 namespace {
@@ -26,108 +26,9 @@ std::string checked_name(const std::string& name, std::string_view flag) {
   return name;
 }
 
-// The file that the flags or the command name, with the command line's own additions.
-Sweep gather_sweep(const TuneFlags& flags, std::vector<std::string> command, const Notify& note) {
-  std::optional<std::string> file = flags.space;
-  if (is_sweep_file(command.front())) {
-    if (file)
-      throw UsageError("--space does not go with a sweep file, which has its own parameters");
-    file = command.front();
-    command.erase(command.begin());
-    if (!command.empty() && command.front() == "--") command.erase(command.begin());
-  }
-  Sweep sweep = file ? read_sweep(*file, current_environment(), note) : Sweep();
-  for (const auto& text : flags.params) {
-    Declaration declaration{.parameter = parse_declaration(text)};
-    const auto replaced = std::ranges::find_if(sweep.parameters, [&](const Declaration& other) {
-      return other.parameter.name == declaration.parameter.name && !other.path.empty();
-    });
-    if (replaced == sweep.parameters.end()) {
-      sweep.parameters.push_back(std::move(declaration));
-    } else {
-      replaced->parameter = std::move(declaration.parameter);
-    }
-  }
-  if (command.empty() && sweep.command.empty()) {
-    throw UsageError(
-        "{0}:1: the sweep has no \"program\" or \"command\"\nadd one, or name it after the file, "
-        "as in: inspan tune {0} train.py",
-        file.value_or(""));
-  }
-  if (command.empty()) return sweep;
-  sweep.command = std::move(command);
-  const bool has_macro = std::ranges::any_of(
-      sweep.command, [](const std::string& word) { return contains(word, "${args"); });
-  if (!sweep.parameters.empty() && !has_macro && !parse_function(sweep.command.front()))
-    sweep.command.emplace_back("${args}");
-  return sweep;
-}
-
-std::optional<std::string> why_parameters_may_not_arrive(const Sweep& sweep) {
-  const auto& words = sweep.command;
-  if (parse_function(words.front())) return std::nullopt;
-  const auto has_macro = [](const std::string& word) { return contains(word, "${args"); };
-  if (!sweep.parameters.empty() && std::ranges::none_of(words, has_macro)) {
-    return "the sweep's command has no place for the parameters, so every trial runs the same "
-           "command\n"
-           "add ${args} to it, or ${args_no_hyphens}, ${args_json} or ${args_json_file}";
-  }
-  // The words after a shell's text are its $0, $1 and so on.
-  const auto option =
-      std::ranges::find_if(words, [](const auto& word) { return is_one_of(word, "-c -lc -ec"); });
-  const bool is_shell = option != words.begin() && words.end() - option > 2 &&
-                        is_one_of(Path(*(option - 1)).filename().string(), "sh bash zsh dash");
-  if (!is_shell || contains(option[1], "$")) return std::nullopt;
-  return fmt::format(
-      "the parameters follow the text of {} -c, which never reads them\n"
-      "end that text with \"$@\", and put a word such as {} after it",
-      *(option - 1), *(option - 1));
-}
-
-void require_function(const PythonFunction& function) {
-  const auto is_word = [](char c) {
-    return is_letter(c) || is_digit(c) || c == '_' || static_cast<unsigned char>(c) > 127;
-  };
-  if (function.name.empty() || !std::ranges::all_of(function.name, is_word)) {
-    throw UsageError("a function is named as FILE.py:FUNCTION (got \"{}\" after the colon)",
-                     function.name);
-  }
-  if (std::error_code ignored; !std::filesystem::is_regular_file(function.file, ignored)) {
-    throw NotFoundError("cannot run {}: no such file", function.file);
-  }
-}
-
-CommandTemplate make_template(const TuneFlags& flags, const Sweep& sweep) {
-  std::vector<std::string> words = sweep.command;
-  const auto function = parse_function(words.front());
-  if (function) {
-    require_function(*function);
-    const bool is_declared = !sweep.parameters.empty() || !CommandTemplate(words).space().empty();
-    words.insert(words.begin(), {"${interpreter}", "-m", "inspan.call",
-                                 is_declared ? "--config" : "--trial", std::string(config_macro)});
-  } else if (flags.python && words.front().ends_with(".py")) {
-    words.insert(words.begin(), "${interpreter}");
-  }
-  for (auto& word : words) {
-    if (word != "${interpreter}") continue;
-    word = flags.python
-               ? *flags.python
-               : find_python(sweep.command.front() == "${interpreter}" ? "the sweep"
-                                                                       : sweep.command.front(),
-                             current_environment())
-                     .filename()
-                     .string();
-  }
-  CommandTemplate command(words, sweep.parameters);
-  if (command.space().empty() && !function) {
-    throw UsageError(
-        "the command has no parameter to search\n"
-        "put a quoted range in place of a value, as in --lr 'loguniform(1e-5,1e-1)'");
-  }
-  return command;
-}
-
-MetricSpec metric_of(const TuneFlags& flags, const Sweep& sweep) {
+MetricSpec metric_of(const TuneFlags& flags, const Sweep& sweep, bool is_hosted) {
+  if (is_hosted && !flags.minimize && !flags.maximize && !sweep.metric)
+    return {.name = std::string(no_metric), .is_returned = true};
   if (flags.minimize ? flags.maximize.has_value() : !flags.maximize && !sweep.metric) {
     throw UsageError("pass either --minimize METRIC or --maximize METRIC");
   }
@@ -192,7 +93,8 @@ void plan_method(const TuneFlags& flags, const Sweep& sweep, SearchOptions& opti
   options.retries_failed = flags.retry_failed;
 
   const auto total = flags.check ? 1 : (flags.total ? flags.total : sweep.run_cap);
-  if (!total && sampler != "grid" && flags.timeout == 0s) {
+  const bool may_be_endless = options.hosted && options.hosted->is_endless;
+  if (!total && sampler != "grid" && flags.timeout == 0s && !may_be_endless) {
     throw UsageError("pass the total number of trials with -n, or a --timeout");
   }
   options.total = total.value_or(sampler == "grid" ? point_count(space).value_or(0) : endless);
@@ -200,15 +102,26 @@ void plan_method(const TuneFlags& flags, const Sweep& sweep, SearchOptions& opti
   if (sweep.metric == options.metric.name) options.target = sweep.target;
 }
 
+void follow_script(const HostedSearch& hosted, SearchOptions& options) {
+  options.hosted = hosted;
+  options.metric.is_returned = options.metric.is_returned || hosted.is_metric_returned;
+  auto& objectives = options.definition.objectives;
+  objectives.insert(objectives.end(), hosted.more_objectives.begin(), hosted.more_objectives.end());
+  options.definition.command = hosted.typed;
+  options.project_folder = hosted.project_folder;
+  options.snapshot = hosted.snapshot;
+}
+
 }  // namespace
 
 SearchOptions to_search_options(const TuneFlags& flags, std::vector<std::string> command,
-                                const Notify& note) {
+                                const HostedSearch* hosted, const Notify& note) {
   const auto typed = command;
-  const Sweep sweep = gather_sweep(flags, std::move(command), note);
-  SearchOptions options{.command = make_template(flags, sweep)};
+  TuneTarget target = read_target(flags, std::move(command), hosted, note);
+  const Sweep& sweep = target.sweep;
+  SearchOptions options{.command = std::move(target.command)};
   // Not in the braces: if it threw there, GCC 15 would destroy the member before it twice.
-  options.metric = metric_of(flags, sweep);
+  options.metric = metric_of(flags, sweep, hosted != nullptr);
   require_one_of("--result", flags.result, "last best");
   const bool maximizes = flags.maximize || (!flags.minimize && sweep.maximizes);
   options.definition = {
@@ -220,14 +133,22 @@ SearchOptions to_search_options(const TuneFlags& flags, std::vector<std::string>
       .scripts = fingerprint_scripts(sweep.command),
       .commit = checked_out_commit(),
       .launch = placement_id(process_variable)};
-  options.metric.is_returned = options.command.space().empty();
+  options.metric.is_returned = options.metric.is_returned || options.command.space().empty();
   options.metric.lists_all = flags.check;
   options.code_words = sweep.command;
   options.project_folder = std::filesystem::current_path();
-  if (const auto doubt = why_parameters_may_not_arrive(sweep)) note(*doubt);
+  options.config_files = std::move(target.config_files);
+  for (const ConfigFile& config : options.config_files) {
+    options.definition.scripts[printable(config.file().path().string())] =
+        stable_hash(config.file().content());
+  }
+  options.fills_wandb_config = sweep.is_whole;
+  options.reads_wandb_config = target.reads_wandb_config;
+  if (hosted != nullptr) follow_script(*hosted, options);
   plan_method(flags, sweep, options);
   options.per_device = flags.per_device;
   options.warm = flags.warm;
+  if (hosted != nullptr && flags.warm) options.warm_modules.emplace_back("torch");
   if (parse_function(sweep.command.front())) options.warm_modules.emplace_back("inspan._loading");
   const auto imports_optuna = [](const auto& script) {
     const std::string source = read_file(script.first).value_or("");
@@ -239,11 +160,11 @@ SearchOptions to_search_options(const TuneFlags& flags, std::vector<std::string>
   options.storage = parse_storage(flags.storage);
   options.request = flags.launch.request(flags.launch.gpus.value_or(1), typed);
   // Machines that share a server need not have the project in the same folder.
-  const Path folder = options.storage.is_server() ? Path() : std::filesystem::current_path();
-  options.study_name = flags.study
-                           ? checked_name(*flags.study, "--study")
-                           : default_study_name(options.definition, folder,
-                                                options.request.demand.count, sweep.parameters);
+  const Path folder = options.storage.is_server() ? Path() : options.project_folder;
+  options.study_name =
+      flags.study ? checked_name(*flags.study, "--study")
+                  : default_study_name(options.definition, folder, options.request.demand.count,
+                                       sweep.parameters, hosted != nullptr ? hosted->identity : "");
   if (flags.fresh) options.start_mode = StartMode::fresh;
   if (flags.resume) options.start_mode = StartMode::resume;
   return options;

@@ -35,11 +35,12 @@ struct TuneFlags {
   bool retry_failed = false;
   bool check = false;
   bool json = false;
+  std::optional<int> host;  // the descriptor of the line to a script that has started the search
 };
 
 // All that can be checked without looking at the machine. `command` is a command, a function or a
-// sweep file, and flags override what a file says.
+// sweep file, and flags override what a file says. `hosted` may be null.
 SearchOptions to_search_options(const TuneFlags& flags, std::vector<std::string> command,
-                                const Notify& note);
+                                const HostedSearch* hosted, const Notify& note);
 
 }  // namespace inspan

@@ -44,7 +44,8 @@ SearchView::SearchView(const SearchOptions& options, const std::optional<Path>& 
                        Launcher& launcher)
     : options_(options),
       launcher_(launcher),
-      live_(terminal_size(STDOUT_FILENO) && terminal_size(STDERR_FILENO)) {
+      live_(terminal_size(STDOUT_FILENO) && terminal_size(STDERR_FILENO) &&
+            !(options.hosted && options.hosted->prints)) {
   if (!log_file) return;
   if (log_file->has_parent_path()) make_folders(log_file->parent_path());
   log_ = open_file(*log_file, O_WRONLY | O_CREAT | O_APPEND);

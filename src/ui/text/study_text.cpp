@@ -93,8 +93,9 @@ std::string state_counts(const StudyResults& results) {
 
 std::vector<const Trial*> top_trials(const StudyResults& results, std::size_t most) {
   auto shown = results.ranking();
+  const bool ranks = results.study.objective().ranks_trials();
   for (const auto& trial : results.trials) {
-    if (!trial.is_complete()) shown.push_back(&trial);
+    if (!ranks || !trial.can_be_best()) shown.push_back(&trial);
   }
   shown.resize(std::min(shown.size(), most));
   return shown;
@@ -109,7 +110,8 @@ std::string study_table(const StudyResults& results, std::size_t most) {
   rows.front().insert(rows.front().end(), names.begin(), names.end());
   rows.front().emplace_back();
   for (const Trial* trial : shown) {
-    Row row{std::to_string(trial->number), state_word(trial->state),
+    Row row{std::to_string(trial->number),
+            trial->is_feasible() ? state_word(trial->state) : "infeasible",
             trial->duration ? format_duration(*trial->duration) : ""};
     for (const double value : trial->values) row.push_back(brief_number(value));
     row.resize(3 + objectives.size());

@@ -30,8 +30,10 @@ std::string metrics_text(const MetricValues& metrics) {
 
 std::string result_text(const std::string& metric, const Trial& trial) {
   const std::string beside = metrics_text(trial.metrics());
-  return fmt::format("{}={}{}", metric, brief_number(trial.value().value_or(NAN)),
-                     beside.empty() ? "" : " (" + beside + ")");
+  if (metric == no_metric) return beside.empty() ? "done" : beside;
+  return fmt::format("{}={}{}{}", metric, brief_number(trial.value().value_or(NAN)),
+                     beside.empty() ? "" : " (" + beside + ")",
+                     trial.is_feasible() ? "" : ", infeasible");
 }
 
 std::string setting_cell(const Trial& trial, const std::string& name) {
@@ -57,6 +59,7 @@ Json trial_json(const Trial& trial, const Path& study_folder) {
             {"metrics", metrics},
             {"user_attrs", trial.attributes},
             {"failure", text_or_null(trial.failure)},
+            {"feasible", trial.is_feasible()},
             {"left_out", trial.left_out},
             {"rerun_of", trial.rerun_of ? Json(*trial.rerun_of) : Json()},
             {"code_version", text_or_null(trial.code.version)},

@@ -60,7 +60,7 @@ std::string trial_line(const SearchOptions& options, const Trial& trial,
   std::string line = fmt::format(
       "[{}] trial {}{} with {} in {}", fraction(progress.finished, progress.total), trial.number,
       verdict, settings_text(trial), format_duration(trial.duration.value_or(0s)));
-  const Trial* best = progress.cache.best();
+  const Trial* best = options.definition.objectives.size() == 1 ? progress.cache.best() : nullptr;
   if (trial.state == TrialState::fail) {
     line += ": " + trial.failure;
   } else if (best == &trial) {

@@ -6,7 +6,7 @@ Such a file is often open too briefly for the search to see it in /proc.
 import os
 import sys
 
-from _inspan_imports import after_import
+from _inspan_importing import when_imported
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +24,9 @@ def _tell(file: "Any") -> None:
     if path in _told or b"/__pycache__/" in path or path.startswith(os.fsencode(own + "/")):
         return
     _told.add(path)
+    # A temporary file without a name is opened by its folder's.
+    if os.path.isdir(path):
+        return
     import _socket
 
     line = _socket.socket(_socket.AF_UNIX)
@@ -64,6 +67,6 @@ def watch_torch_save(serialization: "Any") -> None:
     serialization._open_zipfile_writer = open_and_tell
 
 
-after_import["torch.serialization"] = watch_torch_save
+when_imported("torch.serialization", __name__, "watch_torch_save")
 if hasattr(sys, "addaudithook"):
     sys.addaudithook(_on_event)

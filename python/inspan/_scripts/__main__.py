@@ -1,0 +1,3 @@
+from inspan._scripts import running
+
+running.host_script()

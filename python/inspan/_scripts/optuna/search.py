@@ -1,0 +1,239 @@
+"""One call of `Study.optimize`."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import optuna
+from optuna.trial import TrialState
+
+from inspan import _channel
+from inspan._scripts import pickling, side_effects
+from inspan._scripts.optuna import objective, settings
+from inspan._scripts.optuna.trials import ScriptTrials
+from inspan._scripts.script import current, refuse
+from inspan._scripts.search import Search, StoredTrial
+
+# So many trials may die without an exception before the first result.
+_MOST_CRASHES = 5
+
+
+def _counts(trial: StoredTrial) -> bool:
+    return trial["state"] not in ("WAITING", "RUNNING") and not trial["left_out"]
+
+
+class OptunaSearch(Search):
+    tool = "optuna"
+    steers = is_metric_returned = is_endless = True
+
+    def __init__(self, call: Mapping[str, Any]) -> None:
+        super().__init__()
+        self._call, self._study = call, call["self"]
+        catch = call["catch"]
+        self._catch = tuple(catch) if isinstance(catch, Iterable) else (catch,)
+        self._callbacks = list(call["callbacks"] or ())
+        self._failures: dict[int, BaseException | None] = {}  # None where the objective returned
+        self._tried: dict[int, tuple[str, ...]] = {}
+        self._crashes, self._has_result = 0, False
+        self._progress: dict[str, Any] = {}
+
+    def plan(self) -> None:
+        study, call = self._study, self._call
+        names = study.metric_names or [f"values_{i}" for i in range(len(study.directions))]
+        names = names if study.metric_names or len(names) > 1 else ["value"]
+        goals = [(name, each.name.lower()) for name, each in zip(names, study.directions)]
+        (metric, direction), *self.more_objectives = goals
+        if (goal := current.goal()) and goal[0] != direction:
+            refuse(f"the script's study is to {direction} {metric}, so --{goal[0]} cannot hold")
+        self.options = {direction: metric, "trials": call["n_trials"] or None}
+        self.options["parallel"] = call["n_jobs"] if call["n_jobs"] > 1 else None
+        self.identity = "" if study.study_name.startswith("no-name-") else study.study_name
+        self.prints = bool(self._callbacks)
+
+        sampler = type(study.sampler).__name__
+        is_named = study.sampler is not getattr(study, "_default_sampler", None)
+        self.samples = len(goals) > 1 or (is_named and "sampler" not in current.options)
+        if self.samples:
+            self.notes.append(f"the script's {sampler} chooses the parameters")
+            unused = [f"--{name}" for name in ("sampler", "seed") if name in current.options]
+            self.notes += [f"{name} is not used, so set that in the script" for name in unused]
+        if len(goals) > 1:
+            self.notes.append(f"Inspan ranks by {metric} alone; study.best_trials has the front")
+        if optuna.storages._heartbeat.is_heartbeat_enabled(study._storage):
+            self.notes.append("heartbeat_interval is not used: the same command reruns lost trials")
+        self.warnings = side_effects.warnings_about(call["func"], "use trial.set_user_attr")
+
+    def host(self, number: int) -> None:
+        self._study._stop_flag, self._study._thread_local.in_optimize_loop = False, True
+        try:
+            super().host(number)
+        finally:
+            self._study._thread_local.in_optimize_loop = False
+            self._study._storage.remove_session()
+
+    def _earlier(self, others: list[Any]) -> list[dict[str, Any]]:
+        sign = -1 if self._study.directions[0].name == "MAXIMIZE" else 1
+        return [
+            {
+                "settings": {
+                    name: settings.setting(each, each.to_internal_repr(trial.params[name]))
+                    for name, each in trial.distributions.items()
+                },
+                "loss": _channel.plain(sign * trial.values[0]),
+            }
+            for trial in others
+            if trial.state == TrialState.COMPLETE
+        ]
+
+    def _note_progress(self, **news: Any) -> None:
+        self._progress |= news
+        (self.folder / "optuna-progress.json").write_text(json.dumps(self._progress))
+
+    def _total(self, stored: list[StoredTrial], has_own_storage: bool) -> int | None:
+        """`n_trials` more for each run of a script that keeps its study, but not for a resume."""
+        file = self.folder / "optuna-progress.json"
+        before = json.loads(file.read_bytes() or b"{}") if file.exists() else {}
+        count, asked = sum(map(_counts, stored)), self._call["n_trials"]
+        first = count if before.get("script_ended") and has_own_storage else before.get("first", 0)
+        self._note_progress(first=first, asked=asked)
+        if "trials" in current.options:
+            return int(str(current.option("trials")))
+        is_behind_us = before.get("search_ended") and not before.get("script_ended")
+        if is_behind_us and before.get("asked") == asked and "retry-failed" not in current.options:
+            return count
+        return None if asked is None else int(first + asked)
+
+    def _room_in_grid(self) -> int:
+        sampler, trials = self._study.sampler, self._study.get_trials(deepcopy=False)
+        spaces = [(trial.system_attrs.get("search_space"), trial) for trial in trials]
+        taken = {
+            t.system_attrs["grid_id"] for s, t in spaces if s and sampler._same_search_space(s)
+        }
+        waiting = sum(trial.state == TrialState.WAITING for trial in trials)
+        return int(len(sampler._all_grids) - len(taken) + waiting)
+
+    def _has_grid(self) -> bool:
+        return self.samples and isinstance(self._study.sampler, optuna.samplers.GridSampler)
+
+    def open(self, stored: list[StoredTrial]) -> dict[str, Any]:
+        self._trials = trials = ScriptTrials(self._study, self.folder, self.trial_folder)
+        existing = self._study.get_trials(deepcopy=False)
+        found = {each["number"]: trials.find(each["number"], existing) for each in stored}
+        own = {trial.number for trial in found.values() if trial}
+        earlier = self._earlier([trial for trial in existing if trial.number not in own])
+        were_rerun = {each["rerun_of"] for each in stored}
+        for each in stored:
+            if each["left_out"] and each["number"] not in were_rerun and not found[each["number"]]:
+                continue
+            frozen, is_over = found[each["number"]], each["state"] not in ("WAITING", "RUNNING")
+            if frozen and frozen.state.is_finished():
+                continue
+            if frozen:
+                trials.adopt(each["number"], frozen)
+            elif is_over or trials.was_started(each["number"]):
+                trials.start(each)
+            else:
+                continue
+            trials.fill(each)
+            if is_over:
+                self._finish(each)
+        if stored and self.samples:
+            # With its seed, it would propose the stored trials again.
+            self._study.sampler.reseed_rng()
+        self._has_result = any(each["state"] == "COMPLETE" for each in stored)
+
+        total = self._total(stored, bool(own))
+        if self._has_grid():
+            most = sum(not each["left_out"] for each in stored) + self._room_in_grid()
+            total = most if total is None else min(total, most)
+        if self._call["timeout"] is not None and "timeout" not in current.options:
+            self.deadline = time.monotonic() + self._call["timeout"]
+        return {"total": total, "earlier": [] if self.samples else earlier}
+
+    def started(self, trial: StoredTrial) -> None:
+        self._tried[trial["number"]] = tuple(trial["fixed"] or ())
+        self._trials.start(trial)
+
+    def _finish(self, trial: StoredTrial) -> None:
+        study, was_stopped = self._study, self._study._stop_flag
+        frozen = self._trials.finish(trial)
+        if self._has_grid():
+            # The total sees to that, and leaves room to rerun what a faulty GPU has failed.
+            study._stop_flag = was_stopped
+        failure = self._failures.pop(trial["number"], None)
+        if failure is not None and not isinstance(failure, self._catch):
+            raise failure
+        for callback in self._callbacks:
+            callback(study, frozen)
+        self.limit = 0 if study._stop_flag else None
+
+    def ended(self, trial: StoredTrial) -> None:
+        self._crashes += trial["state"] == "FAIL" and trial["number"] not in self._failures
+        self._has_result |= trial["state"] == "COMPLETE"
+        self._finish(trial)
+        if self._crashes >= _MOST_CRASHES and not self._has_result:
+            raise pickling.TrialError(f"no trial has a result; the last: {trial['failure']}")
+
+    def close(self) -> None:
+        self._note_progress(search_ended=True)
+        current.at_end.append(lambda: self._note_progress(script_ended=True))
+
+    def result(self) -> Any:
+        trials = self._study.get_trials(deepcopy=False)
+        return [trial for trial in trials if trial.state.is_finished()]
+
+    def recall(self, result: Any) -> None:
+        storage, study = optuna.storages.InMemoryStorage(), self._study
+        study._study_id = storage.create_new_study(study.directions, study.study_name)
+        study._storage = storage
+        study.add_trials(result)
+
+    def run_trial(self, values: dict[str, Any]) -> Any:
+        return objective.call(self._call["func"], objective.make_trial(values, self._study))
+
+    def on_begin(self, number: int) -> objective.Beginning:
+        trial = self._trials.open[number]
+        frozen = trial._cached_frozen_trial
+        return objective.Beginning(
+            study_id=self._study._study_id,
+            trial_id=trial._trial_id,
+            samples=self.samples,
+            prunes="prune" not in current.options,
+            drawn={
+                n: d.to_internal_repr(frozen.params[n]) for n, d in frozen.distributions.items()
+            },
+            tried=self._tried[number],
+        )
+
+    def on_sample(self, number: int, name: str, distribution: Any) -> Any:
+        distribution = self._trials.usual(name, distribution)
+        return distribution.to_internal_repr(self._trials.open[number]._suggest(name, distribution))
+
+    def on_storage(self, number: int, method: str, arguments: list[Any]) -> Any:
+        is_own = bool(arguments) and arguments[0] == self._trials.open[number]._trial_id
+        if is_own and method == "set_trial_param":
+            return self._trials.set_param(number, *arguments[1:])
+        result = getattr(self._study._storage, method)(*arguments)
+        if is_own and method == "set_trial_user_attr":
+            self._trials.note_attribute(number, *arguments[1:])
+        return result
+
+    def _frozen(self, number: int) -> Any:
+        return self._study._storage.get_trial(self._trials.open[number]._trial_id)
+
+    def on_prune(self, number: int) -> bool:
+        return bool(self._study.pruner.prune(self._study, self._frozen(number)))
+
+    def on_failure(self, number: int, error: BaseException, text: str) -> None:
+        self._failures[number] = pickling.unpack_error(error, text)
+
+    def on_finish(self, number: int, stops: bool) -> Any:
+        """Returns the trial's constraints, which the sampler would work out too late for Inspan."""
+        self._failures[number] = None
+        if stops:
+            self._study._stop_flag, self.limit = True, 0
+        constraints = getattr(self._study.sampler, "_constraints_func", None)
+        return None if constraints is None else list(constraints(self._frozen(number)))

@@ -1,0 +1,1 @@
+../../../../python/inspan/_importing.py

@@ -1,0 +1,150 @@
+#include "ui/cli/tune_script.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include <CLI/CLI.hpp>
+
+#include "base/secrets.h"
+#include "base/text.h"
+#include "jobs/launch/launcher.h"
+#include "jobs/launch/python_package.h"
+#include "jobs/launch/snapshot.h"
+#include "machine/os/signals.h"
+#include "tuning/loop/code_watch.h"
+#include "tuning/search/expression.h"
+#include "ui/text/console.h"
+
+namespace inspan {
+namespace {
+
+// Where the script or "-m" stands. Absent for any other command.
+std::optional<std::size_t> script_place(std::span<const std::string> words) {
+  if (words.front().ends_with(".py")) return 0;
+  if (!Path(words.front()).filename().string().starts_with("python")) return std::nullopt;
+  const std::size_t at = skip_python_options(words);
+  const bool is_entry =
+      at < words.size() && (words[at] == "-m" ? at + 1 < words.size() : words[at].ends_with(".py"));
+  return is_entry ? std::optional(at) : std::nullopt;
+}
+
+// The range that a word ends in, or nothing.
+std::string_view range_in(std::string_view word) {
+  for (std::size_t start = 0; start < word.size(); ++start) {
+    if ((start == 0 || word[start - 1] == '=') && is_range_expression(word.substr(start)))
+      return word.substr(start);
+  }
+  return {};
+}
+
+// By long name, each with its values.
+Json given_options(const CLI::App& parser) {
+  Json given = Json::object();
+  for (const CLI::Option* option : parser.get_options()) {
+    if (option->count() == 0 || option->get_lnames().empty()) continue;
+    const bool is_flag = option->get_items_expected_min() == 0;
+    given[option->get_lnames().front()] = is_flag ? Json(true) : Json(option->results());
+  }
+  return given;
+}
+
+// Passes on the signals that reach only us.
+int follow(pid_t script, const SignalQueue& signals) {
+  for (int status = 0;;) {
+    if (waitpid(script, &status, WNOHANG) == script)
+      return ExitStatus::from_wait(status).shell_code();
+    PollSet events;
+    events.wake_on(signals.fd());
+    events.wait();
+    while (const auto signal = signals.next()) {
+      if (signal->number != SIGCHLD && !signal->from_terminal) kill(script, signal->number);
+    }
+  }
+}
+
+}  // namespace
+
+bool is_search_script(const TuneFlags& flags, const std::vector<std::string>& command) {
+  const auto place = script_place(command);
+  if (!place || flags.space || !flags.params.empty()) return false;
+  const CodeWatch code(command, current_environment(), {});
+  const auto arguments = std::span(command).subspan(*place + 1);
+  const bool is_multirun =
+      code.mentions({"hydra"}) &&
+      (code.mentions({"mode: multirun"}) || std::ranges::any_of(arguments, [](const auto& word) {
+         return is_one_of(lowercase(word), "-m --multirun hydra.mode=multirun");
+       }));
+  for (const std::string& word : arguments) {
+    const std::string_view range = range_in(word);
+    // Hydra has a choice() too, and an int() that goes around its own forms.
+    const bool is_hydras = range.starts_with("choice(") ||
+                           (range.starts_with("int(") && contains(range.substr(4), "("));
+    if (contains(word, "{config:") || (!range.empty() && !(is_multirun && is_hydras))) return false;
+  }
+  // Any other script would train to its end, and with no lease.
+  return is_multirun ||
+         code.mentions({"optuna", "import ray", "from ray", ".agent(", "import agent",
+                        "inspan.tune", "import tune", "hydra/sweeper"});
+}
+
+int run_search_script(const TuneFlags& flags, const CLI::App& parser,
+                      const std::vector<std::string>& command) {
+  const std::size_t place = script_place(command).value_or(0);
+  const std::vector<std::string> typed(command.begin() + static_cast<std::ptrdiff_t>(place),
+                                       command.end());
+  std::vector<std::string> words(command.begin(), command.end() - std::ssize(typed));
+  if (flags.python || words.empty()) {
+    words.resize(std::max<std::size_t>(words.size(), 1));
+    words.front() =
+        flags.python ? *flags.python : find_python(typed.front(), current_environment()).string();
+  }
+  Json plan{{"options", given_options(parser)},
+            {"program", std::filesystem::read_symlink("/proc/self/exe")},
+            {"typed", typed},
+            {"project_folder", std::filesystem::current_path()},
+            {"snapshot", ""},
+            {"has_ranks",
+             CodeWatch(command, current_environment(), {}).mentions({"torchdistributedtrial"})}};
+  Launcher launcher(flags.launch.detach, {.result = print_result, .message = print_message});
+  std::optional<Snapshot> snapshot;
+  if (flags.launch.snapshot && !flags.check) {
+    const Location storage = parse_storage(flags.storage);
+    plan["snapshot"] = snapshot.emplace().folder();
+    plan["storage"] =
+        storage.is_server() ? storage.server : std::filesystem::absolute(storage.file).string();
+    launcher.say("inspan", snapshot->describe());
+    snapshot->enter();
+  }
+  words.insert(words.end(), {"-m", "inspan._scripts"});
+  for (const auto& word : typed) words.push_back(snapshot ? snapshot->translate(word) : word);
+
+  SpawnOptions script{.program = find_program(words.front(), current_environment()),
+                      .arguments = words,
+                      .environment = current_environment(),
+                      .grouping = Grouping::join_group,
+                      .group = getpgrp(),
+                      .die_with_parent = true};
+  script.environment["INSPAN_SCRIPT"] = dump_json(plan);
+  // Otherwise asking whether there is a GPU initialises CUDA, which no fork can then use.
+  script.environment.try_emplace("PYTORCH_NVML_BASED_CUDA_CHECK", "1");
+  offer_python_package(jobs_folder(script.environment).parent_path(), script.environment);
+  Fd log;
+  if (flags.launch.detach) {
+    JobOptions job{.environment = script.environment};
+    launcher.register_job({.kind = "tune", .command = shell_line_without_passwords(command)}, job);
+    log = open_file(job.log_folder / job_output_file, O_WRONLY | O_CREAT | O_APPEND);
+    launcher.update([](JobRecord& record) { record.state = "running"; });
+    launcher.ready();
+    script.streams = {-1, log.get(), log.get()};
+    script.environment["PYTHONUNBUFFERED"] = "1";
+  }
+  const SignalQueue signals{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+  return launcher.run_and_record(1, [&] {
+    const int status = follow(spawn(script), signals);
+    return status == 128 + SIGTERM ? launcher.stopped_by(SIGTERM) : status;
+  });
+}
+
+}  // namespace inspan

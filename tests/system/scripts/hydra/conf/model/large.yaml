@@ -1,0 +1,2 @@
+name: large
+size: 8

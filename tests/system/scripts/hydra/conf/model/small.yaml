@@ -1,0 +1,2 @@
+name: small
+size: 1
