@@ -53,7 +53,8 @@ class Search(NamedTuple):
         command = [find_program(), "study", "report", *place, "--output=-"]
         page = subprocess.run(command, capture_output=True, check=True).stdout.decode()
         style = "width: 100%; height: 40em; border: 0"
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+        frame = f'sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"'
+        return f"<iframe {frame}></iframe>"
 
 
 def _trial_from(entry: dict[str, Any]) -> TrialResult:

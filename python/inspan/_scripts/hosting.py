@@ -77,15 +77,20 @@ class _Hosting:
         is_late = search.deadline is not None and time.monotonic() >= search.deadline
         return {"limit": 0 if is_late or search.error else search.limit}
 
-    def _answer(self, react: Callable[[], dict[str, Any] | None]) -> None:
-        answer = None
+    def _attempt(self, action: Callable[[], Any]) -> Any:
         try:
-            answer = react()
+            return action()
         except (Exception, SystemExit) as error:
             # Such as a callback's. Trials that still run are worth waiting for.
             self._search.error = self._search.error or error
+            return None
+
+    def _answer(self, react: Callable[[], dict[str, Any] | None]) -> None:
+        answer = self._attempt(react)
         self._told = self._limit()
         self._send({"is_answer": True, **(answer or {}), **self._told})
+        while self._search.after_answer:
+            self._attempt(self._search.after_answer.pop(0))
 
     def _open(self, event: dict[str, Any]) -> dict[str, Any]:
         search = self._search

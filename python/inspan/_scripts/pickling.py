@@ -63,7 +63,7 @@ def load(file: Path, default: Any = None) -> Any:
 
 
 class TrialError(Exception):
-    """Has the traceback of an error in another process, and stands in for one that cannot travel."""
+    """The traceback of an error in a trial's process, or the cause of a crash there."""
 
 
 def pack_error(error: BaseException) -> tuple[BaseException, str]:

@@ -35,7 +35,7 @@ def _be_a_world_of_one() -> None:
     environment.fix_ranks()
 
 
-def host_script() -> NoReturn:
+def _host() -> NoReturn:
     plan = current.plan = json.loads(os.environ.pop("INSPAN_SCRIPT"))
     current.words, current.folder = sys.argv[1:], Path.cwd()
     current.options = {k: v for k, v in plan["options"].items() if k not in ("detach", "snapshot")}
@@ -58,6 +58,10 @@ def host_script() -> NoReturn:
     for action in current.at_end:
         action()
     sys.exit(int(current.has_failed))
+
+
+def host_script() -> NoReturn:
+    ending.run_and_exit(_host)
 
 
 def _await_search(search: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,8 @@ class Search:
         self.trial_modules: list[str] = []  # that are imported once for all forks
         self.streams: dict[int, int] = {}  # for the program, in place of the script's own
         self.continues: int | None = None  # the number of an earlier search with the same study
+        # Work on an event that cannot change the limit, and so need not hold new trials back.
+        self.after_answer: list[Callable[[], None]] = []
         self.study_name = ""
         self.folder = Path()
 

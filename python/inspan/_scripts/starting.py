@@ -61,9 +61,9 @@ def _trial_server(search: Search) -> Callable[[socket.socket], NoReturn]:
         ranks, *modules = setup.arguments
         inheritance.settle()
         _load_hooks()
-        # The first optimizer imports it, which takes as long as PyTorch itself.
+        # The first optimizer imports them, which takes as long as PyTorch itself.
         if "torch" in sys.modules or "torch" in modules:
-            modules.append("torch._dynamo")
+            modules += ["torch._dynamo", "torch.profiler._cupti_monitor"]
         server.serve(launcher, modules + search.trial_modules, int(ranks), run_trial)
 
     return serve

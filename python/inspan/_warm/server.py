@@ -7,15 +7,17 @@ import ctypes
 import gc
 import importlib
 import os
+import select
 import socket
 import sys
 import time
 import weakref
 from typing import NoReturn
 
-from inspan._warm import rank, requests
+from inspan._warm import forking, rank, requests
 
 _CUDA_NOT_INITIALISED = 3
+_SHORT_JOBS = 5  # in as many seconds
 
 
 def has_initialised_cuda() -> bool:
@@ -29,7 +31,8 @@ def has_initialised_cuda() -> bool:
 def _preload(modules: list[str]) -> None:
     # Otherwise asking whether there is a GPU initialises CUDA, which no fork can then use.
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
-    before = set(os.environ)
+    before, was_collecting = set(os.environ), gc.isenabled()
+    gc.disable()
     for name in modules:
         with contextlib.suppress(ModuleNotFoundError):
             importlib.import_module(name)
@@ -40,8 +43,9 @@ def _preload(modules: list[str]) -> None:
     for finaliser in list(vars(weakref.finalize)["_registry"]):
         finaliser.atexit = False
     # No fork's collector then reads, and so copies, what is here now.
-    gc.collect()
     gc.freeze()
+    if was_collecting:
+        gc.enable()
 
 
 def _fork_rank() -> int:
@@ -83,30 +87,44 @@ def _stand_by(
     os.execve(request.program, [*request.arguments, *sleepers], request.environment)
 
 
-def _offer_job(launcher: socket.socket, ranks: int, run: rank.Runner) -> bool:
-    """Returns once the offer has been taken, or False if its processes ended before that."""
+def _offer_job(launcher: socket.socket, ranks: int, run: rank.Runner) -> int:
+    """Returns a pipe, which ends without a word if the offer's processes end before it is taken."""
     reader, writer = os.pipe()
-    parent = os.fork()
-    if parent == 0:
+    sibling = forking.fork_sibling()
+    # Or a grandchild, which the launcher adopts once its parent has gone.
+    child = os.fork() if sibling is None else sibling
+    if child == 0:
         try:
             os.close(reader)
             parent = os.getpid()
-            if os.fork() == 0:
+            if sibling is not None or os.fork() == 0:
                 _stand_by(launcher, writer, parent, ranks, run)
         finally:
             os._exit(0)
     os.close(writer)
-    os.waitpid(parent, 0)
-    with os.fdopen(reader, "rb", buffering=0) as answer:
-        return bool(answer.read(16))
+    if sibling is None:
+        os.waitpid(child, 0)
+    return reader
 
 
 def serve(launcher: socket.socket, modules: list[str], ranks: int, run: rank.Runner) -> NoReturn:
     _preload(modules)
     launcher.send(b"ready")
+    start, jobs, losses = time.monotonic(), 0, 0
+    offers, count = select.poll(), 0
     # A launcher that cleans up after a killed keeper also ends the processes that stand by.
-    while any(_offer_job(launcher, ranks, run) for _ in range(10)):
-        pass
+    while losses < 10:
+        # A second one, so that jobs that end together do not wait for each other's forks.
+        while count < (1 if jobs < _SHORT_JOBS else 2):
+            offers.register(_offer_job(launcher, ranks, run), select.POLLIN)
+            count += 1
+        offer, _ = offers.poll()[0]
+        is_taken = bool(os.read(offer, 16))
+        offers.unregister(offer)
+        os.close(offer)
+        count, jobs, losses = count - 1, jobs + is_taken, 0 if is_taken else losses + 1
+        if is_taken and jobs == _SHORT_JOBS and time.monotonic() - start < _SHORT_JOBS:
+            forking.use_huge_pages()
     os._exit(1)
 
 

@@ -133,7 +133,7 @@ def _adapt_study(study_class: Any) -> None:
 
 
 def adapt_distributed_trial(module: Any) -> None:
-    """The other ranks of such a script call the objective in a loop, of which a trial is one turn."""
+    """Such a script's other ranks call the objective in a loop, and a trial is one turn of it."""
     init = module.TorchDistributedTrial.__init__
     calls = 0
 

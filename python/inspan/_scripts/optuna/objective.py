@@ -27,6 +27,7 @@ class Beginning(NamedTuple):
     prunes: bool = False
     drawn: Mapping[str, float] = {}  # by an interrupted run of this trial, or by its rank 0
     tried: tuple[str, ...] = ()  # the names whose values Inspan has fixed
+    frozen: Any = None
 
 
 class _Sampler(optuna.samplers.BaseSampler):
@@ -82,7 +83,11 @@ def make_trial(fixed: Mapping[str, Any], study: Any = None) -> Any:
     study._stop_flag, study._thread_local.in_optimize_loop = False, True
     study._thread_local.cached_all_trials = None
 
+    if beginning.frozen:
+        # That saves the script a query.
+        study._storage.get_trial = lambda _: beginning.frozen
     trial: Any = optuna.Trial(study, beginning.trial_id)
+    vars(study._storage).pop("get_trial", None)
     frozen = trial._cached_frozen_trial
     frozen.params, frozen.distributions, frozen.intermediate_values = {}, {}, {}
     trial._fixed_params = {k: v for k, v in trial._fixed_params.items() if k not in beginning.tried}

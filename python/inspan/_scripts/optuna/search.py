@@ -155,7 +155,7 @@ class OptunaSearch(Search):
 
     def started(self, trial: StoredTrial) -> None:
         self._tried[trial["number"]] = tuple(trial["fixed"] or ())
-        self._trials.start(trial)
+        self.after_answer.append(lambda: self._trials.start(trial))
 
     def _finish(self, trial: StoredTrial) -> None:
         study, was_stopped = self._study, self._study._stop_flag
@@ -173,6 +173,9 @@ class OptunaSearch(Search):
     def ended(self, trial: StoredTrial) -> None:
         self._crashes += trial["state"] == "FAIL" and trial["number"] not in self._failures
         self._has_result |= trial["state"] == "COMPLETE"
+        if not (self.samples or self._callbacks or trial["state"] == "FAIL"):
+            self.after_answer.append(lambda: self._finish(trial))
+            return
         self._finish(trial)
         if self._crashes >= _MOST_CRASHES and not self._has_result:
             raise pickling.TrialError(f"no trial has a result; the last: {trial['failure']}")
@@ -206,6 +209,7 @@ class OptunaSearch(Search):
                 n: d.to_internal_repr(frozen.params[n]) for n, d in frozen.distributions.items()
             },
             tried=self._tried[number],
+            frozen=frozen,
         )
 
     def on_sample(self, number: int, name: str, distribution: Any) -> Any:

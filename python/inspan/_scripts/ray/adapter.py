@@ -57,7 +57,7 @@ def _write_results_in_place() -> None:
 
 
 def _resume_by_study() -> None:
-    """A restored Tuner runs the search that it was made for, and the study knows how far that is."""
+    """A restored Tuner starts its search again, and the study knows how far that has come."""
     tuner = _module("tune.impl.tuner_internal").TunerInternal
     state_of = tuner.__getstate__
 

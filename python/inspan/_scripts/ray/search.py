@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,8 @@ class RaySearch(Search):
         retries = controller.options.get("max_failures", 0)
         self.options["max-restarts"] = (retries if retries >= 0 else 1000) or None
         self.notes += controller.notes
+        # Each report would import it.
+        self.trial_modules = ["ray.air._internal.torch_utils"] if "torch" in sys.modules else []
         self.identity = json.dumps(space.fingerprint(controller.options.get("config")))
         self.prints = bool(controller.options["verbose"] or controller.options.get("callbacks"))
 
@@ -147,10 +150,13 @@ class RaySearch(Search):
             made.init_local_path()
             self._add(number, made)
             self._keep(number)
-        self._trials[number].init_local_path()
-        self._tell("on_trial_start", self._trials[number])
-        self._trials[number].set_status(Trial.RUNNING)
         self._look_ahead()
+        self.after_answer.append(lambda: self._begin(self._trials[number]))
+
+    def _begin(self, trial: Any) -> None:
+        trial.init_local_path()
+        self._tell("on_trial_start", trial)
+        trial.set_status(Trial.RUNNING)
 
     def _conclude(self, trial: Any, has_failed: bool) -> None:
         result = None if has_failed else flatten_dict(trial.last_result)
@@ -171,7 +177,8 @@ class RaySearch(Search):
             self._has_failure = True
             own.handle_error(failure or TuneError(trial["failure"]))
             self._keep(number)
-        self._tell("on_trial_error" if has_failed else "on_trial_complete", own)
+        event = "on_trial_error" if has_failed else "on_trial_complete"
+        self.after_answer.append(lambda: self._tell(event, own))
         self._look_ahead()
         if has_failed and str(self._controller.options.get("fail_fast")).lower() == "raise":
             raise failure or TuneError(trial["failure"])
