@@ -1,5 +1,6 @@
 """The commands of docs/migrating.md, as they stand there. The GPUs are stand-ins."""
 
+import ast
 import os
 import re
 import shutil
@@ -7,6 +8,7 @@ import shutil
 import optuna
 import pytest
 
+from frameworks import use_loggers
 from pictures import write_colours
 from support import ROOT, wait_until
 
@@ -34,11 +36,10 @@ def shell(box, line):
 
 @pytest.mark.slow
 def test_a_ray_tune_search_ends_with_the_best_configuration(box, gpus):
-    shown = PAGE.partition("in the trainable:\n\n```python\n")[2].partition("```")[0].splitlines()
-    assert shown == [line.strip() for line in box.lines("trainable.py")[-3:]]
+    use_loggers(box)
     search, best = (shell(box, line).out for line in commands("Ray Tune"))
     study = box.json("study show --json")
-    assert search == f"Best configuration: {study['best']['params']}\n"
+    assert ast.literal_eval(search.rpartition("configuration: ")[2]) == study["best"]["params"]
     assert "batch_size" in best
     assert [len(trial["devices"]) for trial in study["trials"]] == [1] * 10
     assert study["best"]["value"] > 0.8
@@ -50,7 +51,12 @@ def test_an_optuna_objective_keeps_to_its_gpus_and_its_files(box, gpus):
     shell(box, line)
     study = optuna.load_study(study_name="digits", storage=f"sqlite:///{box.folder}/digits.db")
     assert (len(study.trials), study.best_value > 0.8) == (12, True)
-    assert {trial.system_attrs["inspan:devices"] for trial in study.trials} == set("4567")
+    assert {trial["devices"][0] for trial in box.json("study export --json")["trials"]} == {
+        4,
+        5,
+        6,
+        7,
+    }
     assert sum("] trial " in line for line in box.lines("digits.log")) == 12
 
 

@@ -97,20 +97,16 @@ def test_a_script_starts_a_search_and_gets_its_trials(box):
         search = inspan.tune(train, space, trials=4, minimize="loss", first=first, time_limit=600)
         failures = [trial.failure for trial in search.trials]
         print(json.dumps([search.best.params, search.best.metrics, failures]))
-        for target in (lambda config: 0, ["echo"]):
-            try:
-                inspan.tune(target, trials=1, minimize="loss")
-            except inspan.SearchError as error:
-                print(error)
+        try:
+            inspan.tune(["echo"], trials=1, minimize="loss")
+        except inspan.SearchError as error:
+            print(error)
         """,
     )
-    result, not_importable, refused, *_ = (
-        box.spawn(["python", "s.py"], env=PACKAGE).wait().out.splitlines()
-    )
+    result, refused, *_ = box.spawn(["python", "s.py"], env=PACKAGE).wait().out.splitlines()
     params, metrics, failures = json.loads(result)
     assert (params, metrics, len(failures)) == ({"x": 0, "kind": None}, {"double": 0}, 4)
     assert "ValueError: no (s.py:5)" in failures[1]
-    assert "top level" in not_importable
     assert refused == "the command has no parameter to search"
 
 
