@@ -63,15 +63,18 @@ class Trial:
         self._asked: dict[str, dict[str, Any]] = {}
 
     def __getattr__(self, name: str) -> Any:
-        """For any other member, it becomes Optuna's trial."""
+        """From its first use of any other member on, Optuna's trial does all its work."""
         if name.startswith("_") or not importlib.util.find_spec("optuna"):
             raise AttributeError(f'without Optuna, a trial has no "{name}"')
-        from inspan._scripts.optuna import objective
+        if "_real" not in vars(self):
+            from inspan._scripts.optuna import objective
 
-        real = objective.make_trial(self._fixed)
-        objective.catch_up(real, self._asked, self.params, self.user_attrs)
-        self.__dict__, self.__class__ = vars(real), type(real)  # type: ignore[assignment]
-        return getattr(self, name)
+            self._real = objective.make_trial(self._fixed)
+            objective.catch_up(self._real, self._asked, self.params, self.user_attrs)
+            del self.params, self.user_attrs
+            for method in (each for each in vars(Trial) if not each.startswith("_")):
+                setattr(self, method, getattr(self._real, method))
+        return getattr(self._real, name)
 
     def _suggest(self, name: str, kind: str, **attributes: Any) -> Any:
         self._asked[name] = {"name": kind, "attributes": attributes}
@@ -131,6 +134,6 @@ def call_objective(function: Callable[[Any], Any], fixed: dict[str, Any], is_opt
         return objective.call(function, objective.make_trial(fixed))
     trial = Trial(fixed)
     result = as_result(function(trial))
-    if "study" in vars(trial) and trial.study._stop_flag and _channel.is_in_search():
+    if "_real" in vars(trial) and trial.study._stop_flag and _channel.is_in_search():
         _channel.ask("end_search")
     return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import json
 import os
 import re
@@ -35,7 +36,8 @@ def _be_a_world_of_one() -> None:
     environment.fix_ranks()
 
 
-def _host() -> NoReturn:
+def host_script() -> NoReturn:
+    atexit.register(ending.spare_last_collections)
     plan = current.plan = json.loads(os.environ.pop("INSPAN_SCRIPT"))
     current.words, current.folder = sys.argv[1:], Path.cwd()
     current.options = {k: v for k, v in plan["options"].items() if k not in ("detach", "snapshot")}
@@ -58,10 +60,6 @@ def _host() -> NoReturn:
     for action in current.at_end:
         action()
     sys.exit(int(current.has_failed))
-
-
-def host_script() -> NoReturn:
-    ending.run_and_exit(_host)
 
 
 def _await_search(search: dict[str, Any]) -> None:

@@ -38,7 +38,8 @@ def status_of(script: Callable[[], None]) -> int:
 def _open_files() -> list[io.IOBase]:
     """Those that the script opened: the collector does not list what the server froze."""
     everything = gc.get_objects()
-    kinds = {kind for kind in set(map(type, everything)) if issubclass(kind, io.IOBase)}
+    # Not by the abstract class, whose check crashes on a type that has been torn down.
+    kinds = {kind for kind in set(map(type, everything)) if issubclass(kind, io.IOBase.__bases__)}
     return [each for each in everything if type(each) in kinds]
 
 
@@ -60,15 +61,26 @@ def _release_own_modules(preloaded: set[str]) -> None:
         gc.collect()
 
 
-def _close_files() -> None:
-    files = _open_files()
-    # Outermost first: text, then compression, then buffers, and the raw file last.
+def _outermost_first(files: list[io.IOBase]) -> list[io.IOBase]:
+    """Text, then compression, then buffers, and the raw file last."""
     layers = (io.TextIOBase, io.BufferedWriter, io.BufferedRandom, io.RawIOBase)
 
     def depth(file: io.IOBase) -> float:
         return next((n for n, layer in enumerate(layers) if isinstance(file, layer)), 0.5)
 
-    for file in [sys.stdout, sys.stderr, *sorted(files, key=depth)]:
+    return sorted(files, key=depth)
+
+
+def spare_last_collections() -> None:
+    """Before an ordinary exit, whose searches for cycles take a second once PyTorch is loaded."""
+    for file in _outermost_first(_open_files()):
+        with contextlib.suppress(Exception):
+            file.flush()
+    gc.freeze()
+
+
+def _close_files() -> None:
+    for file in [sys.stdout, sys.stderr, *_outermost_first(_open_files())]:
         with contextlib.suppress(Exception):
             file.flush()
         with contextlib.suppress(Exception):

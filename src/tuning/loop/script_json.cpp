@@ -31,14 +31,15 @@ Json trial_for_script(const Trial& trial) {
   for (const double value : trial.values) values.push_back(number_to_json(value));
   Json curve = Json::array();
   for (const auto& [step, value] : trial.curve) curve.push_back({step, number_to_json(value)});
+  const auto object = [](const Json& json) { return json.is_object() ? json : Json::object(); };
   return {{"number", trial.number},
           {"state", to_string(trial.state)},
           {"values", std::move(values)},
           {"settings", settings_for_script(trial.settings)},
-          {"fixed", trial.fixed},
+          {"fixed", object(trial.fixed)},
           {"curve", std::move(curve)},
-          {"user_attrs", trial.attributes},
-          {"system_attrs", trial.system_attributes},
+          {"user_attrs", object(trial.attributes)},
+          {"system_attrs", object(trial.system_attributes)},
           {"failure", trial.failure},
           {"left_out", trial.left_out},
           {"rerun_of", or_null(trial.rerun_of)},

@@ -175,7 +175,10 @@ class SearchRunner {
     }
     if (!ended.empty()) look_at_code(ended);
     consult_triage();
-    for (const TrialRun* run : ended) triage_.trial_ended(run->fate());
+    for (const TrialRun* run : ended) {
+      triage_.trial_ended(run->fate());
+      if (run->recorder().ends_search()) writer_.limit_total(0);
+    }
     if (const auto failure =
             control_run_ ? control_run_->decide(plan_.is_stopping()) : std::nullopt) {
       JobClaim claim = control_run_->claim().another();
@@ -290,7 +293,6 @@ class SearchRunner {
     observer_.trial_ended(trial, progress());
     messages_.trial_ended(run, trial, writer_);
     if (host_ != nullptr) host_->tell("ended", trial);
-    if (run.recorder().ends_search()) writer_.limit_total(0);
   }
 
   void start(const AssignedTrial& trial, JobClaim claim) {
@@ -311,6 +313,9 @@ class SearchRunner {
     const Trial* model =
         control.failed_trial ? cache.find(*control.failed_trial) : model_for_control(cache);
     if (model == nullptr) throw Error("the study was deleted from {}", options_.storage.name());
+    // A script's trial draws its random numbers by its number, and a failed one has no files to
+    // lose.
+    if (options_.hosted && control.failed_trial) control.keeps_number = true;
     // Cut short, it might leave half-written files in place of the winner's.
     if (model == cache.best())
       control.enough += 2 * std::chrono::ceil<std::chrono::seconds>(model->duration.value_or(0s));

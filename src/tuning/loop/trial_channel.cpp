@@ -54,8 +54,8 @@ Json about(const TrialRecorder& recorder) {
     directions.push_back(to_string(objective.direction));
   return {{"study", options.study_name},
           {"directions", std::move(directions)},
+          {"number", trial.number},
           {"is_control", trial.is_control},
-          {"asked_before", to_external(trial.configuration.asked_before)},
           {"system_attrs", recorder.system_attributes()}};
 }
 

@@ -103,6 +103,12 @@ def test_the_search_ends_where_optuna_would_end_it(box, parts, states):
     assert f"states: {states}".strip() + "\n" in box.run("tune --parallel 1 s.py").out
 
 
+def test_a_caught_exception_is_not_blamed_on_its_gpu(box):
+    write(box, body="1 / (trial.number % 2)", optimize="8, catch=ZeroDivisionError")
+    job = box.run("tune s.py")
+    assert (printed(job, "states"), "set aside" in job.err) == ("F C F C F C F C", False)
+
+
 def test_an_exception_that_is_not_caught_reaches_the_script(box):
     write(box, body="trial.number == 1 and {}['key']", optimize="n_trials=1000")
     job = box.run("tune --parallel 1 s.py", status=1)
@@ -152,7 +158,7 @@ def test_tried_and_enqueued_trials_come_first_and_a_trial_sees_the_study(box):
         after="assert study.user_attrs['last'] == study.trials[-1].value",
     )
     values = json.loads(printed(box.run("tune --parallel 1 --try x=5 s.py"), "values"))
-    assert values[:2] == [5, 7]
+    assert values[:2] == [7, 5]
     assert box.lines("seen") == ["[2, {}]", "[2, {'memo': 'a'}]", "[3, {}]"]
 
 

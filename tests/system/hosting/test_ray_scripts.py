@@ -94,13 +94,20 @@ def test_trials_stop_where_the_scheduler_or_the_command_says(box, option, argume
     assert [t["state"] == "PRUNED" for t in stored(box)] == [count == 1 for count in steps]
 
 
-@pytest.mark.parametrize(("gpus", "devices"), [(2, 2), (0.5, 1), (0, 0)])
-def test_resources_are_leases(box, gpus, devices):
-    write(box, GRID, trainable=f"tune.with_resources(train, {{'cpu': 1, 'gpu': {gpus}}})")
-    box.run("tune s.py")
+@pytest.mark.parametrize(("share", "devices"), [(2, 2), (0.5, 1), (0, 0)])
+def test_resources_are_leases(box, share, devices):
+    # With half a GPU each, all four trials run at once.
+    meet = "while len(list(HERE.glob('inspan-runs/*/trial-*'))) < 4: time.sleep(0.01)"
+    write(
+        box,
+        GRID,
+        meet if share == 0.5 else "pass",
+        trainable=f"tune.with_resources(train, {{'cpu': 1, 'gpu': {share}}})",
+    )
+    box.run("tune --devices 2,3 s.py" if share else "tune s.py")
     seen = [line.split()[2:] for line in box.lines("steps")]
     assert {len(each[0].split(",")) if each else 0 for each in seen} == {devices}
-    if gpus == 0.5:
+    if share == 0.5:
         assert len({each[0] for each in seen}) == 2
 
 
@@ -143,7 +150,7 @@ def test_a_trial_can_be_checked_and_reproduced(box):
 
 
 def test_trials_replay_a_script_that_has_started_cuda(box):
-    start = "import sys, types; sys.modules['torch.cuda'] = types.SimpleNamespace(_initialized=1)"
+    start = "import torch; torch.cuda._initialized = True"
     write(box, f"{start}\nresult = tune.run(train, {GRID}, {GOAL})")
     job = box.run("tune s.py")
     assert ("CUDA is already" in job.err, printed(job, "losses")) == (True, "[1, 5, 7, 9]")

@@ -95,7 +95,7 @@ def test_a_sweep_that_cannot_run_is_refused(box, call, cause):
 
 def test_null_reaches_hydra_as_null_and_its_returned_value_is_the_metric(box):
     box.write("s.py", HYDRA.replace("work(config.x)", "config.x + (config.noise is None)"))
-    line = "tune -n 2 --maximize score --json -- python s.py 'x=choice(1)' 'noise=choice(None,2)'"
+    line = "tune -n 2 --maximize score --json -- python s.py 'x=choice(1)' 'noise=choice(null,2)'"
     best = box.json(line)["best"]
     assert (best["value"], best["params"]["noise"]) == (2, None)
 

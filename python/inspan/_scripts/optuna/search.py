@@ -154,7 +154,7 @@ class OptunaSearch(Search):
         return {"total": total, "earlier": [] if self.samples else earlier}
 
     def started(self, trial: StoredTrial) -> None:
-        self._tried[trial["number"]] = tuple(trial["fixed"] or ())
+        self._tried[trial["number"]] = tuple(trial["fixed"])
         self.after_answer.append(lambda: self._trials.start(trial))
 
     def _finish(self, trial: StoredTrial) -> None:

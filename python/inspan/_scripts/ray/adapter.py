@@ -47,7 +47,7 @@ def _write_results_in_place() -> None:
     storage.experiment_driver_staging_path = storage.experiment_fs_path
     storage.trial_working_directory = storage.trial_fs_path
     storage.persist_artifacts = lambda *_, **__: None
-    if current.role is Role.REPLAY:
+    if current.role is Role.REPLAY or "check" in current.options:
         init, scratch = storage.__init__, tempfile.TemporaryDirectory(prefix="inspan-")
 
         def init_elsewhere(own: Any, experiment_dir_name: str, **_options: Any) -> None:

@@ -18,7 +18,6 @@ _PAUSING = {
     "PopulationBasedTrainingReplay",
     "ResourceChangingScheduler",
 }
-_DEVICE_OPTIONS = {"gpus", "devices", "per-gpu", "min-memory"}
 
 
 def _has_own_metric(part: Any) -> bool:
@@ -91,7 +90,7 @@ class _UnknownConfig(dict[str, Any]):
 
 def device_options(experiment: Any, trainable: Any) -> tuple[dict[str, Any], list[str]]:
     """For the script's resources, and notes on the rest of them."""
-    if _DEVICE_OPTIONS & set(current.options):
+    if {"gpus", "per-gpu"} & set(current.options):
         return {}, []
     asked = experiment.spec.get("resources_per_trial")
     asked = asked or trainable.default_resource_request(_UnknownConfig())
@@ -107,10 +106,14 @@ def device_options(experiment: Any, trainable: Any) -> tuple[dict[str, Any], lis
         options: dict[str, Any] = {"gpus": math.ceil(gpus)}
     elif gpus > 0:
         options = {"per-gpu": int(1 / gpus + 1e-9)}
+    elif {"devices", "min-memory"} & set(current.options):
+        options = {}
     else:
         cores = min(max(int(resources.pop("CPU", 1)), 1), len(os.sched_getaffinity(0)))
         options = {"cpu": True, "gpus": cores}
         notes.append("the script asks for no GPU, so trials lease CPU cores; -g 1 gives each a GPU")
+    if resources.get("CPU", 0) <= 1:
+        resources.pop("CPU", None)
     if resources:
         unused = ", ".join(f"{name}={amount:g}" for name, amount in resources.items())
         notes.append(f"a trial has its devices' share of the machine, so {unused} is not used")

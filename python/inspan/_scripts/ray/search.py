@@ -18,6 +18,7 @@ from ray.tune.schedulers import TrialScheduler
 from ray.tune.tune import _report_progress
 from ray.tune.utils import flatten_dict
 
+from inspan import _channel
 from inspan._scripts import link, pickling
 from inspan._scripts.ray import options, space
 from inspan._scripts.ray import trial as running
@@ -203,10 +204,11 @@ class RaySearch(Search):
         if link.is_hosted():
             return running.run_hosted(controller.options.get("config"), metric)
         folder = study_folder()
-        trial = folder and pickling.load(folder / f"trial-{trial_number()}" / running.FILE)
+        # A control has a number of its own.
+        number = _channel.ask("about")["number"] if _channel.is_in_search() else trial_number()
+        trial = folder and pickling.load(folder / f"trial-{number}" / running.FILE)
         if not trial:
             trial = Searcher(controller.search_alg, controller.placeholders, Path()).make()
-            trial.create_placement_group_factory()
         return running.run_alone(trial, metric)
 
     def on_begin(self, number: int) -> Any:

@@ -29,6 +29,7 @@ class Searcher:
         if trial is not None:
             if self._placeholders:
                 trial.resolve_config_placeholders(self._placeholders)
+            trial.create_placement_group_factory()
             self._open.add(trial.trial_id)
         return trial
 
