@@ -103,7 +103,7 @@ def adapt_summary_writer(module: Any) -> None:
     folders: set[Path] = set()
 
     def folder_of(writer: Any) -> Path:
-        return Path(getattr(writer, "log_dir", None) or getattr(writer, "logdir", ""))
+        return Path(getattr(writer, "log_dir", "") or vars(writer).get("logdir", ""))
 
     def on_scalar(writer: Any, tag: str, value: Any, step: Any) -> None:
         folder = folder_of(writer)

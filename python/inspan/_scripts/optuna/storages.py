@@ -34,8 +34,8 @@ class ScriptStudy:
 class InspanStudy(InMemoryStorage):
     """Where no script has a study: this trial, with the id 0, beside those that Inspan stores."""
 
-    get_best_trial = BaseStorage.get_best_trial  # type: ignore[assignment]
-    get_n_trials = BaseStorage.get_n_trials  # type: ignore[assignment]
+    get_best_trial = BaseStorage.get_best_trial
+    get_n_trials = BaseStorage.get_n_trials
 
     def call(self, method: str, arguments: list[Any]) -> Any:
         if method.startswith(("set_study", "create_new_trial")) and _channel.is_in_search():

@@ -48,7 +48,7 @@ def _setting(space: Any, value: Any) -> dict[str, Any]:
     low, high = getattr(space, "lower", None), getattr(space, "upper", None)
     if low is None or high is None or high - low == float("inf"):
         low = high = plain
-    sampler = getattr(space, "sampler", None)
+    sampler: Any = getattr(space, "sampler", None)
     is_stepped = isinstance(sampler, sample.Quantized)
     is_log = isinstance(sampler.sampler if is_stepped else sampler, sample.LogUniform) and low > 0
     high = high - 1 if is_whole and not is_stepped else high
