@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "printed_text.h"
 #include "support.h"
 

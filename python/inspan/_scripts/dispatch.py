@@ -22,7 +22,7 @@ from inspan._scripts.search import Search
 _turn = threading.RLock()
 _inside = threading.local()
 _count = 0
-_tally: IO[bytes] | None = None  # a byte for each search, also for those of the script's forks
+_tally: IO[bytes] | None = None  # a byte for each search, also for those of the script's workers
 earlier: dict[int, Search] = {}
 
 
@@ -30,15 +30,12 @@ class SearchStarted(BaseException):
     """Ends the import of a file whose function is wanted."""
 
 
-def take_searches(role: Role) -> None:
+def take_searches(role: Role, tally: IO[bytes] | None = None) -> None:
     global _tally
-    current.role = role
-    if role is Role.HOST:
-        import tempfile
-
-        _tally = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+    current.role, _tally = role, tally
     for library, file in (
         ("optuna", "optuna.adapter"),
+        ("optuna_integration.lightgbm._lightgbm_tuner.optimize", "optuna.lightgbm"),
         ("ray", "ray.cluster"),
         ("ray.tune", "ray.adapter"),
         ("wandb", "wandb"),
@@ -63,7 +60,7 @@ def _next_number() -> int:
     if _tally is None:
         return _count
     fcntl.lockf(_tally, fcntl.LOCK_EX)
-    _tally.write(b".")
+    os.ftruncate(_tally.fileno(), search_count() + 1)
     number = search_count()
     fcntl.lockf(_tally, fcntl.LOCK_UN)
     return number

@@ -7,7 +7,7 @@ from typing import Any
 
 from inspan import _channel
 
-_DEVICES = "CUDA_VISIBLE_DEVICES"
+DEVICES = "CUDA_VISIBLE_DEVICES"
 # Scripts that were written for mpirun copy its variables into PyTorch's.
 _MPI_NAMES = {
     "OMPI_COMM_WORLD_RANK": "RANK",
@@ -21,7 +21,7 @@ _fixed: dict[str, str] = {}  # each name, with the warning for a change
 
 class _Environment(os._Environ):  # type: ignore[type-arg]
     def __setitem__(self, name: str, value: Any) -> None:
-        hides_gpus = name == _DEVICES and value in ("", "-1")
+        hides_gpus = name == DEVICES and value in ("", "-1")
         if name not in _fixed or hides_gpus:
             super().__setitem__(name, value)
         elif _fixed[name] and value != self.get(name) and _channel.is_in_search():
@@ -35,10 +35,10 @@ def _fix(warnings: dict[str, str]) -> None:
 
 def fix_devices(is_quiet: bool = False) -> None:
     warning = (
-        f"the trial's change of {_DEVICES} is ignored, since it has to stay on its leased GPUs, "
+        f"the trial's change of {DEVICES} is ignored, since it has to stay on its leased GPUs, "
         "numbered from cuda:0; a list or queue of GPU numbers can go"
     )
-    _fix({_DEVICES: "" if is_quiet else warning})
+    _fix({DEVICES: "" if is_quiet else warning})
 
 
 def fix_ranks() -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from inspan._arguments import SearchError
 from inspan._calling import as_result
 from inspan._program import Messages, run_program
-from inspan._scripts import inherited, side_effects
+from inspan._scripts import inherited
 from inspan._scripts.script import Role, current
 from inspan._scripts.search import Search
 from inspan._trial import call_objective
@@ -29,9 +29,10 @@ class FunctionSearch(Search):
 
     tool = "function"
     is_reproducible = False
+    remedy = "return them, or write a file"
 
     def __init__(self, target: Callable[..., Any] | list[str], options: dict[str, Any]) -> None:
-        super().__init__()
+        super().__init__(target)
         self._target, self.options = target, options
         self._messages = Messages()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -83,9 +84,6 @@ class FunctionSearch(Search):
                 raise self._messages.as_error(1)
             output.seek(0)
             self.output = output.read()
-
-    def plan(self) -> None:
-        self.warnings = side_effects.warnings_about(self._target, "return them, or write a file")
 
     def relay(self) -> None:
         while more := os.pread(self._log.fileno(), 1 << 16, self._read):

@@ -16,8 +16,17 @@ from pathlib import Path
 from typing import Any
 
 from inspan._arguments import find_program, flags
-from inspan._scripts import dispatch, environment, inherited, link, pickling, starting
-from inspan._scripts.script import EARLIER_FILE, SEARCH_VARIABLE, current
+from inspan._scripts import (
+    dispatch,
+    environment,
+    history,
+    inherited,
+    link,
+    pickling,
+    side_effects,
+    starting,
+)
+from inspan._scripts.script import EARLIER_FILE, HOST_VARIABLE, SEARCH_VARIABLE, current
 from inspan._scripts.search import Search, StoredTrial
 
 
@@ -60,8 +69,9 @@ def _description(search: Search, target: list[str]) -> dict[str, Any]:
 
 
 class _Hosting:
-    def __init__(self, search: Search, line: socket.socket, description: dict[str, Any]) -> None:
-        self._search, self._line, self._description = search, line, description
+    def __init__(self, search: Search, number: int, line: socket.socket) -> None:
+        self._search, self._number, self._line = search, number, line
+        self._description = _description(search, _target(search, search.continues or number))
         self._pending = b""
         self._told: dict[str, Any] | None = None  # nothing may come before the description
         self._stored: list[StoredTrial] = []
@@ -95,9 +105,10 @@ class _Hosting:
     def _open(self, event: dict[str, Any]) -> dict[str, Any]:
         search = self._search
         search.study_name, search.folder = event["study"], Path(event["folder"])
+        warning = history.open_study(search, self._number)
         results = {number: each.result() for number, each in dispatch.earlier.items()}
         pickling.save(search.folder / EARLIER_FILE, results)
-        return search.open(self._stored)
+        return search.open(self._stored) | {"warning": warning}
 
     def _take(self, event: dict[str, Any]) -> None:
         kind = event["event"]
@@ -160,22 +171,43 @@ class _Hosting:
                 signal.signal(number, handler)
 
 
+def _limits_devices() -> bool:
+    """By a setting of the script's own."""
+    own = os.environ.get(environment.DEVICES)
+    at_start = current.plan.get("visible_devices", os.environ)
+    return own is not None and own != at_start.get(environment.DEVICES)
+
+
 def _environment(number: int, server: link.Server) -> dict[str, str]:
     has_ranks = current.plan.get("has_ranks", False)
     # W&B's service belongs to the script, and ends with it.
-    own = {"WANDB_SERVICE", *(environment.RANK_VARIABLES if has_ranks else ())}
+    own = {"WANDB_SERVICE", HOST_VARIABLE, *(environment.RANK_VARIABLES if has_ranks else ())}
     options = {name: value for name, value in current.options.items() if name != "storage"}
     search = {"number": number, "link": server.address, "options": options, "has_ranks": has_ranks}
     variables = {name: value for name, value in os.environ.items() if name not in own}
+    if "devices" in current.options and _limits_devices():
+        del variables[environment.DEVICES]
+        variables |= current.plan["visible_devices"]
     return variables | {SEARCH_VARIABLE: json.dumps(search)}
 
 
 def run(search: Search, number: int) -> None:
     """Returns if the script should go on, also when the search has no result."""
     search.plan()
+    # Before the fork, which needs them too.
+    _ = search.inputs
+    history.before_search(search, number)
+    if search.remedy and (names := side_effects.foreseen(search.function)):
+        search.warnings.append(side_effects.warning(names, search.remedy))
+    if _limits_devices() and "devices" not in current.options:
+        setting = f"{environment.DEVICES}={os.environ[environment.DEVICES]}"
+        search.notes.append(f"trials keep to the script's {setting}; --devices would override it")
     obstacle = inherited.why_no_fork()
     if obstacle:
-        search.notes.append(f"each trial runs the script up to its search, because {obstacle}")
+        search.warnings.append(
+            f"{obstacle}, so each trial runs the script again up to its search\n"
+            "whatever it does before that, such as clearing a folder, happens in each trial"
+        )
     forks = not obstacle and "check" not in current.options
     target = _target(search, number)
     ours, theirs = socket.socketpair()
@@ -197,9 +229,7 @@ def run(search: Search, number: int) -> None:
             socket=theirs,
             host_socket=ours,
         )
-        hosting = _Hosting(
-            search, ours, _description(search, _target(search, search.continues or number))
-        )
+        hosting = _Hosting(search, number, ours)
         pid = starting.start(program, search if forks else None)
         theirs.close()
         with hosting.deferring_signals():
@@ -219,4 +249,5 @@ def run(search: Search, number: int) -> None:
     if search.error:
         is_a_trials = isinstance(search.error.__cause__, pickling.TrialError)
         raise search.error.with_traceback(None) if is_a_trials else search.error
+    search.failures = closed["failures"]
     search.close()

@@ -53,8 +53,8 @@ class HydraSearch(Search):
     tool = "hydra"
 
     def __init__(self, config: Any, hydra_context: Any, task_function: Any) -> None:
-        super().__init__()
-        self._config, self._context, self._function = config, hydra_context, task_function
+        super().__init__(task_function)
+        self._config, self._context = config, hydra_context
         self._sweeper = _omegaconf().OmegaConf.to_container(config.hydra.sweeper, resolve=True)
         # As the Optuna sweeper has.
         self._direction = self._sweeper.get("direction")
@@ -98,6 +98,14 @@ class HydraSearch(Search):
         if unused:
             self.notes.append(f"Inspan samples and stores, and does not use {', '.join(unused)}")
 
+    def _group_options(self, override: Any) -> list[Any]:
+        """The contents of the files that it chooses from."""
+        repository, group = self._context.config_loader.repository, override.key_or_group
+        if not override.is_choice_sweep() or not repository.group_exists(group):
+            return []
+        found = [repository.load_config(f"{group}/{name}") for name, _ in _choices_of(override)]
+        return [_omegaconf().OmegaConf.to_container(each.config) for each in found if each]
+
     def plan(self) -> None:
         self._follow_sweeper()
         self.is_metric_returned = not current.goal()
@@ -113,7 +121,7 @@ class HydraSearch(Search):
             self.options["sampler"] = "grid" if is_finite else None
         # Results from another base config belong to another study.
         base = _omegaconf().OmegaConf.to_container(self._config, resolve=False)
-        del base["hydra"]
+        base["hydra"] = [self._group_options(each) for each in swept]
         self.identity = hashlib.sha256(json.dumps(_channel.plain(base)).encode()).hexdigest()
 
     def open(self, stored: list[StoredTrial]) -> dict[str, Any]:
@@ -127,6 +135,9 @@ class HydraSearch(Search):
         return {}
 
     def close(self) -> None:
+        if not self._direction:
+            # As under Hydra's own sweeper.
+            current.has_failed |= self.failures > 0
         if not self._direction or current.has_failed:
             return
         storage = current.plan.get("storage") or current.option("storage")
@@ -164,7 +175,7 @@ class HydraSearch(Search):
                 config.hydra.sweep.dir = jobs_folder.replace("${", r"\${")
         returned = utils.run_job(
             hydra_context=self._context,
-            task_function=self._function,
+            task_function=self.function,
             config=config,
             job_dir_key="hydra.sweep.dir",
             job_subdir_key="hydra.sweep.subdir",

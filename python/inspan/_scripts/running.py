@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import json
 import os
 import re
 import signal
 import socket
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any, NoReturn
 
-from inspan._scripts import dispatch, environment
-from inspan._scripts.script import SEARCH_VARIABLE, Role, current, refuse
+from inspan._scripts import dispatch, environment, history
+from inspan._scripts.script import HOST_VARIABLE, SEARCH_VARIABLE, Role, current, refuse
 from inspan._warm import ending, rank
 
 # What stands for the function in a trial's FILE.py:FUNCTION, such as optuna-1 or ray-2@pkg.tune.
@@ -36,17 +38,37 @@ def _be_a_world_of_one() -> None:
     environment.fix_ranks()
 
 
+def _take_plan(plan: dict[str, Any]) -> None:
+    current.plan, current.words, current.folder = plan, plan["words"], Path(plan["folder"])
+    current.options = {k: v for k, v in plan["options"].items() if k not in ("detach", "snapshot")}
+
+
+def join_host() -> None:
+    """For a worker that the script has started with joblib, multiprocessing or subprocess."""
+    _take_plan(json.loads(os.environ[HOST_VARIABLE]))
+    # It may have outlived the script.
+    with contextlib.suppress(OSError):
+        dispatch.take_searches(Role.HOST, Path(current.plan["tally"]).open("ab", 0))  # noqa: SIM115
+
+
 def host_script() -> NoReturn:
     atexit.register(ending.spare_last_collections)
-    plan = current.plan = json.loads(os.environ.pop("INSPAN_SCRIPT"))
-    current.words, current.folder = sys.argv[1:], Path.cwd()
-    current.options = {k: v for k, v in plan["options"].items() if k not in ("detach", "snapshot")}
+    tally = tempfile.TemporaryFile("ab", buffering=0)  # noqa: SIM115
+    plan = json.loads(os.environ.pop("INSPAN_SCRIPT")) | {
+        "words": sys.argv[1:],
+        "folder": str(Path.cwd()),
+        "tally": f"/proc/{os.getpid()}/fd/{tally.fileno()}",
+        "visible_devices": {k: v for k, v in os.environ.items() if k == environment.DEVICES},
+    }
+    _take_plan(plan)
+    history.begin_run()
+    os.environ[HOST_VARIABLE] = json.dumps(plan)
     if "json" in current.options:
         current.result_fd = os.dup(1)
         os.dup2(2, 1)
     if plan["has_ranks"]:
         _be_a_world_of_one()
-    dispatch.take_searches(Role.HOST)
+    dispatch.take_searches(Role.HOST, tally)
     status = ending.status_of(lambda: _run(current.words))
     if status != 0:
         sys.exit(128 + signal.SIGINT if status < 0 else status)
@@ -59,6 +81,7 @@ def host_script() -> NoReturn:
         )
     for action in current.at_end:
         action()
+    history.end_run()
     sys.exit(int(current.has_failed))
 
 
@@ -67,6 +90,7 @@ def _await_search(search: dict[str, Any]) -> None:
     environment.fix_devices(is_quiet=True)
     if search.get("has_ranks"):
         environment.fix_ranks()
+    history.begin_replay()
     dispatch.take_searches(Role.REPLAY)
 
 

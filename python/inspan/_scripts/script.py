@@ -13,6 +13,8 @@ from typing import Any, NoReturn
 EARLIER_FILE = "earlier-searches.pickle"
 # What a search tells its trials. With "values", the process is part of one.
 SEARCH_VARIABLE = "INSPAN_SEARCH"
+# What a script tells the Python processes that it starts, which may start searches too.
+HOST_VARIABLE = "INSPAN_HOST"
 
 
 class Role(enum.Enum):

@@ -1,9 +1,11 @@
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from inspan._scripts.inputs import Inputs
 from inspan._scripts.script import current
 
 NO_METRIC = "(no metric)"
@@ -23,8 +25,14 @@ class Search:
     is_endless = False
     is_reproducible = True
     prints = False
+    # For a function that changes the script's variables. Empty where the tool never shares them.
+    remedy = ""
 
-    def __init__(self) -> None:
+    def __init__(self, function: Any, **more_inputs: Any) -> None:
+        self.function, self._more_inputs = function, more_inputs
+        self.starts_afresh = False  # the script has thrown away the results that it had kept
+        self.is_run_again = False  # the script has reached its end since the study was last used
+        self.failures = 0  # of the whole study, once it is closed
         self.options: dict[str, Any] = {}  # of `inspan tune`, as the script would have them
         self.sweep: dict[str, Any] | None = None
         self.identity = ""
@@ -41,6 +49,14 @@ class Search:
         self.after_answer: list[Callable[[], None]] = []
         self.study_name = ""
         self.folder = Path()
+
+    def read_inputs(self) -> Inputs:
+        return Inputs({"the function": self.function, **self._more_inputs})
+
+    @functools.cached_property
+    def inputs(self) -> Inputs:
+        """As they were when the search began."""
+        return self.read_inputs()
 
     def trial_folder(self, number: int) -> Path:
         return self.folder / f"trial-{number}"

@@ -13,6 +13,11 @@ from typing import Any
 _CHANGING_METHODS = {"append", "extend", "add", "update", "insert", "setdefault"}
 
 
+def is_own(file: str) -> bool:
+    """The user's code, not a library's."""
+    return "-packages/" not in file and not file.startswith((sys.base_prefix + "/lib", "<frozen"))
+
+
 def _function_of(target: Any) -> tuple[types.FunctionType | None, Any]:
     """With the object that it is bound to."""
     while isinstance(target, functools.partial):
@@ -20,10 +25,8 @@ def _function_of(target: Any) -> tuple[types.FunctionType | None, Any]:
     if not inspect.isroutine(target) and not inspect.isclass(target) and callable(target):
         target = target.__call__
     function = inspect.unwrap(getattr(target, "__func__", target))
-    is_own = inspect.isfunction(function) and not function.__code__.co_filename.startswith(
-        (sys.prefix + "/lib", sys.base_prefix + "/lib")
-    )
-    return function if is_own else None, getattr(target, "__self__", None)
+    is_known = inspect.isfunction(function) and is_own(function.__code__.co_filename)
+    return function if is_known else None, getattr(target, "__self__", None)
 
 
 def _changed_by(target: Any, seen: set[Any]) -> Iterator[str]:
@@ -53,7 +56,7 @@ def _changed_by(target: Any, seen: set[Any]) -> Iterator[str]:
             yield from [name] if argument in _CHANGING_METHODS else []
         elif kind == "STORE_SUBSCR":
             # Its key is a constant, a name, or the trial's number.
-            yield from [n for n, v in before[-3:-1] if isinstance(v, (list, dict))][-1:]
+            yield from [n for n, v in before[-3:-1] if hasattr(type(v), "__setitem__")][-1:]
 
         is_outer = kind == "LOAD_GLOBAL" or (kind == "LOAD_DEREF" and argument in code.co_freevars)
         if is_outer:
@@ -69,11 +72,13 @@ def _changed_by(target: Any, seen: set[Any]) -> Iterator[str]:
             yield from _changed_by(value, seen)
 
 
-def warnings_about(function: Any, remedy: str) -> list[str]:
-    names = list(dict.fromkeys(_changed_by(function, set())))
-    if not names:
-        return []
-    return [
+def foreseen(function: Any) -> list[str]:
+    """The names that its code plainly changes."""
+    return list(dict.fromkeys(_changed_by(function, set())))
+
+
+def warning(names: list[str], remedy: str) -> str:
+    return (
         f"each trial is a process of its own, so the script and other trials do not see its "
         f"changes to {', '.join(names[:5])}; {remedy}"
-    ]
+    )

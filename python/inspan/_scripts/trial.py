@@ -9,11 +9,14 @@ import random
 import sys
 from typing import Any, NoReturn
 
-from inspan import _calling
-from inspan._scripts import environment
+from inspan import _calling, _channel
+from inspan._scripts import environment, side_effects
 from inspan._scripts.script import SEARCH_VARIABLE, current, trial_number
 from inspan._scripts.search import Search
 from inspan._warm import ending
+
+# So many of the first trials look for changes that the script will not see.
+_WATCHED_TRIALS = 2
 
 
 def random_states() -> dict[str, bytes]:
@@ -26,12 +29,24 @@ def random_states() -> dict[str, bytes]:
     return states
 
 
+def _reseed(generator: Any) -> None:
+    """From its own state, as the global ones are."""
+    if hasattr(generator, "manual_seed"):
+        generator.manual_seed(_seed_from(bytes(generator.get_state().tolist())))
+    elif hasattr(generator, "bit_generator"):
+        bits = generator.bit_generator
+        bits.state = type(bits)(_seed_from(generator.bytes(16))).state
+    else:
+        generator.seed(_seed_from(repr(generator.random()).encode()))
+
+
+def _seed_from(state: bytes) -> int:
+    return int(hashlib.sha256(b"%d %s" % (trial_number(), state)).hexdigest()[:8], 16)
+
+
 def _seed(states: dict[str, bytes]) -> None:
     """Trials differ, as they would one after the other, and each can be reproduced."""
-    seeds = {
-        name: int(hashlib.sha256(b"%d %s" % (trial_number(), state)).hexdigest()[:8], 16)
-        for name, state in states.items()
-    }
+    seeds = {name: _seed_from(state) for name, state in states.items()}
     random.seed(seeds["random"])
     if "numpy" in seeds:
         sys.modules["numpy.random"].seed(seeds["numpy"])
@@ -48,7 +63,14 @@ def run(search: Search, values: dict[str, Any], states: dict[str, bytes]) -> Non
     os.environ[SEARCH_VARIABLE] = json.dumps(json.loads(os.environ[SEARCH_VARIABLE]) | own)
     environment.fix_devices()
     _seed(states)
+    for generator in search.inputs.generators:
+        _reseed(generator)
+    is_watched = search.remedy and trial_number() < _WATCHED_TRIALS and _channel.is_in_search()
+    before = search.read_inputs().hashes if is_watched else {}
     _calling.run_trial(lambda: search.run_trial(values))
+    changed = search.read_inputs().differences(before) if is_watched else []
+    if changed and not side_effects.foreseen(search.function):
+        _channel.tell("warning", text=side_effects.warning(changed, search.remedy))
 
 
 def run_and_exit(search: Search, values: dict[str, Any]) -> NoReturn:

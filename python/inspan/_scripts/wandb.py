@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from inspan import _channel
-from inspan._scripts import dispatch, side_effects
+from inspan._scripts import dispatch
 from inspan._scripts.script import current, refuse
 from inspan._scripts.search import Search
 
@@ -27,10 +27,11 @@ _sweeps: dict[str, _Sweep] = {}
 class WandbSearch(Search):
     tool = "wandb"
     is_endless = True
+    remedy = "log them, or write a file"
 
     def __init__(self, sweep: _Sweep, function: Callable[[], Any], count: int | None) -> None:
-        super().__init__()
-        self._sweep, self._function, self._count = sweep, function, count
+        super().__init__(function)
+        self._sweep, self._count = sweep, count
 
     def host(self, number: int) -> None:
         self.continues = self._sweep.first_search = self._sweep.first_search or number
@@ -50,7 +51,6 @@ class WandbSearch(Search):
             self.notes.append(
                 "W&B's server does not hear of the sweep; its runs form a group there"
             )
-        self.warnings = side_effects.warnings_about(self._function, "log them, or write a file")
 
     def command_options(self) -> dict[str, Any]:
         options = super().command_options()
@@ -67,7 +67,7 @@ class WandbSearch(Search):
         if _channel.is_in_search():
             os.environ.setdefault("WANDB_RUN_GROUP", _channel.ask("about")["study"])
         try:
-            self._function()
+            self.function()
         except BaseException:
             wandb.finish(exit_code=1)
             raise

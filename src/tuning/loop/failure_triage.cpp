@@ -253,7 +253,8 @@ Control FailureTriage::start_control(DeviceSet devices) {
 
 std::optional<Control> FailureTriage::control_ended(const std::string& failure) {
   if (!running_) return std::nullopt;
-  RunningControl control = *std::exchange(running_, std::nullopt);
+  RunningControl control = std::move(*running_);
+  running_.reset();
   if (control.repeats_failure && !failure.empty()) {
     earned_causes_.insert(cause_of(control.burst.back().cause));
     dismiss(control.burst);

@@ -38,6 +38,7 @@ ScriptHost::Opening ScriptHost::open(const Study& study, std::span<const Trial> 
   while (is_behind()) take(answer = wait_for_message());
   Opening opening;
   if (answer["total"].is_number()) opening.total = answer["total"];
+  if (answer["warning"].is_string()) opening.warning = answer["warning"];
   for (const Json& trial : answer["earlier"]) {
     const double loss = number_from_json(trial.at("loss")).value_or(INFINITY);
     opening.earlier.push_back({settings_from_script(trial.at("settings")),
@@ -52,8 +53,11 @@ void ScriptHost::tell(std::string_view event, const Trial& trial) {
   send({{"event", event}, {"trial", trial_for_script(trial)}});
 }
 
-void ScriptHost::close(bool is_broken, int stop_signal) {
-  send({{"event", "closed"}, {"is_broken", is_broken}, {"stop_signal", stop_signal}});
+void ScriptHost::close(bool is_broken, int stop_signal, std::size_t failures) {
+  send({{"event", "closed"},
+        {"is_broken", is_broken},
+        {"stop_signal", stop_signal},
+        {"failures", failures}});
 }
 
 void ScriptHost::send(const Json& event) {

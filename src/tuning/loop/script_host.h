@@ -27,13 +27,14 @@ class ScriptHost {
   struct Opening {
     std::optional<std::size_t> total;
     std::vector<Observation> earlier;  // from the script's own study
+    std::optional<std::string> warning;
   };
   // Blocks until the script has caught up with the stored trials.
   Opening open(const Study& study, std::span<const Trial> trials);
   // "started" or "ended".
   void tell(std::string_view event, const Trial& trial);
   // With `is_broken`, the script must not go on as if the search had run its course.
-  void close(bool is_broken, int stop_signal);
+  void close(bool is_broken, int stop_signal, std::size_t failures);
 
   void watch(PollSet& events) const { events.wake_on(socket_.get()); }
   void poll();

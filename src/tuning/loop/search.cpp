@@ -45,6 +45,7 @@ class SearchRunner {
     auto opening = host_->open(
         writer_.study(), options_.is_steered() ? writer_.whole_trials() : std::vector<Trial>());
     options_.total = opening.total.value_or(options_.total);
+    if (opening.warning) messages_.say_once("inputs", {Remark::Weight::lasting, *opening.warning});
     options_.sampler.earlier = std::move(opening.earlier);
     writer_.limit_total(host_->limit());
   }
@@ -73,6 +74,8 @@ class SearchRunner {
       state.has_unstored = state.has_unstored || run.recorder().has_unstored();
       state.has_results = state.has_results || !run.was_interrupted();
     }
+    // Once a script has ended its search, no control could give it another trial.
+    if (host_ != nullptr && host_->limit() == 0) state.wants_control = state.is_undecided = false;
     // The script may want no more trials once it has seen those that have ended.
     if (options_.is_steered() && (host_->is_behind() || state.ended > 0))
       state.holds_back = state.is_undecided = true;
@@ -383,7 +386,10 @@ class SearchRunner {
     if (const auto usage = usage_.describe("the trials")) note_(*usage);
     int stop_signal = control_.stop_signal();
     if (host_ != nullptr && host_->wants_stop() && stop_signal == 0) stop_signal = SIGINT;
-    if (host_ != nullptr) host_->close(triage_.verdict().has_value(), stop_signal);
+    const auto failures = std::ranges::count_if(results.trials, [](const Trial& trial) {
+      return trial.state == TrialState::fail && !trial.left_out;
+    });
+    if (host_ != nullptr) host_->close(triage_.verdict().has_value(), stop_signal, failures);
     return {.study = writer_.study(),
             .results = std::move(results),
             .warnings = messages_.lasting(),

@@ -45,23 +45,26 @@ void TrialRun::watch(PollSet& events) const {
 
 void TrialRun::poll() {
   if (!job_ || !misuse_ || !channel_) return;
-  channel_->serve();
+  Job& job = *job_;
+  auto& misuse = *misuse_;
+  TrialChannel& channel = *channel_;
+  channel.serve();
   const Instant now = Clock::now();
-  result_ = job_->poll();
-  if (result_ || !job_->holds_devices()) ended_ = std::min(ended_, now);
-  if (result_) channel_->serve_the_rest();
-  for (const auto& file : channel_->take_written_files()) note_written(file);
-  recorder_.read_output(job_->take_output(), result_.has_value());
+  result_ = job.poll();
+  if (result_ || !job.holds_devices()) ended_ = std::min(ended_, now);
+  if (result_) channel.serve_the_rest();
+  for (const auto& file : channel.take_written_files()) note_written(file);
+  recorder_.read_output(job.take_output(), result_.has_value());
   if (result_) {
     const bool terminated = !result_->failures.empty() &&
                             result_->failures.front().status.shell_code() == 128 + SIGTERM;
     decide_at_ = Clock::now() + (terminated && !recorder_.is_pruned() ? 500ms : 0ms);
-    if (result_->succeeded()) misuse_->job_succeeded();
+    if (result_->succeeded()) misuse.job_succeeded();
     misuse_.reset();
     job_.reset();
     channel_.reset();
   } else {
-    misuse_->look_if_due();
+    misuse.look_if_due();
     stop_if_pruned();
   }
 }

@@ -13,7 +13,7 @@ namespace {
 
 // TensorBoard's habit is "Loss/val".
 std::string with_split_first(std::string_view name) {
-  const std::string normal = normalise_name(name);
+  std::string normal = normalise_name(name);
   const auto last = normal.rfind('_');
   if (last == std::string::npos || !is_split(normal.substr(last + 1))) return normal;
   return normal.substr(last + 1) + "_" + normal.substr(0, last);
@@ -36,7 +36,8 @@ void LoggedMetrics::add(const LoggedValues& logged) {
   std::optional<double> metric;
   for (const auto& [name, value] : logged.values) {
     const std::string normal = with_split_first(name);
-    const std::string full = is_split(place) && !names_a_split(normal) ? place + "/" + name : name;
+    const std::string full =
+        is_split(place) && !names_a_split(normal) ? fmt::format("{}/{}", place, name) : name;
     note_seen(full, value);
     if (has_exact ? name == metric_ : normal == normal_ || normalise_name(full) == normal_) {
       note_name(full, logged.place);

@@ -40,7 +40,7 @@ std::string with_plain_borders(std::string_view line) {
 // "2024-01-01 10:00:01,123 - INFO - " and the like.
 std::string_view without_log_prefix(std::string_view line) {
   const auto level = line.substr(0, 80).find("INFO");
-  if (level == std::string_view::npos || !(is_digit(line.front()) || line.front() == '['))
+  if (level == std::string_view::npos || (!is_digit(line.front()) && line.front() != '['))
     return line;
   line.remove_prefix(level + 4);
   for (const std::string_view end : {"]", ":", " -"}) {

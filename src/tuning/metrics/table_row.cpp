@@ -162,7 +162,7 @@ std::vector<Field> TableRow::fields(bool is_past_summary) const {
     if (is_summary()) continue;
     const std::string section = field.section.empty() ? label : label + "_" + field.section;
     field.section = is_past_summary ? "" : section;
-    if (is_past_summary) field.name = section + "_" + column;
+    if (is_past_summary) field.name = fmt::format("{}_{}", section, column);
   }
   const auto is_by_split = [](const Entry& entry) { return is_split(entry.column); };
   if (label.empty() || is_split(label) || std::ranges::any_of(entries, is_by_split)) return fields;

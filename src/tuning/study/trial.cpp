@@ -42,7 +42,7 @@ bool Trial::is_feasible() const {
   for (const auto& [key, value] : system_attributes.items()) {
     // A list from a sampler's function, or one that the objective has set by name.
     if (key == "constraints" || key.starts_with("constraints:"))
-      meets_all = meets_all && std::none_of(value.begin(), value.end(), is_broken);
+      meets_all = meets_all && std::ranges::none_of(value, is_broken);
   }
   return meets_all;
 }

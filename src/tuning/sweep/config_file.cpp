@@ -116,7 +116,8 @@ void ConfigFile::write_copy(const Path& trial_folder, std::span<const Setting> s
   // Another file's link to a folder must not lead us into the user's own.
   for (Path folder = trial_folder;
        const Path& part : copy.parent_path().lexically_relative(trial_folder)) {
-    if (std::filesystem::is_symlink(folder /= part)) std::filesystem::remove(folder);
+    folder /= part;
+    if (std::filesystem::is_symlink(folder)) std::filesystem::remove(folder);
   }
   make_folders(copy.parent_path());
   replace_file(copy,

@@ -10,6 +10,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "jobs/launch/launcher.h"
+#include "jobs/launch/python_hooks.h"
 #include "jobs/launch/python_package.h"
 #include "jobs/launch/snapshot.h"
 #include "machine/os/signals.h"
@@ -104,6 +105,7 @@ int run_search_script(const TuneFlags& flags, const CLI::App& parser,
             {"program", std::filesystem::read_symlink("/proc/self/exe")},
             {"typed", typed},
             {"project_folder", std::filesystem::current_path()},
+            {"home", std::filesystem::absolute(parse_storage(flags.storage).home() / ".")},
             {"snapshot", ""},
             {"has_ranks",
              CodeWatch(command, current_environment(), {}).mentions({"torchdistributedtrial"})}};
@@ -129,7 +131,9 @@ int run_search_script(const TuneFlags& flags, const CLI::App& parser,
   script.environment["INSPAN_SCRIPT"] = dump_json(plan);
   // Otherwise asking whether there is a GPU initialises CUDA, which no fork can then use.
   script.environment.try_emplace("PYTORCH_NVML_BASED_CUDA_CHECK", "1");
-  offer_python_package(jobs_folder(script.environment).parent_path(), script.environment);
+  const Path state = jobs_folder(script.environment).parent_path();
+  offer_python_package(state, script.environment);
+  install_python_hooks(state / "scripts", {"workers"}, script.environment);
   Fd log;
   if (flags.launch.detach) {
     JobOptions job{.environment = script.environment};

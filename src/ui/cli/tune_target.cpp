@@ -180,6 +180,12 @@ TuneTarget read_target(const TuneFlags& flags, std::vector<std::string> words,
   auto files = config_files_in(sweep.command);
   if (!files.empty()) declare_in_files(files, sweep);
   const CodeWatch code(sweep.command, current_environment(), {});
+  if (!parse_function(sweep.command.front()) &&
+      code.mentions({"study.optimize(", "tune.run(", "tune.tuner(", "wandb.agent("})) {
+    note(
+        "if the script starts its own search, each trial runs the whole of that\n"
+        "for Inspan to run that search's trials instead, give no range and no --param");
+  }
   const auto has_word = [&](const char* part) {
     return std::ranges::any_of(sweep.command,
                                [&](const auto& word) { return contains(word, part); });

@@ -21,6 +21,7 @@ OPTUNA = {
     "-g 2 lightning_pruning.py ddp_spawn": (ONE_PRUNED, "{'lr': 0.2}"),
     "lightgbm_pruning.py": (ONE_PRUNED, "{'min_child_samples': 20}"),
     "xgboost_pruning.py": (ONE_PRUNED, "{'eta': 0.5}"),
+    "lightgbm_tuner.py": ("5", "3"),
     "grid.py": ("12", "{'x': -1.0, 'shape': (3, 4), 'wave': <built-in function sin>}"),
     "--parallel 1 callbacks.py": ("7", "{'x'"),
     "two_objectives.py": ("10", "[["),

@@ -205,6 +205,73 @@ def test_a_finished_script_runs_again_as_it_would_alone(box):
     assert [trial.state.name for trial in own_study(box).trials] == ["COMPLETE"] * 6
     write(box, study=OWN)
     assert "DuplicatedStudyError" in box.run("tune s.py", status=1).err
+    (box.folder / "own.db").unlink()
+    assert "[6/6]" in box.run("tune s.py").err
+
+
+MODELS = """
+    import os, sys, time, numpy, optuna
+    data = numpy.random.rand(3) if "UNSEEDED" in os.environ else numpy.loadtxt("data")
+    for model in os.environ["MODELS"].split():
+        def objective(trial):
+            if "PAUSE" in os.environ and trial.number == 1:
+                open("paused", "w").close()
+                time.sleep(600)
+            return trial.suggest_int(model, 0, 9) + data.sum()
+        name = f"run-{time.time()}" if "NAMED" in os.environ else None
+        study = optuna.create_study(study_name=name)
+        study.optimize(objective, 2)
+        assert all(t.value == t.params[model] + data.sum() for t in study.trials)
+"""
+
+
+def test_a_finished_search_is_not_passed_off_as_one_with_other_inputs(box):
+    box.write("s.py", MODELS)
+    box.write("data", "1 2")
+    box.run("tune s.py", env={"MODELS": "a b"})
+    assert "[1/2]" not in box.run("tune s.py", env={"MODELS": "a b"}).err
+    assert "model has changed" in box.run("tune s.py", env={"MODELS": "c a"}).err
+    box.write("data", "1 3")
+    assert "data has changed" in box.run("tune s.py", env={"MODELS": "c a"}).err
+
+
+def test_a_resume_has_the_same_unseeded_data_and_names_what_differs(box):
+    box.write("s.py", MODELS)
+    box.env |= {"MODELS": "a", "UNSEEDED": "1", "NAMED": "1"}
+    kill_when_paused(box, "tune --parallel 1 s.py")
+    job = box.run("tune --parallel 1 s.py")
+    assert "1 of 2 trials are done" in job.err
+    assert "warning: the study's name has changed" in job.err
+
+
+def test_a_named_metric_is_the_attribute_of_that_name(box):
+    write(
+        box, body="trial.set_user_attr('accuracy', 100 - x)", after="print('x:', study.best_params)"
+    )
+    job = box.run("tune --maximize accuracy s.py")
+    assert printed(job, "x") == str({"x": min(trial["params"]["x"] for trial in stored(box))})
+
+
+def test_a_script_can_load_its_study_under_other_names_and_storages(box):
+    write(box, study=OWN, after=f"print('again:', len(optuna.load_study({OWN}).trials))")
+    assert printed(box.run("tune --study mine --storage ours.db s.py"), "again") == "6"
+
+
+def test_a_generator_of_the_scripts_gives_each_trial_other_numbers(box):
+    write(box, before="import numpy; own = numpy.random.default_rng(0)", body="x = own.random()")
+    assert len(set(json.loads(printed(box.run("tune s.py"), "values")))) == 6
+
+
+def test_a_change_that_only_a_trial_shows_is_named(box):
+    write(box, before="log_of = {'x': []}", body="log_of['x'].append(x)")
+    assert box.run("tune s.py").err.count("changes to log_of") == 1
+
+
+def test_devices_override_the_scripts_own_list(box):
+    write(box, before="os.environ['CUDA_VISIBLE_DEVICES'] = '0'")
+    assert "keep to the script's CUDA_VISIBLE_DEVICES=0" in box.run("tune s.py").err
+    box.run("tune --new --devices 3 s.py")
+    assert {trial["devices"][0] for trial in stored(box)} == {3}
 
 
 def test_our_sampler_learns_from_the_trials_that_the_storage_has(box):
@@ -300,16 +367,20 @@ def test_a_script_that_has_used_openmp_has_trials_with_their_own_share_of_thread
     assert len(set(json.loads(printed(job, "values")))) == 3
 
 
-def test_workers_that_the_script_forks_each_add_their_trials(box):
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_the_scripts_own_workers_each_add_their_trials_under_leases(box, method):
     box.write(
         "s.py",
         f"""
-        import multiprocessing, optuna
+        import multiprocessing, optuna, os
+        def objective(trial):
+            return trial.suggest_float("x", 0, 1) + int(os.environ["CUDA_VISIBLE_DEVICES"])
         def work(_):
-            optuna.load_study({OWN}).optimize(lambda trial: trial.suggest_float("x", 0, 1), 2)
-        optuna.create_study({OWN})
-        with multiprocessing.get_context("fork").Pool(2) as pool:
-            pool.map(work, range(2))
+            optuna.load_study({OWN}).optimize(objective, 2)
+        if __name__ == "__main__":
+            optuna.create_study({OWN})
+            with multiprocessing.get_context("{method}").Pool(2) as pool:
+                pool.map(work, range(2))
         """,
     )
     box.run("tune s.py")

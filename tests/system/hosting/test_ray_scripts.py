@@ -128,6 +128,15 @@ def test_what_cannot_be_honoured_is_refused_before_any_trial(
     assert not box.lines("steps")
 
 
+def test_another_constant_in_a_finished_search_gives_new_results(box):
+    name = "name=str(ray.init() and ray.is_initialized())"
+    write(box, "config={'x': 1, 'model': os.environ['MODEL']}, " + name)
+    for model in ("resnet", "vit"):
+        box.run("tune s.py", env={"MODEL": model})
+    assert len(box.lines("steps")) == 6
+    assert (box.folder / "ray_results/True").exists()
+
+
 def test_a_metric_that_is_never_reported_ends_the_search(box):
     write(box, f"{RANGE}00, metric='accuracy', mode='max'")
     assert "did not include the specified metric" in box.run("tune s.py", status=1).err

@@ -120,6 +120,22 @@ def test_another_base_config_is_another_study(box):
     assert len(box.lines("runs")) == 4
 
 
+def test_an_edited_option_of_a_swept_group_is_another_study(box):
+    box.write("s.py", WORK + HYDRA)
+    (box.folder / "part").mkdir()
+    for first in (1, 5):
+        for name, x in (("a", first), ("b", 2)):
+            box.write(f"part/{name}.yaml", f"# @package _global_\nx: {x}")
+        box.run("tune s.py -m +part=a,b")
+    assert sorted(box.lines("runs")) == ["1", "2", "2", "5"]
+
+
+def test_a_multirun_with_a_failed_job_fails_as_under_hydra(box):
+    box.write("s.py", WORK + HYDRA.replace("config.x", "1 / config.x"))
+    box.run("tune s.py -m x=1,0", status=1)
+    assert "1.0" in box.lines("runs")
+
+
 def test_the_optuna_sweepers_settings_are_followed(box):
     box.write("s.py", WORK + HYDRA)
     box.write(

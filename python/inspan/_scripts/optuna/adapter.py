@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import inspect
 import os
@@ -41,6 +42,13 @@ def _adapt_creation(optuna: Any) -> None:
     create, load, delete = optuna.create_study, optuna.load_study, optuna.delete_study
     names = ("storage", "sampler", "pruner", "study_name", "direction", "load_if_exists")
 
+    # What stands in for each of the script's storages, and the names that --study has replaced.
+    stand_ins: dict[Any, Any] = collections.defaultdict(optuna.storages.InMemoryStorage)
+    renamed: dict[Any, Any] = {}
+
+    def stand_in_for(storage: Any) -> Any:
+        return storage and stand_ins[getattr(storage, "url", storage)]
+
     def create_quietly(**options: Any) -> Any:
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
@@ -57,9 +65,10 @@ def _adapt_creation(optuna: Any) -> None:
         if (goal := current.goal()) and len(options.get("directions") or ()) < 2:
             options |= {"direction": goal[0], "directions": None}
         if "study" in current.options and dispatch.search_count() == 0:
+            renamed[options.get("study_name")] = current.option("study")
             options["study_name"] = current.option("study")
         if options.get("storage") is None or not _keeps_storage():
-            return create_quietly(**options | {"storage": None})
+            return create_quietly(**options | {"storage": stand_in_for(options.get("storage"))})
         try:
             study = create(**options)
         except optuna.exceptions.DuplicatedStudyError:
@@ -73,13 +82,19 @@ def _adapt_creation(optuna: Any) -> None:
 
     @functools.wraps(load)
     def load_study(*arguments: Any, **options: Any) -> Any:
-        study = load(*arguments, **options)
-        if dispatch.is_taking() and current.role is not Role.HOST:
-            # A copy, so that what the script adds to it is added only once.
-            copy = create_quietly(study_name=study.study_name, directions=study.directions)
-            copy.add_trials(study.get_trials(deepcopy=False))
-            study._storage, study._study_id = copy._storage, copy._study_id
-        return study
+        if not dispatch.is_taking():
+            return load(*arguments, **options)
+        options |= dict(zip(("study_name", "storage", "sampler", "pruner"), arguments))
+        name = options["study_name"] = renamed.get(options["study_name"], options["study_name"])
+        if _keeps_storage():
+            return load(**options)
+        stand_in = stand_in_for(options["storage"])
+        if name not in optuna.get_all_study_names(stand_in):
+            kept = load(**options)
+            name = kept.study_name
+            copy = create_quietly(storage=stand_in, study_name=name, directions=kept.directions)
+            copy.add_trials(kept.get_trials(deepcopy=False))
+        return load(**options | {"storage": stand_in, "study_name": name})
 
     @functools.wraps(delete)
     def delete_study(*arguments: Any, **options: Any) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import re
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,7 +11,7 @@ import optuna
 from optuna.trial import TrialState
 
 from inspan import _channel
-from inspan._scripts import pickling, side_effects
+from inspan._scripts import history, pickling
 from inspan._scripts.optuna import objective, settings
 from inspan._scripts.optuna.trials import ScriptTrials
 from inspan._scripts.script import current, refuse
@@ -25,12 +25,17 @@ def _counts(trial: StoredTrial) -> bool:
     return trial["state"] not in ("WAITING", "RUNNING") and not trial["left_out"]
 
 
+def _name_of(study: Any) -> str:
+    return "" if study.study_name.startswith("no-name-") else str(study.study_name)
+
+
 class OptunaSearch(Search):
     tool = "optuna"
     steers = is_metric_returned = is_endless = True
+    remedy = "use trial.set_user_attr"
 
     def __init__(self, call: Mapping[str, Any]) -> None:
-        super().__init__()
+        super().__init__(call["func"], **{"the study's name": _name_of(call["self"])})
         self._call, self._study = call, call["self"]
         catch = call["catch"]
         self._catch = tuple(catch) if isinstance(catch, Iterable) else (catch,)
@@ -38,6 +43,7 @@ class OptunaSearch(Search):
         self._failures: dict[int, BaseException | None] = {}  # None where the objective returned
         self._tried: dict[int, tuple[str, ...]] = {}
         self._crashes, self._has_result = 0, False
+        self._trials: ScriptTrials = None  # type: ignore[assignment]
         self._progress: dict[str, Any] = {}
 
     def plan(self) -> None:
@@ -50,7 +56,17 @@ class OptunaSearch(Search):
             refuse(f"the script's study is to {direction} {metric}, so --{goal[0]} cannot hold")
         self.options = {direction: metric, "trials": call["n_trials"] or None}
         self.options["parallel"] = call["n_jobs"] if call["n_jobs"] > 1 else None
-        self.identity = "" if study.study_name.startswith("no-name-") else study.study_name
+        # A name may have the time in it.
+        self.identity = re.sub(r"\d", "", _name_of(study))
+        is_kept = not isinstance(study._storage, optuna.storages.InMemoryStorage)
+        self.starts_afresh = is_kept and all(
+            t.state == TrialState.WAITING for t in study.get_trials(deepcopy=False)
+        )
+        if goal:
+            self.notes.append(
+                f"to {goal[0]} {goal[1]}: the trial's user attribute of that name, or else what the "
+                "objective returns"
+            )
         self.prints = bool(self._callbacks)
 
         sampler = type(study.sampler).__name__
@@ -64,7 +80,6 @@ class OptunaSearch(Search):
             self.notes.append(f"Inspan ranks by {metric} alone; study.best_trials has the front")
         if optuna.storages._heartbeat.is_heartbeat_enabled(study._storage):
             self.notes.append("heartbeat_interval is not used: the same command reruns lost trials")
-        self.warnings = side_effects.warnings_about(call["func"], "use trial.set_user_attr")
 
     def host(self, number: int) -> None:
         self._study._stop_flag, self._study._thread_local.in_optimize_loop = False, True
@@ -73,6 +88,8 @@ class OptunaSearch(Search):
         finally:
             self._study._thread_local.in_optimize_loop = False
             self._study._storage.remove_session()
+            if self._trials and isinstance(self._study._storage, optuna.storages.InMemoryStorage):
+                self._trials.fail_open_ones()
 
     def _earlier(self, others: list[Any]) -> list[dict[str, Any]]:
         sign = -1 if self._study.directions[0].name == "MAXIMIZE" else 1
@@ -90,19 +107,20 @@ class OptunaSearch(Search):
 
     def _note_progress(self, **news: Any) -> None:
         self._progress |= news
-        (self.folder / "optuna-progress.json").write_text(json.dumps(self._progress))
+        history.write(self.folder / "optuna-progress.json", self._progress)
 
     def _total(self, stored: list[StoredTrial], has_own_storage: bool) -> int | None:
         """`n_trials` more for each run of a script that keeps its study, but not for a resume."""
-        file = self.folder / "optuna-progress.json"
-        before = json.loads(file.read_bytes() or b"{}") if file.exists() else {}
+        before = history.read(self.folder / "optuna-progress.json")
         count, asked = sum(map(_counts, stored)), self._call["n_trials"]
-        first = count if before.get("script_ended") and has_own_storage else before.get("first", 0)
+        adds_more = self.is_run_again and has_own_storage
+        first = count if adds_more else before.get("first", 0)
         self._note_progress(first=first, asked=asked)
         if "trials" in current.options:
             return int(str(current.option("trials")))
-        is_behind_us = before.get("search_ended") and not before.get("script_ended")
-        if is_behind_us and before.get("asked") == asked and "retry-failed" not in current.options:
+        # As by study.stop() or its timeout.
+        has_ended = before.get("has_ended") and before.get("asked") == asked and not adds_more
+        if has_ended and not {"retry-failed", "try", "timeout"} & set(current.options):
             return count
         return None if asked is None else int(first + asked)
 
@@ -181,8 +199,8 @@ class OptunaSearch(Search):
             raise pickling.TrialError(f"no trial has a result; the last: {trial['failure']}")
 
     def close(self) -> None:
-        self._note_progress(search_ended=True)
-        current.at_end.append(lambda: self._note_progress(script_ended=True))
+        # An option's limit is not the script's.
+        self._note_progress(has_ended=not {"trials", "timeout"} & set(current.options))
 
     def result(self) -> Any:
         trials = self._study.get_trials(deepcopy=False)
@@ -195,7 +213,10 @@ class OptunaSearch(Search):
         study.add_trials(result)
 
     def run_trial(self, values: dict[str, Any]) -> Any:
-        return objective.call(self._call["func"], objective.make_trial(values, self._study))
+        trial = objective.make_trial(values, self._study)
+        result, goal = objective.call(self.function, trial), current.goal()
+        named = _channel.plain(trial.user_attrs.get(goal[1])) if goal else None
+        return named if type(named) in (int, float) and not isinstance(result, list) else result
 
     def on_begin(self, number: int) -> objective.Beginning:
         trial = self._trials.open[number]

@@ -133,3 +133,8 @@ class ScriptTrials:
             kept = self._storage.get_trial(trial._trial_id)
             kept.datetime_start, kept.datetime_complete = settings.times_of(stored)
         return frozen
+
+    def fail_open_ones(self) -> None:
+        """As Optuna does at Ctrl-C. In a storage that lasts, they wait for a resume instead."""
+        for trial in self.open.values():
+            self._storage.set_trial_state_values(trial._trial_id, TrialState.FAIL)

@@ -88,7 +88,7 @@ def adapt(tune: Any) -> None:
         from inspan._scripts.ray.options import adjusted
 
         options, notes = adjusted(options)
-        module.TuneController = functools.partial(Controller, options, notes)
+        module.TuneController = functools.partial(Controller, run_or_experiment, options, notes)
         return run(run_or_experiment, **options)
 
     # Only the older kind of output has room for a script's own reporter.

@@ -11,6 +11,7 @@ from inspan._scripts import dispatch
 from inspan._scripts.script import Role, current, note, refuse
 
 _objects: list[Any] = []
+_has_started = False
 # Arguments of ray.init that would have changed what trials see or where they run.
 _NOTED = ("address", "num_cpus", "num_gpus", "resources")
 
@@ -25,7 +26,20 @@ class _Context(NamedTuple):
         pass
 
 
+def _is_initialized() -> bool:
+    """Ray's own code would go on to ask the cluster."""
+    caller = sys._getframe(1).f_globals.get("__name__", "")
+    return _has_started and caller.partition(".")[0] != "ray"
+
+
+def _shut_down(*_arguments: Any, **_options: Any) -> None:
+    global _has_started
+    _has_started = False
+
+
 def _init(address: Any = None, **options: Any) -> _Context:
+    global _has_started
+    _has_started = True
     runtime = dict(options.pop("runtime_env", None) or {})
     os.environ.update(runtime.pop("env_vars", {}))
     given = options | {"address": address}
@@ -80,7 +94,7 @@ def adapt(ray: Any) -> None:
 
         ray.init = init_after_loading
         return
-    ray.init, ray.shutdown = _init, lambda *_arguments, **_options: None
+    ray.init, ray.shutdown, ray.is_initialized = _init, _shut_down, _is_initialized
     ray.put, ray.get, ray.get_gpu_ids = (lambda value, **_: _Stored(value)), get, _gpu_ids
     ray.cluster_resources = ray.available_resources = _resources
     ray.util.get_node_ip_address = lambda *_arguments: "127.0.0.1"

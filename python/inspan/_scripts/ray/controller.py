@@ -19,8 +19,10 @@ class Controller:
     resumed = False
     validate = TuneController._validate_result_metrics
 
-    def __init__(self, options: dict[str, Any], notes: list[str], **parts: Any) -> None:
-        self.options, self.notes = options, notes
+    def __init__(
+        self, trainable: Any, options: dict[str, Any], notes: list[str], **parts: Any
+    ) -> None:
+        self.trainable, self.options, self.notes = trainable, options, notes
         self.search_alg = self._search_alg = parts["search_alg"]
         self.scheduler_alg = self._scheduler_alg = parts["scheduler"]
         self.stopper = parts["stopper"] or NoopStopper()

@@ -33,7 +33,7 @@ class RaySearch(Search):
     steers = samples = is_metric_returned = is_endless = True
 
     def __init__(self, controller: Controller) -> None:
-        super().__init__()
+        super().__init__(controller.trainable, config=controller.options.get("config"))
         self._controller, self._scheduler = controller, controller.scheduler_alg
         self._goal = current.goal() or options.goal_of(
             controller.options, self._scheduler, controller.search_alg
@@ -57,6 +57,11 @@ class RaySearch(Search):
         retries = controller.options.get("max_failures", 0)
         self.options["max-restarts"] = (retries if retries >= 0 else 1000) or None
         self.notes += controller.notes
+        grid = controller.search_alg.total_samples // max(experiment.spec["num_samples"], 1)
+        if int(current.option("trials") or grid) < grid:
+            self.warnings.append(
+                f"-n runs only the first {current.option('trials')} of the grid's {grid} points"
+            )
         # Each report would import it.
         self.trial_modules = ["ray.air._internal.torch_utils"] if "torch" in sys.modules else []
         self.identity = json.dumps(space.fingerprint(controller.options.get("config")))
