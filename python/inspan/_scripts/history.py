@@ -99,9 +99,7 @@ def before_search(search: Search, number: int) -> None:
         why = _listed(changed) if changed else "its own study is empty"
         search.notes.append(f"the script has run to its end before, but {why}; this study is new")
     else:
-        search.notes.append(
-            "the script has run to its end before; --new would set its results aside"
-        )
+        search.notes.append("the script has run to its end before; --new would start anew")
 
 
 def open_study(search: Search, number: int) -> str | None:

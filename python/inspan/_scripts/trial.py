@@ -69,7 +69,9 @@ def run(search: Search, values: dict[str, Any], states: dict[str, bytes]) -> Non
     before = search.read_inputs().hashes if is_watched else {}
     _calling.run_trial(lambda: search.run_trial(values))
     changed = search.read_inputs().differences(before) if is_watched else []
-    if changed and not side_effects.foreseen(search.function):
+    told = side_effects.foreseen(search.function) if changed else []
+    # An attribute of a method's own object goes by another name here.
+    if (changed := [name for name in changed if name not in told]) and "." not in "".join(told):
         _channel.tell("warning", text=side_effects.warning(changed, search.remedy))
 
 

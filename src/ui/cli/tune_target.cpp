@@ -180,8 +180,9 @@ TuneTarget read_target(const TuneFlags& flags, std::vector<std::string> words,
   auto files = config_files_in(sweep.command);
   if (!files.empty()) declare_in_files(files, sweep);
   const CodeWatch code(sweep.command, current_environment(), {});
-  if (!parse_function(sweep.command.front()) &&
-      code.mentions({"study.optimize(", "tune.run(", "tune.tuner(", "wandb.agent("})) {
+  const bool has_own_search = code.mentions({"tune.run(", "tune.tuner(", "wandb.agent("}) ||
+                              (code.mentions({"create_study"}) && code.mentions({".optimize("}));
+  if (has_own_search && !parse_function(sweep.command.front())) {
     note(
         "if the script starts its own search, each trial runs the whole of that\n"
         "for Inspan to run that search's trials instead, give no range and no --param");

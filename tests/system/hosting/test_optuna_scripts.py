@@ -438,6 +438,12 @@ def test_changes_that_the_script_will_not_see_are_named_before_any_trial(box, bo
     assert re.findall(r"changes to (\w+)", early) == ([name] if name else [])
 
 
+def test_a_range_beside_a_search_script_is_questioned(box):
+    write(box)
+    job = box.run("tune -n 1 --minimize loss --param 'x=int(0,1)' s.py", status=1)
+    assert "each trial runs the whole of that" in job.err
+
+
 def test_a_script_without_a_search_is_told_so(box):
     box.write("s.py", "import optuna; s = optuna.create_study(); s.tell(s.ask(), 1)")
     job = box.run("tune s.py", status=2)

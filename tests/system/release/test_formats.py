@@ -1,5 +1,6 @@
-"""What the first release stored. These fixtures are never written again."""
+"""What releases have stored. These fixtures are never written again."""
 
+import ast
 import contextlib
 import fcntl
 import json
@@ -16,13 +17,17 @@ pytestmark = pytest.mark.usefixtures("gpus")
 FIXTURES = ROOT / "tests/fixtures"
 
 
-@pytest.fixture
-def stored(box):
-    """Two studies, of a command and of an objective, that were killed in their last trial."""
-    shutil.copytree(FIXTURES / "study-v1", box.folder, dirs_exist_ok=True)
+def unpack(box, fixture):
+    shutil.copytree(FIXTURES / fixture, box.folder, dirs_exist_ok=True)
     (box.folder / "runs").rename(box.folder / "inspan-runs")
     with contextlib.closing(sqlite3.connect(box.folder / "inspan-runs/studies.db")) as database:
         database.executescript((box.folder / "studies.sql").read_text())
+
+
+@pytest.fixture
+def stored(box):
+    """Two studies, of a command and of an objective, that were killed in their last trial."""
+    unpack(box, "study-v1")
     return json.loads((box.folder / "exports.json").read_text())
 
 
@@ -46,6 +51,22 @@ def test_its_own_command_resumes_it(box, stored, name):
     assert [trial["state"] for trial in now[3:]] == ["COMPLETE"] * 2
     assert [trial["params"] for trial in now[:4]] == [trial["params"] for trial in then]
     assert [trial["value"] for trial in now[:3]] == [trial["value"] for trial in then[:3]]
+
+
+def test_a_scripts_study_of_version_1_resumes_with_its_objects(box):
+    unpack(box, "script-study-v1")
+    job = box.run("tune --study kept search.py")
+    trials = ast.literal_eval(job.out.splitlines()[-1])
+    assert trials[:3] == [((3, 4), {3, 4}, 7), ((1, 2), {1, 2}, 12), ((3, 4), {3, 4}, 46)]
+    assert (len(trials), "2 of 4 trials are done" in job.err) == (4, True)
+
+
+def test_a_job_record_with_a_search_and_a_commit_is_listed(box):
+    folder = box.folder / "state/inspan/jobs/1"
+    folder.mkdir(parents=True)
+    shutil.copy(FIXTURES / "script-study-v1/job.json", folder)
+    (job,) = box.json("ps --all --json")["jobs"]
+    assert (job["study"], job["git_commit"][:7]) == ("kept", "7ab2ea6")
 
 
 def test_a_study_of_a_later_version_is_not_written_to(box, stored):

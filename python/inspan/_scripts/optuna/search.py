@@ -64,8 +64,8 @@ class OptunaSearch(Search):
         )
         if goal:
             self.notes.append(
-                f"to {goal[0]} {goal[1]}: the trial's user attribute of that name, or else what the "
-                "objective returns"
+                f"to {goal[0]} {goal[1]}: the trial's user attribute of that name, or else "
+                "what the objective returns"
             )
         self.prints = bool(self._callbacks)
 
