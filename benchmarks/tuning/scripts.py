@@ -18,7 +18,9 @@ from ray import tune
 results = tune.Tuner(
     train,
     param_space={{"lr": tune.loguniform(1e-3, 1e-1)}},
-    tune_config=tune.TuneConfig(metric="loss", mode="min", num_samples={TRIALS}),
+    tune_config=tune.TuneConfig(
+        metric="loss", mode="min", num_samples={TRIALS}, max_concurrent_trials=AT_ONCE
+    ),
     run_config=tune.RunConfig(storage_path=os.path.abspath("ray")),
 ).fit()
 with open("results.json", "w") as file:
@@ -58,9 +60,13 @@ def run(settings: Settings) -> None:
         "the same, one trial at a time": partial(of_optuna, [*ours, "--parallel=1"]),
     }
     compare(contenders, 3, "a trial")
-    of_ray = partial(measure, settings.scratch, RAY)
-    contenders = {
-        "under inspan tune": partial(of_ray, on_all),
-        f"Ray Tune {version('ray')}": partial(of_ray, [sys.executable]),
-    }
-    compare(contenders, 1, "a trial")
+    for title, at_once in (("A trial on each core", "None"), ("One trial at a time", "1")):
+        print(title)
+        of_ray = partial(measure, settings.scratch, RAY.replace("AT_ONCE", at_once))
+        # It takes minutes, so its one round stands for all three.
+        alone = of_ray([sys.executable], 0)
+        contenders = {
+            "under inspan tune": partial(of_ray, on_all if at_once == "None" else ours),
+            f"Ray Tune {version('ray')}": partial(lambda seconds, _: seconds, alone),
+        }
+        compare(contenders, 3, "a trial")

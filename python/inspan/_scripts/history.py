@@ -86,7 +86,7 @@ def _is_from_earlier_run(record: dict[str, Any]) -> bool:
 
 
 def before_search(search: Search, number: int) -> None:
-    """Stored results stand in for a whole new search only if nothing has changed that we can see."""
+    """Stored results stand in for a new search only if we can see no change in its inputs."""
     if current.role is not Role.HOST or any(map(search.command_options().get, ("new", "resume"))):
         return
     folder = read(command_folder() / f"search-{number}.json").get("folder")

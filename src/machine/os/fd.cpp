@@ -63,8 +63,9 @@ void link_neighbours(const Path& file, const Path& copy) {
       std::filesystem::absolute(file, error).lexically_normal().parent_path(), error);
   for (int seen = 0; seen < most && entry != end(entry); ++seen, entry.increment(error)) {
     const Path name = entry->path().filename();
-    if (name == "__pycache__" || whole_copy.string().starts_with(entry->path().string() + "/"))
-      continue;
+    // Git would take a folder with a .git for a repository inside the user's own.
+    const bool is_left_out = name == "__pycache__" || name == ".git";
+    if (is_left_out || whole_copy.string().starts_with(entry->path().string() + "/")) continue;
     std::error_code exists;
     std::filesystem::create_symlink(entry->path(), copy.parent_path() / name, exists);
   }

@@ -125,3 +125,11 @@ def test_a_script_that_leaves_the_snapshot_is_named(box, repository):
 
 def test_a_snapshot_needs_a_repository(box):
     assert "git repository" in box.run("run --snapshot true", status=2).err
+
+
+def test_a_kept_version_is_no_repository_inside_the_users(box):
+    box.write("t.py", "print('loss=1')")
+    box.spawn(["git", "init"]).wait()
+    box.run("tune -n 1 --minimize loss t.py 'int(1,2)'")
+    assert list(box.folder.glob("inspan-runs/*/code/*/t.py"))
+    assert not list(box.folder.glob("inspan-runs/*/code/*/.git"))
