@@ -49,9 +49,13 @@ bool has_effect(const Setting& setting, const Ranking& ranking) {
   for (const Setting& each : ranking.front()->settings)
     space.push_back(*parameters.emplace_back(each.parameter.get()));
   History history(space);
+  // Every worker works this out as it ends, and the cost grows with the cube of the count.
+  constexpr std::size_t most_trials = 64;
+  const std::size_t stride = ((ranking.size() - 1) / most_trials) + 1;
   double rank = 0;
-  for (const Trial* before = ranking.front(); const Trial* trial : ranking) {
-    if (std::exchange(before, trial)->values != trial->values) ++rank;
+  for (std::size_t place = 0; place < ranking.size(); place += stride) {
+    const Trial* trial = ranking[place];
+    if (place > 0 && ranking[place - stride]->values != trial->values) ++rank;
     if (const auto point = point_in(trial->settings, Json(), parameters))
       history.add(*point, {.kind = Outcome::Kind::complete, .losses = {rank}});
   }
