@@ -18,8 +18,7 @@ TEST(PrintedTables, ReadsColumnsWithAnyBorders) {
            "┏━━┳━━┓\n┃ Epoch ┃ Valid Loss ┃\n┡━━╇━━┩\n│ 1 │ 0.5 │\n│ 2 │ 0.31 │\n└──┴──┘",
            "        | train_loss | valid_loss\nEpoch 1 | 0.9 | 0.5\nEpoch 2 | 0.81 | 0.31",
            "12:00 INFO | epoch | valid_loss |\n12:01 INFO | 1 | 0.5 |\n12:02 INFO | 2 | 0.31 |",
-           ("Epoch  Train Loss  Valid Loss\n-----  ----------  ----------\n"
-            "    1  \x1b[36m0.9\x1b[0m  0.5\n    2  0.81  0.31  <- best"),
+           "Epoch  Valid Loss\n-----  ----------\n    1  \x1b[36m0.5\x1b[0m\n    2  0.31  <- best",
            "  epoch    cp    valid_loss\n      1     +          0.5\n      2                0.31",
            "   epoch  valid_loss\n0      1        0.50\n1      2        0.31",
        }) {
