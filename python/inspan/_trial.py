@@ -41,12 +41,10 @@ def suggest(name: str, distribution: dict[str, Any], fixed: Mapping[str, Any]) -
     return choices.index(fixed[name] if fixed[name] in choices else json.loads(fixed[name]))
 
 
-def should_prune(verdict: bool = False) -> bool:
+def should_prune() -> bool:
     """Each rank's n-th call gets the same answer, so the others wait for rank 0's."""
     attempt = int(os.environ.get("TORCHELASTIC_RESTART_COUNT", "0"))
-    return _channel.is_in_search() and bool(
-        _channel.ask("should_prune", attempt=attempt, verdict=verdict)
-    )
+    return _channel.is_in_search() and bool(_channel.ask("should_prune", attempt=attempt))
 
 
 class Trial:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import random
 from pathlib import Path
 from typing import Any
 
 from inspan._importing import when_imported
-from inspan._scripts.script import Role, current, study_folder
+from inspan._scripts.script import Role, current, replace_file, study_folder
 from inspan._scripts.search import Search
 
 # In a study's folder: in which run of the script it was last used, and with which inputs.
@@ -27,9 +26,7 @@ def read(file: Path) -> dict[str, Any]:
 
 def write(file: Path, record: dict[str, Any]) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    new = file.with_name(f"{file.name}.{os.getpid()}")
-    new.write_text(json.dumps(record))
-    new.replace(file)
+    replace_file(file, json.dumps(record).encode())
 
 
 def command_folder() -> Path:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import importlib
 import io
-import os
 import pickle
 import sys
 import traceback
 from pathlib import Path
 from typing import Any
+
+from inspan._scripts.script import replace_file
 
 
 class _Pickler(pickle.Pickler):
@@ -49,9 +50,7 @@ def dumps(value: Any) -> bytes:
 
 
 def save(file: Path, value: Any) -> None:
-    new = file.with_name(f"{file.name}.{os.getpid()}")
-    new.write_bytes(dumps(value))
-    new.replace(file)
+    replace_file(file, dumps(value))
 
 
 def load(file: Path, default: Any = None) -> Any:

@@ -69,3 +69,10 @@ def study_folder() -> Path | None:
     return next(
         (folder for folder in list(own.parents)[:2] if (folder / EARLIER_FILE).exists()), None
     )
+
+
+def replace_file(file: Path, content: bytes) -> None:
+    """A reader finds the old content or the new, also after a kill."""
+    new = file.with_name(f"{file.name}.{os.getpid()}")
+    new.write_bytes(content)
+    new.replace(file)

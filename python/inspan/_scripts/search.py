@@ -12,6 +12,10 @@ NO_METRIC = "(no metric)"
 StoredTrial = dict[str, Any]  # see src/tuning/loop/script_json.cpp
 
 
+def is_finished(trial: StoredTrial) -> bool:
+    return trial["state"] not in ("WAITING", "RUNNING")
+
+
 class Search:
     """One search that a script has started. The attributes are explained in hosted_search.h.
 

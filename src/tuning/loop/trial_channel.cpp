@@ -129,12 +129,8 @@ std::optional<Json> TrialChannel::answer(int client, const Json& request) {
   if (kind == "should_prune") {
     const Json& attempt = request.at("attempt");
     if (!attempt.is_number_integer()) throw Error("the attempt must be a whole number");
-    if (is_leader) {
-      // The script's own pruner may have decided.
-      const bool verdict = recorder_.should_prune() || request.value("verdict", false);
-      verdicts_[attempt].push_back(verdict);
-      return Json(verdict);
-    }
+    if (is_leader)
+      return Json(static_cast<bool>(verdicts_[attempt].emplace_back(recorder_.should_prune())));
     unanswered_.push_back({.client = client, .attempt = attempt, .turn = turns_[client]++});
     return std::nullopt;
   }

@@ -1,65 +1,16 @@
-"""`inspan tune search.py` for Optuna: what is honoured, what is shared, and what survives."""
+"""What `inspan tune search.py` honours of an Optuna script, and what its options override."""
 
 import json
-import re
 import shlex
-import signal
 
 import optuna
 import pytest
 
 from frameworks import OPTUNA_5, use_packages
-from searches import kill_when_paused, printed, stored
-from support import wait_until
+from optuna_script import OWN, write
+from searches import printed, stored
 
 pytestmark = [pytest.mark.usefixtures("gpus"), pytest.mark.peer]
-
-SCRIPT = """
-import os, sys, time, optuna
-from optuna import pruners, samplers
-def log(name, text):
-    with open(name, "a") as file:
-        print(text, file=file)
-{before}
-def objective(trial):
-    x = trial.suggest_int("x", 0, 99)
-    {body}
-    return x
-if __name__ == "__main__":
-    study = optuna.create_study({study})
-    {prepare}
-    study.optimize(objective, {optimize})
-    print("states:", *(trial.state.name[0] for trial in study.trials))
-    print("values:", [trial.value for trial in study.trials])
-    {after}
-"""
-PAUSE = "if trial.number == 3 and 'PAUSE' in os.environ: log('paused', x); time.sleep(600)"
-OWN = "study_name='own', storage='sqlite:///own.db'"
-
-
-def write(box, **parts):
-    blank = dict.fromkeys(("before", "body", "study", "prepare", "after"), "")
-    box.write("s.py", SCRIPT.format(**blank | {"optimize": "n_trials=6"} | parts))
-
-
-def own_study(box):
-    return optuna.load_study(study_name="own", storage=f"sqlite:///{box.folder}/own.db")
-
-
-def test_each_trial_is_a_process_with_a_lease_and_the_data_is_loaded_once(box):
-    write(
-        box,
-        before="log('loads', 1)",
-        body="assert type(trial) is optuna.Trial and trial.distributions['x'].high == 99; "
-        "log('runs', f'{os.getpid()} {os.environ[\"CUDA_VISIBLE_DEVICES\"]}'); "
-        "trial.number < 4 and [time.sleep(0.01) for _ in iter(lambda: "
-        "len(open('runs').readlines()) > 3, True)]",
-    )
-    job = box.run("tune s.py")
-    pids, devices = zip(*map(str.split, box.lines("runs")), strict=True)
-    assert (len(set(pids)), len(set(devices[:4])), box.lines("loads")) == (6, 4, ["1"])
-    assert json.loads(printed(job, "values")) == [trial["value"] for trial in stored(box)]
-    assert len(set(json.loads(printed(job, "values")))) == 6
 
 
 def test_options_override_the_script(box):
@@ -117,15 +68,6 @@ def test_an_exception_that_is_not_caught_reaches_the_script(box):
     assert [trial["state"] for trial in stored(box)] == ["COMPLETE", "FAIL"]
 
 
-def test_trials_that_all_crash_end_the_search_and_a_repaired_script_has_its_whole_grid(box):
-    grid = "sampler=samplers.GridSampler({'x': range(20)})"
-    write(box, body="os.abort()", study=grid, optimize="")
-    assert "SIGABRT" in box.run("tune s.py", status=1).err
-    assert len(stored(box)) < 10
-    write(box, study=grid, optimize="")
-    assert sorted(json.loads(printed(box.run("tune --resume s.py"), "values"))) == list(range(20))
-
-
 @pytest.mark.parametrize(
     ("option", "pruner", "states"),
     [
@@ -162,88 +104,6 @@ def test_tried_and_enqueued_trials_come_first_and_a_trial_sees_the_study(box):
     assert box.lines("seen") == ["[2, {}]", "[2, {'memo': 'a'}]", "[3, {}]"]
 
 
-@pytest.mark.parametrize(
-    "study",
-    [
-        "",
-        "sampler=samplers.GridSampler({'x': range(6)})",
-        "sampler=samplers.RandomSampler(0)",
-        OWN,
-        OWN + ", load_if_exists=True, sampler=samplers.TPESampler(seed=0)",
-    ],
-)
-def test_the_same_command_resumes_after_a_kill(box, study):
-    write(
-        box,
-        study=study,
-        prepare="" if "Grid" in study else "study.enqueue_trial({'x': 50})",
-        body=f"log('runs', x); trial.set_user_attr('kept', {{x}})\n    {PAUSE}",
-        after="assert all(t.user_attrs['kept'] == {t.value} for t in study.trials)"
-        if study != OWN and "load" not in study
-        else "",
-    )
-    if "own" in study:
-        box.write("s.py", (box.folder / "s.py").read_text().replace("{x})", "x)"))
-    kill_when_paused(box, "tune --parallel 1 s.py")
-    job = box.run("tune --parallel 1 s.py")
-    runs = list(map(int, box.lines("runs")))
-    values = json.loads(printed(job, "values"))
-    assert printed(job, "states") == "C C C C C C"
-    assert values == runs[:3] + runs[4:] == [trial["value"] for trial in stored(box)]
-    assert values[4:] != values[1:3]
-    if "Grid" in study:
-        assert sorted(values) == list(range(6))
-
-
-def test_a_finished_script_runs_again_as_it_would_alone(box):
-    write(box, optimize="2")
-    assert printed(box.run("tune s.py"), "values") == printed(box.run("tune s.py"), "values")
-    write(box, study=OWN + ", load_if_exists=True", optimize="2")
-    box.spawn(["python", "s.py"]).wait()
-    box.run("tune s.py")
-    box.run("tune s.py")
-    assert [trial.state.name for trial in own_study(box).trials] == ["COMPLETE"] * 6
-    write(box, study=OWN)
-    assert "DuplicatedStudyError" in box.run("tune s.py", status=1).err
-    (box.folder / "own.db").unlink()
-    assert "[6/6]" in box.run("tune s.py").err
-
-
-MODELS = """
-    import os, sys, time, numpy, optuna
-    data = numpy.random.rand(3) if "UNSEEDED" in os.environ else numpy.loadtxt("data")
-    for model in os.environ["MODELS"].split():
-        def objective(trial):
-            if "PAUSE" in os.environ and trial.number == 1:
-                open("paused", "w").close()
-                time.sleep(600)
-            return trial.suggest_int(model, 0, 9) + data.sum()
-        name = f"run-{time.time()}" if "NAMED" in os.environ else None
-        study = optuna.create_study(study_name=name)
-        study.optimize(objective, 2)
-        assert all(t.value == t.params[model] + data.sum() for t in study.trials)
-"""
-
-
-def test_a_finished_search_is_not_passed_off_as_one_with_other_inputs(box):
-    box.write("s.py", MODELS)
-    box.write("data", "1 2")
-    box.run("tune s.py", env={"MODELS": "a b"})
-    assert "[1/2]" not in box.run("tune s.py", env={"MODELS": "a b"}).err
-    assert "model has changed" in box.run("tune s.py", env={"MODELS": "c a"}).err
-    box.write("data", "1 3")
-    assert "data has changed" in box.run("tune s.py", env={"MODELS": "c a"}).err
-
-
-def test_a_resume_has_the_same_unseeded_data_and_names_what_differs(box):
-    box.write("s.py", MODELS)
-    box.env |= {"MODELS": "a", "UNSEEDED": "1", "NAMED": "1"}
-    kill_when_paused(box, "tune --parallel 1 s.py")
-    job = box.run("tune --parallel 1 s.py")
-    assert "1 of 2 trials are done" in job.err
-    assert "warning: the study's name has changed" in job.err
-
-
 def test_a_named_metric_is_the_attribute_of_that_name(box):
     write(
         box, body="trial.set_user_attr('accuracy', 100 - x)", after="print('x:', study.best_params)"
@@ -257,23 +117,6 @@ def test_a_script_can_load_its_study_under_other_names_and_storages(box):
     assert printed(box.run("tune --study mine --storage ours.db s.py"), "again") == "6"
 
 
-def test_a_generator_of_the_scripts_gives_each_trial_other_numbers(box):
-    write(box, before="import numpy; own = numpy.random.default_rng(0)", body="x = own.random()")
-    assert len(set(json.loads(printed(box.run("tune s.py"), "values")))) == 6
-
-
-def test_a_change_that_only_a_trial_shows_is_named(box):
-    write(box, before="log_of = {'x': []}", body="log_of['x'].append(x)")
-    assert box.run("tune s.py").err.count("changes to log_of") == 1
-
-
-def test_devices_override_the_scripts_own_list(box):
-    write(box, before="os.environ['CUDA_VISIBLE_DEVICES'] = '0'")
-    assert "keep to the script's CUDA_VISIBLE_DEVICES=0" in box.run("tune s.py").err
-    box.run("tune --new --devices 3 s.py")
-    assert {trial["devices"][0] for trial in stored(box)} == {3}
-
-
 def test_our_sampler_learns_from_the_trials_that_the_storage_has(box):
     write(box, study=OWN + ", load_if_exists=True", optimize="3")
     study = optuna.create_study(study_name="own", storage=f"sqlite:///{box.folder}/own.db")
@@ -282,16 +125,6 @@ def test_our_sampler_learns_from_the_trials_that_the_storage_has(box):
         optuna.create_trial(params={"x": x}, distributions=space, value=x) for x in range(8, 99, 6)
     )
     assert max(json.loads(printed(box.run("tune --seed 0 --parallel 1 s.py"), "values"))[-3:]) < 30
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_the_trials_and_then_reaches_the_script(box, number):
-    write(box, body=PAUSE)
-    job = box.start("tune --parallel 1 s.py", env={"PAUSE": "1"})
-    wait_until((box.folder / "paused").exists)
-    job.signal(number)
-    assert "the same command resumes" in job.wait(128 + number).err
-    assert ("states" in job.out, box.survivors(), box.states()) == (False, [], ["free"] * 4)
 
 
 def test_a_detached_search_is_a_job_with_the_scripts_output(box):
@@ -307,86 +140,6 @@ def test_a_check_runs_one_trial_and_stores_nothing(box):
     assert not (box.folder / "own.db").exists()
 
 
-REPLAYED = """
-    import random, sys, types, optuna
-    open("loads", "a").write("load\\n")
-    if sys.argv[1] == "cuda":
-        sys.modules["torch.cuda"] = types.SimpleNamespace(_initialized=True)
-    random.seed(0)
-    first = optuna.create_study(storage="sqlite:///own.db")
-    first.optimize(lambda trial: trial.suggest_int("x", 1, 99), 2)
-    second = optuna.create_study()
-    try:
-        second.optimize(lambda t: first.best_value + t.suggest_int("y", 0, 9) + random.random(), 2)
-    finally:
-        open("ends", "a").write("end\\n")
-    assert all(0 < t.value - t.params["y"] - first.best_value < 1 for t in second.trials)
-    print("fractions:", len({t.value % 1 for t in second.trials}))
-"""
-
-
-@pytest.mark.parametrize(("state", "loads"), [("cuda", 5), ("clean", 1)])
-def test_a_later_search_sees_earlier_results_also_where_trials_replay_the_script(box, state, loads):
-    box.write("s.py", REPLAYED)
-    job = box.run("tune s.py", state)
-    assert ("CUDA is already initialised" in job.err) == (state == "cuda")
-    assert (len(box.lines("loads")), box.lines("ends")) == (loads, ["end"])
-    assert printed(job, "fractions") == "2"
-    again = box.spawn(shlex.split(printed(job, "reproduce"))).wait()
-    assert float(again.out) == box.json("study best --json")["value"]
-    assert len(optuna.get_all_study_names(f"sqlite:///{box.folder}/own.db")) == 1
-
-
-def test_trials_do_not_disturb_what_the_script_has_open(box):
-    write(
-        box,
-        before="""
-import atexit, concurrent.futures, tempfile
-atexit.register(log, "exits", 1)
-folder, pool = tempfile.TemporaryDirectory(dir="."), concurrent.futures.ThreadPoolExecutor()
-pool.submit(int).result()
-written = open("written", "w"); written.write("first\\n")
-log("data", "0123456789"); data = open("data", "rb", buffering=0); data.read(2)
-""",
-        body="assert data.read(3) == b'234' and os.path.isdir(folder.name); "
-        "pool.submit(written.write, 'trial\\n').result()",
-        after="assert data.read(1) == b'2'",
-    )
-    box.run("tune s.py")
-    assert (box.lines("written"), box.lines("exits")) == (["first", *["trial"] * 6], ["1"])
-
-
-def test_a_script_that_has_used_openmp_has_trials_with_their_own_share_of_threads(box):
-    write(
-        box,
-        before="import torch; torch.set_num_threads(4); big = torch.ones(999, 999); big @ big + 1",
-        body="assert torch.get_num_threads() == 2; big @ big + 1; x = torch.rand(1).item()",
-        optimize="3",
-    )
-    job = box.run("tune s.py", env={"OMP_NUM_THREADS": "2"})
-    assert len(set(json.loads(printed(job, "values")))) == 3
-
-
-@pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_the_scripts_own_workers_each_add_their_trials_under_leases(box, method):
-    box.write(
-        "s.py",
-        f"""
-        import multiprocessing, optuna, os
-        def objective(trial):
-            return trial.suggest_float("x", 0, 1) + int(os.environ["CUDA_VISIBLE_DEVICES"])
-        def work(_):
-            optuna.load_study({OWN}).optimize(objective, 2)
-        if __name__ == "__main__":
-            optuna.create_study({OWN})
-            with multiprocessing.get_context("{method}").Pool(2) as pool:
-                pool.map(work, range(2))
-        """,
-    )
-    box.run("tune s.py")
-    assert [trial.state.name for trial in own_study(box).trials] == ["COMPLETE"] * 4
-
-
 def test_a_module_runs_with_its_package(box):
     (box.folder / "project").mkdir()
     box.write("project/parts.py", "HIGH = 9")
@@ -400,42 +153,6 @@ def test_a_module_runs_with_its_package(box):
     )
     result = box.json("tune --json -- python -m project.search")
     assert float(box.spawn(shlex.split(result["reproduce"])).wait().out) == result["best"]["value"]
-
-
-@pytest.mark.parametrize(
-    "use",
-    [
-        "torch.ones(1).to(f'cuda:{gpu}')",
-        "device = torch.device('cuda', gpu); torch.ones(1, device=device)",
-    ],
-)
-def test_a_queue_of_gpus_is_named_as_the_cause(box, use):
-    before = "import queue, torch; free = queue.Queue(); free.put(5)"
-    write(box, before=before, body=f"gpu = free.get(); {use}", optimize="n_trials=9, n_jobs=2")
-    failure = re.search("trial . failed.*", box.run("tune s.py", status=1).err)[0]
-    assert "asks for cuda:5, but this trial has 1 GPU" in failure
-    assert "queue of GPU numbers can go" in failure
-
-
-def test_a_trial_stays_on_its_lease_whatever_it_sets(box):
-    name = "os.environ['CUDA_VISIBLE_DEVICES']"
-    write(box, body=f"before = {name}; {name} = '3'; assert {name} == before")
-    assert box.run("tune s.py").err.count("queue of GPU numbers can go") == 1
-
-
-@pytest.mark.parametrize(
-    ("body", "name"),
-    [
-        ("global best; best = x", "best"),
-        ("results.append(x)", "results"),
-        ("table[trial.number] = x", "table"),
-        ("own = []; own.append(results[:x]); own[0] = table.get(x)", None),
-    ],
-)
-def test_changes_that_the_script_will_not_see_are_named_before_any_trial(box, body, name):
-    write(box, before="results, table = [], {}", body=body, optimize="1")
-    early = box.run("tune s.py").err.partition("[1/1]")[0]
-    assert re.findall(r"changes to (\w+)", early) == ([name] if name else [])
 
 
 def test_a_range_beside_a_search_script_is_questioned(box):

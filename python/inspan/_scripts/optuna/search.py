@@ -15,14 +15,14 @@ from inspan._scripts import history, pickling
 from inspan._scripts.optuna import objective, settings
 from inspan._scripts.optuna.trials import ScriptTrials
 from inspan._scripts.script import current, refuse
-from inspan._scripts.search import Search, StoredTrial
+from inspan._scripts.search import Search, StoredTrial, is_finished
 
 # So many trials may die without an exception before the first result.
 _MOST_CRASHES = 5
 
 
 def _counts(trial: StoredTrial) -> bool:
-    return trial["state"] not in ("WAITING", "RUNNING") and not trial["left_out"]
+    return is_finished(trial) and not trial["left_out"]
 
 
 def _name_of(study: Any) -> str:
@@ -146,7 +146,7 @@ class OptunaSearch(Search):
         for each in stored:
             if each["left_out"] and each["number"] not in were_rerun and not found[each["number"]]:
                 continue
-            frozen, is_over = found[each["number"]], each["state"] not in ("WAITING", "RUNNING")
+            frozen, is_over = found[each["number"]], is_finished(each)
             if frozen and frozen.state.is_finished():
                 continue
             if frozen:

@@ -13,7 +13,7 @@ from optuna.trial import TrialState
 
 from inspan._scripts import pickling
 from inspan._scripts.optuna import settings
-from inspan._scripts.search import StoredTrial
+from inspan._scripts.search import StoredTrial, is_finished
 from inspan._trial import labels
 
 
@@ -109,7 +109,7 @@ class ScriptTrials:
             if known and len(known.choices) == len(getattr(distribution, "choices", ())):
                 distribution = known
             self.set_param(number, name, setting["value"], distribution)
-        if stored["state"] in ("WAITING", "RUNNING"):
+        if not is_finished(stored):
             return
         for step, value in stored["curve"]:
             self._storage.set_trial_intermediate_value(trial_id, step, float(value))

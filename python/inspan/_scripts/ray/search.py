@@ -25,7 +25,7 @@ from inspan._scripts.ray import trial as running
 from inspan._scripts.ray.controller import Controller
 from inspan._scripts.ray.searcher import Searcher
 from inspan._scripts.script import current, note, refuse, study_folder, trial_number
-from inspan._scripts.search import Search, StoredTrial
+from inspan._scripts.search import Search, StoredTrial, is_finished
 
 
 class RaySearch(Search):
@@ -112,7 +112,7 @@ class RaySearch(Search):
         for each, trial in kept:
             self._drop(getattr(trial, "rerun_of", None))
             self._add(each["number"], trial)
-            if each["state"] not in ("WAITING", "RUNNING"):
+            if is_finished(each):
                 self._show_scheduler(trial)
                 self._conclude(trial, each["state"] == "FAIL")
         were_rerun = {each["rerun_of"] for each in stored}
@@ -149,10 +149,12 @@ class RaySearch(Search):
         if number not in self._trials:
             failed = trial["rerun_of"]
             failed = self._left_out.pop(0) if failed is None and self._left_out else failed
-            made = self._searcher.take() if failed is None else self._drop(failed).reset()
-            if failed is not None:
+            if failed is None:
+                made = self._searcher.take()
+            else:
+                made = self._drop(failed).reset()
                 made.rerun_of = failed
-            made.create_placement_group_factory()
+                made.create_placement_group_factory()
             made.init_local_path()
             self._add(number, made)
             self._keep(number)
