@@ -118,3 +118,21 @@ def test_a_fault_is_a_usage_error_with_file_and_line(box):
         'error: sweep.yaml:11: "lr" uses a log scale, so "min" must be above 0 (got 0)'
     )
     assert "cannot read none.yaml" in box.run("tune none.yaml", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("parameter", "values", "warning"),
+    [
+        ("{values: [1, 2, 2]}", [1, 2], "twice"),
+        ("{distribution: q_uniform, min: 0.1, max: 0.5, q: 0.25}", [0.1, 0.35], ""),
+        ("{distribution: q_beta, a: 2, b: 5, q: 0.5}", [0, 0.5, 1], "searched evenly"),
+        ("{value: 3, comment: fixed}", [3], 'unknown key "comment"'),
+    ],
+)
+def test_what_the_schema_of_wandb_allows_runs(box, parameter, values, warning):
+    box.write("fit.py", "import sys; print('loss=' + sys.argv[1].partition('=')[2])")
+    sweep = "program: fit.py\nmethod: grid\nmetric: {name: loss}\nparameters:\n  x: "
+    box.write("s.yaml", sweep + parameter)
+    job = box.run("tune --json s.yaml")
+    assert sorted(trial["value"] for trial in json.loads(job.out)["trials"]) == values
+    assert warning in job.err
