@@ -3,10 +3,14 @@
 Start it with torchrun or any launcher that sets the same variables:
 
     torchrun --nproc-per-node 2 train.py --lr 3e-3
+
+With --checkpoint FILE it saves each epoch, and goes on from that file if it is started again.
 """
 
 import argparse
 import os
+from pathlib import Path
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -24,6 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--dropout", type=float, default=0.1)
     parser.add_argument("--batch-size", type=int, default=64, help="over all ranks")
     parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--checkpoint", type=Path)
     return parser.parse_args()
 
 
@@ -52,6 +57,20 @@ def make_network(width: int, dropout: float) -> nn.Module:
     )
 
 
+def save(file: Path, parts: dict[str, Any], epoch: int) -> None:
+    """Under another name first, so that a signal never leaves half a checkpoint."""
+    state = {name: part.state_dict() for name, part in parts.items()}
+    torch.save(state | {"epoch": epoch}, file.with_suffix(".new"))
+    file.with_suffix(".new").replace(file)
+
+
+def load(file: Path, parts: dict[str, Any]) -> int:
+    state = torch.load(file, map_location="cpu")
+    for name, part in parts.items():
+        part.load_state_dict(state[name])
+    return int(state["epoch"])
+
+
 def main() -> None:
     args = parse_arguments()
     device = torch.device("cpu")
@@ -73,7 +92,11 @@ def main() -> None:
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, args.epochs)
     criterion = nn.CrossEntropyLoss()
 
-    for epoch in range(1, args.epochs + 1):
+    parts: dict[str, Any] = {"network": network, "optimizer": optimizer, "schedule": schedule}
+    done = load(args.checkpoint, parts) if args.checkpoint and args.checkpoint.exists() else 0
+
+    for epoch in range(done + 1, args.epochs + 1):
+        torch.manual_seed(epoch)
         sampler.set_epoch(epoch)
         network.train()
         for x, y in loader:
@@ -89,6 +112,8 @@ def main() -> None:
             loss = criterion(logits, val_y)
             accuracy = (logits.argmax(1) == val_y).float().mean()
             print(f"epoch={epoch} val_loss={loss:.4f} val_accuracy={accuracy:.4f}")
+            if args.checkpoint:
+                save(args.checkpoint, parts, epoch)
 
     dist.barrier()
     dist.destroy_process_group()

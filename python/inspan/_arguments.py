@@ -87,6 +87,8 @@ def as_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
         is_duration = name.endswith(("timeout", "_limit", "_wait", "_warning", "grace"))
         if name == "devices" and isinstance(value, (list, tuple, set, range)):
             value = ",".join(map(str, value))
+        elif isinstance(value, tuple):
+            value = list(value)
         elif is_duration and not isinstance(value, (str, bool, type(None))):
             value = f"{value}s"
         options[name.replace("_", "-")] = value

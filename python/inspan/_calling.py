@@ -20,7 +20,8 @@ def is_pruning(error: BaseException) -> bool:
     return any(base.__name__ == "TrialPruned" for base in type(error).__mro__)
 
 
-def as_result(returned: Any, objectives: int = 1) -> Any:
+def as_result(returned: Any, objectives: int | None = None) -> Any:
+    """Without the count of `objectives`, it is that of the search."""
     if isinstance(returned, types.GeneratorType):
         for metrics in returned:
             report(metrics)
@@ -31,8 +32,13 @@ def as_result(returned: Any, objectives: int = 1) -> Any:
     while isinstance(values, list) and len(values) == 1:
         values = values[0]
     count = len(values) if isinstance(values, list) else 1
+    if objectives is None:
+        asks = count > 1 and _channel.is_in_search()
+        objectives = len(_channel.ask("about")["directions"]) if asks else count
     if count != objectives:
-        has = "a search has one objective" if objectives == 1 else f"the study has {objectives}"
+        has = f"the study has {objectives}"
+        if objectives == 1:
+            has = "the search has one objective; repeat --minimize or --maximize for each"
         sys.exit(f"the function returned {count} value{'s' * (count != 1)}, but {has}")
     try:
         return float(values) if objectives == 1 else [float(value) for value in values]

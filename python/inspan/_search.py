@@ -13,7 +13,7 @@ from inspan import _channel
 from inspan._arguments import SearchError, as_options, configuration, declaration, find_program
 
 
-class TrialResult(NamedTuple):
+class _TrialFields(NamedTuple):
     number: int
     state: str  # "COMPLETE", "PRUNED", "FAIL", "RUNNING" or "WAITING"
     value: float | None
@@ -25,17 +25,28 @@ class TrialResult(NamedTuple):
     folder: Path
 
 
-class Search(NamedTuple):
+class TrialResult(_TrialFields):
+    # Beside the tuple, which programs may unpack.
+    values: tuple[float, ...] = ()  # one for each objective
+    feasible = True
+
+
+class _SearchFields(NamedTuple):
     study: str
     storage: str
     best: TrialResult
     trials: list[TrialResult]
     reproduce: str
 
+
+class Search(_SearchFields):
+    pareto: Sequence[TrialResult] = ()  # the feasible trials that no other beats in every objective
+
     def dataframe(self) -> Any:
         """A pandas table with a row for each trial. Its columns are named as Optuna's are."""
         rows = [
             {name: getattr(trial, name) for name in ("number", "state", "value")}
+            | {f"values_{i}": v for i, v in enumerate(trial.values) if len(trial.values) > 1}
             | {f"params_{name}": value for name, value in trial.params.items()}
             | {f"metrics_{name}": value for name, value in trial.metrics.items()}
             | {f"user_attrs_{k}": v for k, v in trial.user_attrs.items() if k not in trial.metrics}
@@ -63,7 +74,9 @@ def _trial_from(entry: dict[str, Any]) -> TrialResult:
         "metrics": {name: float(value) for name, value in entry["metrics"].items()},
         "folder": Path(entry["folder"]),
     }
-    return TrialResult(**{field: entry[field] for field in TrialResult._fields} | read)
+    trial = TrialResult(**{field: entry[field] for field in TrialResult._fields} | read)
+    trial.values, trial.feasible = tuple(map(float, entry["values"])), entry["feasible"]
+    return trial
 
 
 def _target_of(target: Any) -> Callable[..., Any] | list[str]:
@@ -87,8 +100,6 @@ def tune(
     space: Mapping[str, Any] | str | os.PathLike[str] | None = None,
     *,
     trials: int | None = None,
-    minimize: str | None = None,
-    maximize: str | None = None,
     first: Sequence[Mapping[str, Any]] = (),
     **options: Any,
 ) -> Search:
@@ -97,7 +108,8 @@ def tune(
     `target` is any function, "FILE.py:FUNCTION", a sweep file, or a command as a list of words.
     `space` is a file, or maps each name to a range such as "loguniform(1e-5,1e-1)", a list of
     choices or a constant. `first` are configurations to try before any other. `options` are those
-    of the command, as in `gpus=2, prune="asha", warm=True, timeout="2h"`.
+    of the command, as in `minimize="loss", gpus=2, budget=10, timeout="2h"`. One that can be
+    repeated takes a list. Objectives count in the order in which the call names them.
     """
     from inspan._scripts import dispatch
     from inspan._scripts.function import FunctionSearch
@@ -110,7 +122,7 @@ def tune(
         raise SearchError("inspan.tune waits for the result, so it cannot detach")
     if options.get("check"):
         raise SearchError("a check has no result to return; run inspan tune --check in a shell")
-    named = {"trials": trials, "minimize": minimize, "maximize": maximize, "python": sys.executable}
+    named = {"trials": trials, "python": sys.executable}
     options = as_options(named | options)
     if isinstance(space, Mapping):
         options["param"] = [declaration(*entry) for entry in space.items()]
@@ -121,10 +133,12 @@ def tune(
     search = FunctionSearch(_target_of(target), options)
     dispatch.run(search)
     result = json.loads(search.output)
-    return Search(
+    found = Search(
         study=result["study"],
         storage=result["storage"],
         best=_trial_from(result["best"]),
         trials=[_trial_from(entry) for entry in result["trials"]],
         reproduce=result["reproduce"] or "",
     )
+    found.pareto = [_trial_from(entry) for entry in result["pareto"]]
+    return found

@@ -133,4 +133,29 @@ std::string shell_line(std::span<const std::string> words) {
   return line;
 }
 
+std::vector<std::string> shell_words(std::string_view line) {
+  std::vector<std::string> words(line.empty() ? 0 : 1);
+  char quote = 0;  // '$' inside $'...'
+  for (std::size_t at = 0; at < line.size(); ++at) {
+    const auto rest = line.substr(at);
+    if (quote == 0 && rest.starts_with("$'")) {
+      quote = line[at++];
+    } else if (rest.starts_with('\'')) {
+      quote = quote == 0 ? '\'' : 0;
+    } else if (quote == 0 && rest.starts_with(' ')) {
+      words.emplace_back();
+    } else if (quote == '$' && rest.starts_with("\\x")) {
+      words.back() +=
+          static_cast<char>(std::strtol(std::string(rest.substr(2, 2)).c_str(), nullptr, 16));
+      at += 3;
+    } else if (quote != '\'' && rest.starts_with('\\') && rest.size() > 1) {
+      words.back() += rest[1] == 'n' ? '\n' : rest[1];
+      ++at;
+    } else {
+      words.back() += line[at];
+    }
+  }
+  return words;
+}
+
 }  // namespace inspan

@@ -46,5 +46,7 @@ std::string stable_hash(std::string_view bytes);
 
 // The words as one line that a shell reads back as the same words.
 std::string shell_line(std::span<const std::string> words);
+// The words of a line that `shell_line` has made.
+std::vector<std::string> shell_words(std::string_view line);
 
 }  // namespace inspan

@@ -69,7 +69,7 @@ std::string curve_of(std::string_view output, std::size_t piece) {
   for (std::size_t at = 0; at < output.size(); at += piece) reader.feed(output.substr(at, piece));
   reader.finish();
   std::string curve = reader.problem().value_or("");
-  for (const auto& [point, beside] : reader.take_readings())
+  for (const auto& [point, beside, position] : reader.take_readings())
     curve += fmt::format(" {}:{}", point.step, point.value);
   return curve;
 }

@@ -231,7 +231,7 @@ TEST(Importance, GoesToTheParameterThatMatters) {
   History history(space_of({"uniform(0,1)", "uniform(0,1)", "choice(a,b)"}));
   Random random(0, 0);
   for (int trial = 0; trial < 40; ++trial) {
-    const Point point = sample_random(history, random).value_or(Point());
+    const Point point = sample_random(history, {}, random).value_or(Point());
     history.add(point, complete((10 * point[1]) + (2 * point[2])));
   }
   const auto shares = importances(history).shares;

@@ -4,6 +4,7 @@
 
 #include "support.h"
 #include "tuning/loop/trial_curve.h"
+#include "tuning/search/history.h"
 
 namespace inspan {
 namespace {
@@ -16,16 +17,21 @@ Outcome flat(Outcome::Kind kind, double loss, int reports) {
   return outcome;
 }
 
-// The reports at which a trial with this loss would be pruned.
-std::vector<int> verdicts(const Scheduler& scheduler, double loss,
-                          const std::vector<Outcome>& others, int length = 27) {
+std::vector<const Outcome*> pointers_to(const std::vector<Outcome>& outcomes) {
   std::vector<const Outcome*> pointers;
-  for (const auto& other : others) pointers.push_back(&other);
+  for (const auto& outcome : outcomes) pointers.push_back(&outcome);
+  return pointers;
+}
+
+// The reports at which a trial with this loss would be pruned.
+std::vector<int> verdicts(const Scheduler& scheduler, double loss, std::vector<Outcome> others,
+                          int length = 27) {
+  Outcome& own = others.emplace_back();
+  const auto all = pointers_to(others);
   std::vector<int> reports;
-  Trace trace;
   for (int report = 1; report <= length; ++report) {
-    trace.add(loss);
-    if (scheduler.decide(trace, pointers) == Decision::stop) reports.push_back(report);
+    own.trace.add(loss);
+    if (scheduler.decide(all.size() - 1, all) == Decision::stop) reports.push_back(report);
   }
   return reports;
 }
@@ -56,11 +62,21 @@ TEST(Asha, DoesNotJudgeALongCurveByItsFirstReports) {
 
 TEST(Asha, PausesInPlaceOfStoppingWhereTrialsCanResume) {
   const Scheduler asha{.kind = Scheduler::Kind::asha, .can_resume = true};
-  const Outcome best = flat(complete, 1, 27);
-  const std::array others{&best};
-  EXPECT_EQ(asha.decide(flat(running, 2, 3).trace, others), Decision::pause);
-  EXPECT_EQ(asha.decide(flat(running, 2, 4).trace, others), Decision::proceed);
-  EXPECT_EQ(asha.decide(flat(running, 0, 3).trace, others), Decision::proceed);
+  const auto decide = [&](double loss, int reports) {
+    return asha.decide(1, pointers_to({flat(complete, 1, 27), flat(running, loss, reports)}));
+  };
+  EXPECT_EQ(decide(2, 3), Decision::pause);
+  EXPECT_EQ(decide(2, 4), Decision::proceed);
+  EXPECT_EQ(decide(0, 3), Decision::proceed);
+}
+
+TEST(Asha, ResumesAPausedTrialOnceEnoughOthersAreWorse) {
+  const Scheduler asha{.kind = Scheduler::Kind::asha, .can_resume = true};
+  std::vector trials{flat(complete, 1, 27), flat(paused, 3, 1), flat(paused, 2, 1)};
+  EXPECT_EQ(asha.next(pointers_to(trials), true).kind, NextStep::Kind::start);
+  trials.insert(trials.end(), 3, flat(paused, 4, 1));
+  EXPECT_EQ(asha.next(pointers_to(trials), true).kind, NextStep::Kind::resume);
+  EXPECT_EQ(asha.next(pointers_to(trials), true).trial, 2);
 }
 
 TEST(Median, ComparesWithCompleteTrialsAndSparesTheLastReport) {

@@ -40,6 +40,10 @@ class Script:
     def option(self, name: str) -> str | None:
         return str(self.options[name][-1]) if name in self.options else None
 
+    def prunes(self) -> bool:
+        """Whether the command has Inspan stop poor trials, in place of the script."""
+        return bool({"prune", "budget", "resumable"} & set(self.options))
+
     def goal(self) -> tuple[str, str] | None:
         """The direction and the metric that the command names."""
         given = [(name, self.option(name)) for name in ("minimize", "maximize")]

@@ -37,6 +37,9 @@ RankOutput::RankOutput(const KeeperSpec& spec)
       tail_size_((spec.single ? 256 : 32) * kibibyte),
       rank_logs_(spec.rendezvous.ranks),
       tails_(spec.rendezvous.ranks) {
+  // Each step that passes before a search hears of it comes out of its budget.
+  if (mode_ == OutputMode::capture && lookup(spec.environment, "INSPAN_TRIAL_RESUMABLE") == "1")
+    rest_ = 2ms;
   if (spec.log_folder.empty() || mode_ == OutputMode::inherit) return;
   if (mode_ != OutputMode::capture)
     merged_log_ = {spec.log_folder / job_output_file, spec.rotate_logs};
@@ -90,7 +93,7 @@ bool RankOutput::forward() {
   }
   // Waking for every line of a chatty job would cost more than all else that a keeper does.
   const bool trickles = most > 0 && most < 2 * kibibyte && !in_dialogue_;
-  rest_until_ = trickles ? Clock::now() + 100ms : Instant();
+  rest_until_ = trickles ? Clock::now() + rest_ : Instant();
   return most > 0;
 }
 

@@ -55,6 +55,7 @@ class RankOutput {
   bool in_dialogue_;      // someone may wait for each line before they give more input
   std::size_t tail_size_;
   bool reading_ = true;
+  Clock::duration rest_ = 100ms;
   Instant rest_until_;
   std::vector<Stream> streams_;
   std::vector<LogFile> rank_logs_;

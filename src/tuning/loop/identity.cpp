@@ -45,7 +45,7 @@ std::map<std::string, std::string> fingerprint_scripts(std::span<const std::stri
 
 std::string default_study_name(const StudyDefinition& definition, const Path& working_folder,
                                std::size_t devices_per_trial, std::span<const Declaration> declared,
-                               const std::string& more) {
+                               const std::string& more, bool is_steered) {
   std::vector<std::string> facts{working_folder,
                                  std::string(to_string(definition.objective().direction)),
                                  definition.objective().metric, std::to_string(devices_per_trial)};
@@ -57,6 +57,10 @@ std::string default_study_name(const StudyDefinition& definition, const Path& wo
   for (const auto& [parameter, path] : declared)
     ranges.insert(parameter.name + "=" + parameter.describe());
   facts.insert(facts.end(), ranges.begin(), ranges.end());
+  // A script has had several objectives since before they could tell two studies apart.
+  for (const auto& [metric, direction] : std::span(definition.objectives).subspan(1)) {
+    if (!is_steered) facts.insert(facts.end(), {std::string(to_string(direction)), metric});
+  }
   if (!more.empty()) facts.push_back(more);
 
   const auto scripts = script_candidates(definition.command);

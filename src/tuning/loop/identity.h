@@ -22,6 +22,6 @@ std::map<std::string, std::string> fingerprint_scripts(std::span<const std::stri
 std::string default_study_name(const StudyDefinition& definition, const Path& working_folder,
                                std::size_t devices_per_trial,
                                std::span<const Declaration> declared = {},
-                               const std::string& more = "");
+                               const std::string& more = "", bool is_steered = false);
 
 }  // namespace inspan

@@ -6,6 +6,7 @@
 
 #include "machine/device/device.h"
 #include "tuning/loop/trial_cache.h"
+#include "tuning/search/budget.h"
 
 namespace inspan {
 
@@ -21,7 +22,8 @@ struct SearchProgress {
   const TrialCache& cache;
   std::size_t finished = 0;
   std::size_t total = 0;
-  std::vector<LiveTrial> live;  // those that this worker runs
+  std::vector<LiveTrial> live;       // those that this worker runs
+  std::optional<Spending> spending;  // if the search has a budget
 };
 
 // How a search shows itself. It calls these from its loop, so none may take long.

@@ -40,9 +40,10 @@ ScriptHost::Opening ScriptHost::open(const Study& study, std::span<const Trial> 
   if (answer["total"].is_number()) opening.total = answer["total"];
   if (answer["warning"].is_string()) opening.warning = answer["warning"];
   for (const Json& trial : answer["earlier"]) {
-    const double loss = number_from_json(trial.at("loss")).value_or(INFINITY);
-    opening.earlier.push_back({settings_from_script(trial.at("settings")),
-                               {.kind = Outcome::Kind::complete, .losses = {loss}}});
+    Outcome outcome{.kind = Outcome::Kind::complete};
+    for (const Json& loss : trial.at("losses"))
+      outcome.losses.push_back(number_from_json(loss).value_or(INFINITY));
+    opening.earlier.push_back({settings_from_script(trial.at("settings")), std::move(outcome)});
   }
   return opening;
 }

@@ -41,6 +41,7 @@ Json trial_for_script(const Trial& trial) {
           {"user_attrs", object(trial.attributes)},
           {"system_attrs", object(trial.system_attributes)},
           {"failure", trial.failure},
+          {"is_paused", trial.is_paused},
           {"left_out", trial.left_out},
           {"rerun_of", or_null(trial.rerun_of)},
           {"started", trial.started ? Json(to_unix_seconds(*trial.started)) : Json()},

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "jobs/launch/job_control.h"
 #include "machine/lease/slots.h"
+#include "tuning/loop/best_keeper.h"
 #include "tuning/loop/control_run.h"
 #include "tuning/loop/search_messages.h"
 #include "tuning/loop/trial_job.h"
@@ -32,7 +33,8 @@ class SearchRunner {
     if (host_ != nullptr) meet_host();
     messages_.announce(writer_);
     observer_.study_opened(writer_.study());
-    if (writer_.state().room() > 0) warm_up();
+    keeper_.tidy(writer_.study(), writer_.cache());
+    if (writer_.state().room() > 0 || writer_.state().next == NextStep::Kind::wait) warm_up();
     in_loop_ = true;
     for (take_turn(); !plan_.is_over(writer_.state(), run_state()); take_turn()) wait();
     in_loop_ = false;
@@ -261,6 +263,8 @@ class SearchRunner {
     for (auto lease = leases.begin(); const auto& trial : committed.claimed) {
       start(trial, std::move(*lease++));
     }
+    messages_.look_at_plan(writer_, runs_.size());
+    if (!committed.finished.empty()) keeper_.tidy(writer_.study(), writer_.cache());
   }
 
   void wait_for_space() {
@@ -300,7 +304,8 @@ class SearchRunner {
 
   void start(const AssignedTrial& trial, JobClaim claim) {
     if (trial.was_interrupted)
-      note_(fmt::format("rerunning trial {}, which was interrupted", trial.number));
+      note_(fmt::format("{} trial {}, which was interrupted",
+                        trial.past.curve.empty() ? "rerunning" : "resuming", trial.number));
     if (trial.is_repeat) {
       messages_.say_once("repeats", {Remark::Weight::note,
                                      "every configuration has been tried, so the rest of the "
@@ -352,9 +357,12 @@ class SearchRunner {
   }
 
   SearchProgress progress() const {
-    SearchProgress progress{.cache = writer_.cache(),
-                            .finished = writer_.cache().counts().finished - untold_,
-                            .total = options_.total};
+    SearchProgress progress{
+        .cache = writer_.cache(),
+        .finished = writer_.cache().counts().finished - untold_,
+        .total = options_.repeats.empty() ? options_.total : writer_.state().total};
+    if (options_.scheduler.budget.is_set())
+      progress.spending = writer_.chooser().pacer().spending();
     for (const auto& run : runs_) {
       if (run.has_ended()) continue;
       const auto& last = run.recorder().curve().last();
@@ -383,6 +391,9 @@ class SearchRunner {
       std::filesystem::remove_all(folder_of_controls(), ignored);
     }
     observer_.show_last(progress());
+    keeper_.tidy(writer_.study(), writer_.cache());
+    if (keeper_.freed() > 0)
+      note_(fmt::format("--keep-best has removed {} of files", format_bytes(keeper_.freed())));
     if (const auto usage = usage_.describe("the trials")) note_(*usage);
     int stop_signal = control_.stop_signal();
     if (host_ != nullptr && host_->wants_stop() && stop_signal == 0) stop_signal = SIGINT;
@@ -412,6 +423,7 @@ class SearchRunner {
                   options_.job.environment,
                   {.folder = options_.project_folder, .commit = options_.definition.commit}};
   Usage usage_;
+  BestKeeper keeper_{options_};
   std::size_t untold_ = 0;  // finished trials that the observer has yet to hear of
   SearchPlan plan_{options_.parallel, options_.timeout, Worker::heartbeat_interval, Clock::now()};
   StepPatterns step_patterns_;

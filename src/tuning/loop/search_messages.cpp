@@ -23,9 +23,22 @@ void SearchMessages::announce(const StudyWriter& writer) {
   }
   const Study& study = writer.study();
   const std::string subject = fmt::format("study {} in {}", study.name, options_.storage.name());
+  if (!study.relative.empty()) {
+    note(fmt::format(
+        "study {0} has run this command with other ranges or parameters, and a new one starts\n"
+        "to keep its results and go on with it, pass --study {0} --resume",
+        shell_line(std::array{study.relative})));
+  }
   if (!study.resumed) return note(subject);
-  note(fmt::format("resuming {}: {}{} trials are done", subject, writer.cache().counts().finished,
-                   options_.total == endless ? "" : fmt::format(" of {}", options_.total)));
+  const Budget& budget = options_.scheduler.budget;
+  const bool has_total = options_.total != endless && options_.repeats.empty();
+  note(fmt::format("resuming {}: {}{} trials are done{}", subject, writer.cache().counts().finished,
+                   has_total ? fmt::format(" of {}", options_.total) : "",
+                   budget.is_set()
+                       ? ", for " + describe_spending(writer.chooser().pacer().spending(), budget)
+                       : ""));
+  if (!study.changes.empty())
+    note("its results are kept, with these changes:\n" + join(study.changes, "\n"));
   if (study.command_changed) warn("this study last ran with a different command");
   if (options_.retries_failed)
     note(fmt::format("{} will be run again", count_of(writer.retried(), "failed trial")));
@@ -50,8 +63,8 @@ void SearchMessages::trial_ended(const TrialRun& run, const Trial& trial,
   // Fewer often tie by chance. The result says so all the same.
   constexpr std::size_t fewest_tied = 4;
   const Trial* best = writer.cache().best();
-  if (trial.can_be_best() && best != nullptr && trial.values == best->values && best != &trial &&
-      !topics_.contains("tie")) {
+  if (options_.repeats.empty() && trial.can_be_best() && best != nullptr &&
+      trial.values == best->values && best != &trial && !topics_.contains("tie")) {
     if (const auto tie =
             describe_tie(writer.cache().trials(), *best, options_.metric.name, fewest_tied))
       say_once("tie", {.text = *tie});
@@ -60,6 +73,25 @@ void SearchMessages::trial_ended(const TrialRun& run, const Trial& trial,
     const Path log = log_file(writer.study().trial_folder(trial.number), run.failed_rank());
     first_failure_ =
         fmt::format("\ntrial {}: {}\nlog: {}", trial.number, trial.failure, log.string());
+  }
+}
+
+void SearchMessages::look_at_plan(const StudyWriter& writer, std::size_t running) {
+  const Scheduler& scheduler = options_.scheduler;
+  if (!scheduler.plans()) return;
+  const StudyState state = writer.state();
+  if (state.next == NextStep::Kind::wait && state.counts.complete == 0 && scheduler.reports == 0 &&
+      running > 0 && running < options_.parallel && state.room_in_total() > 0) {
+    say_once("length", {Remark::Weight::note,
+                        "more trials start once one has shown how long a training is; with "
+                        "--reports N they need not wait"});
+  }
+  if (!topics_.contains("started over") && writer.chooser().pacer().has_seen_start_over()) {
+    say_once("started over",
+             {Remark::Weight::lasting,
+              "a paused trial started again from the beginning, so trials are no longer paused\n"
+              "to be resumable, the script has to save a checkpoint in INSPAN_TRIAL_DIR or "
+              "{trial_dir} with each report, and load it at its start"});
   }
 }
 
@@ -109,6 +141,12 @@ std::string SearchMessages::conclude(const StudyWriter& writer, std::size_t left
              !is_stopping) {
     note(fmt::format("the space is exhausted: every configuration has been tried, in {}",
                      count_of(cache.counts().finished, "trial")));
+  }
+  if (!cache.paused().empty() && !is_stopping && error.empty()) {
+    note(fmt::format("{} paused; with a larger {}, the same command goes on",
+                     count_of(cache.paused().size(), "trial") +
+                         (cache.paused().size() == 1 ? " stays" : " stay"),
+                     options_.scheduler.budget.is_set() ? "--budget" : "-n"));
   }
   const auto is_untried = [&](std::size_t place) { return !cache.trials()[place].fixed.empty(); };
   if (!options_.tries.empty() && !is_stopping && std::ranges::any_of(cache.waiting(), is_untried))

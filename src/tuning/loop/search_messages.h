@@ -29,6 +29,8 @@ class SearchMessages {
   void code_changed(const std::vector<std::string>& files, const std::string& version);
   // `trial` is the run's, as it has been stored.
   void trial_ended(const TrialRun& run, const Trial& trial, const StudyWriter& writer);
+  // After a commit, with the count of trials that this worker runs.
+  void look_at_plan(const StudyWriter& writer, std::size_t running);
   // On every turn of the loop. Returns when it wants another at the latest.
   Instant look_at(std::list<TrialRun>& runs);
   // Why the search has ended before its total, and what it has left undone. Returns the error, if

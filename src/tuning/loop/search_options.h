@@ -17,6 +17,13 @@
 
 namespace inspan {
 
+// One run for `inspan study repeat`.
+struct Repeat {
+  std::int64_t trial = 0;  // its number in the search
+  std::size_t time = 0;    // from 0
+  Json values;             // by name
+};
+
 struct SearchOptions {
   CommandTemplate command;
   std::vector<ConfigFile> config_files;
@@ -25,7 +32,9 @@ struct SearchOptions {
   Sampler sampler;
   Scheduler scheduler;
   std::uint64_t seed = 0;
-  std::vector<Json> tries;  // values by name, to run first
+  std::vector<Json> tries;      // values by name, to run first
+  std::vector<Repeat> repeats;  // if there are any, the search runs nothing else
+  std::optional<std::size_t> keep_best;
   bool retries_failed = false;
   std::size_t total = 0;
   Clock::duration timeout{};     // zero for none
@@ -39,6 +48,7 @@ struct SearchOptions {
   std::vector<std::string> code_words;    // the command as typed, with the snapshot's paths
   Location storage;
   std::string study_name;
+  bool is_name_derived = false;
   StartMode start_mode = StartMode::automatic;
   LeaseRequest request;
   JobOptions job;  // each trial has its own log folder, and its own values in the command

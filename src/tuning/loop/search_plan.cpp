@@ -5,9 +5,19 @@
 
 namespace inspan {
 
-std::size_t StudyState::room() const {
+std::size_t StudyState::room_in_total() const {
   if (holds_back || has_reached_target || (is_exhausted && counts.waiting <= unusable)) return 0;
   return total - std::min(total, counts.finished + counts.running);
+}
+
+std::size_t StudyState::room() const {
+  if (next == NextStep::Kind::start) return room_in_total();
+  // A trial that was interrupted or asked for is run whatever the budget.
+  const std::size_t queued =
+      std::min(room_in_total(), counts.waiting - std::min(counts.waiting, unusable));
+  const bool resumes =
+      next == NextStep::Kind::resume && !holds_back && !has_reached_target && total > 0;
+  return queued + (resumes ? counts.paused : 0);
 }
 
 SearchPlan::SearchPlan(std::size_t parallel, Clock::duration timeout, Clock::duration heartbeat,
@@ -71,7 +81,8 @@ Instant SearchPlan::next_change(const StudyState& study, const RunState& runs, I
 bool SearchPlan::is_over(const StudyState& study, const RunState& runs) const {
   if (runs.active + runs.ended > 0) return false;
   // We wait for other workers' trials, to rerun them if their worker dies and to know the best.
-  const bool is_full = study.room() == 0 && study.counts.running == 0;
+  const bool is_full =
+      study.room() == 0 && study.counts.running == 0 && study.next != NextStep::Kind::wait;
   const bool is_done =
       study.holds_back || runs.has_given_up || (is_full && !runs.is_undecided && !runs.has_excused);
   return is_stopping() || (is_done && !is_storage_down_);

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/units.h"
+#include "tuning/search/scheduler.h"
 
 namespace inspan {
 
@@ -13,6 +14,7 @@ inline constexpr std::size_t endless = SIZE_MAX;
 struct TrialCounts {
   std::size_t complete = 0;
   std::size_t pruned = 0;
+  std::size_t paused = 0;    // of those
   std::size_t finished = 0;  // complete, pruned or failed, but not left out
   std::size_t running = 0;   // by any Inspan worker
   std::size_t waiting = 0;
@@ -26,8 +28,11 @@ struct StudyState {
   bool has_reached_target = false;
   bool is_exhausted = false;
   std::size_t unusable = 0;  // waiting trials that Optuna queued outside our space
+  NextStep::Kind next = NextStep::Kind::start;  // as the scheduler has it
 
-  // How many more trials may start now, on all workers together.
+  // How many more trials the total and the space allow, on all workers together.
+  std::size_t room_in_total() const;
+  // How many may start or resume now. The scheduler may change its mind after each.
   std::size_t room() const;
 };
 

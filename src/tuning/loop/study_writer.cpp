@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "tuning/loop/trial_files.h"
 #include "tuning/loop/trial_job.h"
-#include "tuning/search/distribution.h"
+#include "tuning/loop/trial_queue.h"
 
 namespace inspan {
 
@@ -12,21 +13,26 @@ StudyWriter::StudyWriter(const SearchOptions& options, const CodeWatch& code,
     : options_(options),
       code_(code),
       database_(open_database(options.storage, Access::write, std::move(patience))),
-      study_(open_study(*database_, options.study_name, options.definition, options.start_mode)),
+      study_(open_study(*database_, options.study_name, options.definition, options.start_mode,
+                        options.is_name_derived)),
       store_(*database_, study_.id),
       cache_(*database_, study_.id, options.definition,
-             options.scheduler.kind == Scheduler::Kind::none ? Curves::of_pruned : Curves::of_all),
+             options.scheduler.kind == Scheduler::Kind::none && !options.scheduler.plans()
+                 ? Curves::of_pruned
+                 : Curves::of_all),
       worker_(*database_, study_) {
   database_->insist([&] {
     in_transaction([&] {
       catch_up({});
       settle_metric_source({});
-      queue_tries();
+      queue_tries(options_.tries, store_, cache_);
+      queue_repeats(options_.repeats, store_, cache_);
       Ids failed;
       for (const Trial& trial : cache_.trials()) {
         if (options_.retries_failed && trial.state == TrialState::fail) failed.push_back(trial.id);
       }
-      retried_ = queue_reruns(failed);
+      retried_ = queue_reruns(failed, store_, cache_);
+      plan_next();
     });
   });
   guard_.begin(cache_);
@@ -38,6 +44,7 @@ void StudyWriter::in_transaction(const Database::Work& work) {
     cache_.invalidate();
     worker_.missed_beat();
     stored_versions_.clear();
+    paused_.forget();
   };
   try {
     if (repair_.is_due()) repair_.repair(cache_.trials());
@@ -56,45 +63,6 @@ void StudyWriter::in_transaction(const Database::Work& work) {
     if (began) roll_back();
     throw;
   }
-}
-
-// Each only once, however often and on however many machines the command is run, unless it failed.
-void StudyWriter::queue_tries() {
-  if (options_.tries.empty()) return;
-  // 1 and 1.0 are the same value, and the order of names means nothing.
-  const auto key_of = [](const Json& values) {
-    std::map<std::string, std::string> key;
-    for (const auto& [name, value] : values.items())
-      key[name] = dump_json(value.is_number() ? Json(value.get<double>()) : value);
-    return key;
-  };
-  std::map<std::map<std::string, std::string>, const Trial*> known;
-  for (const Trial& trial : cache_.trials()) {
-    if (trial.left_out) continue;
-    for (const Json& values : {trial.fixed, to_external(trial.settings)}) {
-      const auto [entry, is_new] = known.emplace(key_of(values), &trial);
-      if (trial.state != TrialState::fail) entry->second = &trial;
-    }
-  }
-  Ids failed;
-  for (std::int64_t number = std::ssize(cache_.trials()); const Json& values : options_.tries) {
-    const auto [entry, is_new] = known.emplace(key_of(values), nullptr);
-    if (is_new) store_.fix(store_.add(number++), values);
-    if (const Trial* trial = std::exchange(entry->second, nullptr)) failed.push_back(trial->id);
-  }
-  cache_.sync();
-  queue_reruns(failed);
-}
-
-std::size_t StudyWriter::queue_reruns(const Ids& failed) {
-  std::int64_t count = 0;
-  for (const std::int64_t id : std::set(failed.begin(), failed.end())) {
-    const Trial* trial = cache_.find(id);
-    if (trial == nullptr || trial->state != TrialState::fail || trial->left_out) continue;
-    store_.rerun(*trial, std::ssize(cache_.trials()) + count++);
-  }
-  if (count > 0) cache_.sync();
-  return count;
 }
 
 void StudyWriter::settle_metric_source(const std::list<TrialRun>& runs) {
@@ -127,13 +95,25 @@ bool StudyWriter::has_reached_target() const {
 }
 
 StudyState StudyWriter::state() const {
-  return {.total = std::min(options_.total, limit_),
-          .counts = cache_.counts(),
+  const TrialCounts counts = cache_.counts();
+  const std::size_t queued =
+      counts.finished + counts.running + counts.waiting - std::min(counts.waiting, unusable_);
+  return {.total = std::min(options_.repeats.empty() ? options_.total : queued, limit_),
+          .counts = counts,
           // A script has rules of its own for failures.
           .holds_back = guard_.holds_back() && !options_.is_steered(),
           .has_reached_target = has_reached_target(),
           .is_exhausted = exhausted_,
-          .unusable = unusable_};
+          .unusable = unusable_,
+          .next = next_.kind};
+}
+
+void StudyWriter::plan_next() {
+  next_ = chooser_.pacer().next(state().room_in_total() > 0);
+}
+
+void StudyWriter::limit_total(std::size_t most) {
+  if (std::exchange(limit_, most) != most) plan_next();
 }
 
 std::vector<Trial> StudyWriter::whole_trials() {
@@ -156,11 +136,14 @@ Committed StudyWriter::commit(const std::list<TrialRun>& runs, std::span<const J
       for (const auto& run : runs) store(run, committed);
       catch_up(runs);
       note_wait(waited, runs);
-      queue_reruns(excused_);
+      queue_reruns(excused_, store_, cache_);
       settle_metric_source(runs);
       guard_.observe(cache_, runs, committed.finished);
+      plan_next();
       for (const auto& offer : leases) {
-        if (state().room() > 0 && !committed.is_disk_full) claim(offer.lease(), runs, committed);
+        if (state().room() == 0 || committed.is_disk_full) break;
+        claim(offer.lease(), runs, committed);
+        plan_next();
       }
     });
   } catch (const StorageUnavailable&) {
@@ -202,9 +185,12 @@ void StudyWriter::store(const TrialRun& run, Committed& committed) {
   const bool has_become_final = run.has_ended() && run.trial().configuration.given.empty();
   if (is_whole && (recorder.has_unstored_settings() || has_become_final))
     describe(run.trial(), recorder.settings());
-  if (run.was_interrupted()) return store_.requeue(id);
+  const TrialProgress progress = recorder.progress();
+  store_.note_progress(id, progress);
+  if (run.was_interrupted() && !progress.is_resumable) return store_.requeue(id);
   if (recorder.curve().was_restarted()) store_.forget_curve(id);
   store_.report(id, recorder.curve().unstored());
+  if (run.was_interrupted()) return store_.requeue(id, true);
   if (!run.has_ended()) return;
   store_.finish(id, run.end());
   committed.finished.push_back(id);
@@ -233,23 +219,51 @@ void StudyWriter::catch_up(const std::list<TrialRun>& runs) {
       freed.push_back(trial->id);
   }
   for (const std::int64_t id : freed) {
-    store_.requeue(id);
+    store_.requeue(id, cache_.find(id)->progress.is_resumable);
     cache_.sync(id);
+  }
+  for (const TrialRun& run : runs) {
+    if (run.has_ended()) chooser_.pacer().forget(run.trial().id);
+  }
+  if (options_.scheduler.plans()) chooser_.pacer().set_reach(paused_.locate(alive));
+}
+
+// A waiting trial, or else what the scheduler wants.
+std::optional<AssignedTrial> StudyWriter::choose() {
+  const bool is_in_a_hurry = crowded_for_ > 0;
+  const bool has_room = state().room_in_total() > 0;
+  auto next = has_room ? chooser_.waiting(is_in_a_hurry) : std::nullopt;
+  // The cache may not have noticed that someone has taken it out of turn.
+  while (next && !store_.is_waiting(next->id)) {
+    cache_.sync(next->id);
+    next = chooser_.waiting(is_in_a_hurry);
+  }
+  if (next) return next;
+  if (has_room) unusable_ = cache_.counts().waiting;
+  if (next_.kind == NextStep::Kind::resume)
+    return paused_.confirm(next_.trial) ? chooser_.paused(next_.trial) : std::nullopt;
+  if (next_.kind != NextStep::Kind::start || state().room_in_total() == 0) return std::nullopt;
+  next = chooser_.fresh(is_in_a_hurry);
+  exhausted_ = !next;
+  return next;
+}
+
+void StudyWriter::recall_past(AssignedTrial& trial) {
+  const Trial* stored = cache_.find(trial.id);
+  if (stored == nullptr || stored->progress.stints.empty()) return;
+  if (stored->is_paused) store_.reopen(trial.id);
+  if (stored->progress.is_resumable &&
+      holds_checkpoint(study_.trial_folder(trial.number), *stored)) {
+    trial.past.curve = cache_.read_curve(trial.id);
+    trial.past.metrics = stored->metrics();
+  } else {
+    store_.forget_curve(trial.id);
   }
 }
 
 void StudyWriter::claim(const Lease& lease, const std::list<TrialRun>& runs, Committed& committed) {
-  auto next = chooser_.next(crowded_for_ > 0);
-  // The cache may not have noticed that someone has taken it out of turn.
-  while (next && next->id != 0 && !store_.is_waiting(next->id)) {
-    cache_.sync(next->id);
-    next = chooser_.next(crowded_for_ > 0);
-  }
-  if (!next) {
-    exhausted_ = true;
-    unusable_ = cache_.counts().waiting;
-    return;
-  }
+  auto next = choose();
+  if (!next) return;
   // The old run's end would be taken for the new one's.
   committed.is_next_still_dying = std::ranges::any_of(runs, [id = next->id](const TrialRun& run) {
     return run.trial().id == id && !run.has_ended();
@@ -271,18 +285,28 @@ void StudyWriter::claim(const Lease& lease, const std::list<TrialRun>& runs, Com
   next->code = {.version = code_.id(), .snapshot = options_.snapshot};
   next->started = start_time();
   next->metric_source = metric_source_;
+  recall_past(*next);
+  const auto& stints = next->past.progress.stints;
   const Configuration& configuration = next->configuration;
   store_.start(next->id, {.proposal = configuration.proposal,
                           .worker = worker_.id(),
                           .host = worker_.host(),
                           .devices = index_list(lease.devices()),
                           .code = next->code,
-                          .time = next->started});
+                          .time = stints.empty() ? next->started : stints.front().started});
   for (const Settings* known : {&configuration.given, &configuration.asked_before}) {
     if (!known->empty()) describe(*next, *known);
   }
   cache_.sync(next->id);
   committed.claimed.push_back(std::move(*next));
+}
+
+// For those who read the study without its curves.
+void StudyWriter::note_spending() {
+  const Spending spending = chooser_.pacer().spending();
+  Json record = read_study_attribute(*database_, study_.id, "inspan:study");
+  record["spent"] = {{"trainings", spending.trainings.value_or(0)}, {"seconds", spending.seconds}};
+  set_study_attribute(*database_, study_, "inspan:study", record);
 }
 
 StudyWriter::Closed StudyWriter::close(bool interrupted) {
@@ -294,7 +318,8 @@ StudyWriter::Closed StudyWriter::close(bool interrupted) {
       for (const std::int64_t id : left_out) store_.leave_out(id);
       if (!left_out.empty()) cache_.invalidate();
       cache_.sync();
-      queue_reruns(excused_);
+      queue_reruns(excused_, store_, cache_);
+      if (options_.scheduler.budget.is_set()) note_spending();
       closed.results.code = read_code_versions(*database_, study_.id);
     });
   });

@@ -8,6 +8,7 @@
 
 #include "tuning/loop/code_watch.h"
 #include "tuning/loop/failure_guard.h"
+#include "tuning/loop/paused_trials.h"
 #include "tuning/loop/search_options.h"
 #include "tuning/loop/trial_run.h"
 #include "tuning/study/study_repair.h"
@@ -43,7 +44,7 @@ class StudyWriter {
 
   StudyState state() const;
   // Below the search's own, for as long as this worker runs or until the next call.
-  void limit_total(std::size_t most) { limit_ = most; }
+  void limit_total(std::size_t most);
   // With their curves.
   std::vector<Trial> whole_trials();
 
@@ -69,8 +70,10 @@ class StudyWriter {
   void store(const TrialRun& run, Committed& committed);
   void catch_up(const std::list<TrialRun>& runs);
   void describe(const AssignedTrial& trial, std::span<const Setting> settings);
-  void queue_tries();
-  std::size_t queue_reruns(const Ids& failed);
+  void plan_next();
+  void note_spending();
+  std::optional<AssignedTrial> choose();
+  void recall_past(AssignedTrial& trial);
   void settle_metric_source(const std::list<TrialRun>& runs);
   WallTime start_time();
   void in_transaction(const Database::Work& work);
@@ -86,6 +89,8 @@ class StudyWriter {
   Worker worker_;
   StudyRepair repair_{*database_, study_, options_.definition, worker_.id()};
   FailureGuard guard_;
+  PausedTrials paused_{study_, worker_.id(), store_, cache_};
+  NextStep next_{NextStep::Kind::start};
 
   std::size_t limit_ = endless;
   Ids excused_;

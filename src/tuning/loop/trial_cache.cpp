@@ -6,9 +6,14 @@
 namespace inspan {
 
 // Workers and Optuna all take the oldest waiting trial, so only the front of that queue can move.
-Ids TrialCache::changed_ids() {
+std::optional<Ids> TrialCache::changed_ids() {
   constexpr std::size_t window = 64;
+  const auto reopened = paused_.empty() ? Ids() : reader_.reopened();
+  if (!reopened) return std::nullopt;
   Ids ids;
+  for (const std::int64_t id : std::set(reopened->begin(), reopened->end())) {
+    if (const Trial* trial = find(id); trial != nullptr && trial->is_paused) ids.push_back(id);
+  }
   for (const std::size_t place : running_) ids.push_back(trials_[place].id);
   for (auto next = waiting_.begin(); next != waiting_.end();) {
     Ids front;
@@ -22,7 +27,9 @@ Ids TrialCache::changed_ids() {
 }
 
 void TrialCache::sync() {
-  Ids ids = is_valid_ ? changed_ids() : Ids();
+  const auto changed = is_valid_ ? changed_ids() : std::nullopt;
+  is_valid_ = changed.has_value();
+  Ids ids = changed.value_or(Ids());
   std::ranges::copy(reader_.ids_after(trials_.empty() || !is_valid_ ? 0 : trials_.back().id),
                     std::back_inserter(ids));
   auto fresh = read(ids);
@@ -49,10 +56,18 @@ std::vector<TrialCache::Digest> TrialCache::read(const Ids& ids) {
     }
     reader_.read_curves(with_curves, [&, place = from](std::int64_t id, CurvePoint point) mutable {
       while (ids[place] != id) ++place;
-      digests[place].second.trace.add(as_loss(point.value, definition_.objective().direction));
+      auto& [trial, outcome] = digests[place];
+      add_to_trace(outcome.trace, trial.progress, point, definition_.objective().direction);
+      outcome.cost.reports = std::max(outcome.cost.reports, outcome.trace.reports());
     });
   }
   return digests;
+}
+
+std::vector<CurvePoint> TrialCache::read_curve(std::int64_t id) {
+  std::vector<CurvePoint> curve;
+  reader_.read_curves({id}, [&](std::int64_t /*id*/, CurvePoint point) { curve.push_back(point); });
+  return curve;
 }
 
 void TrialCache::clear() {
@@ -60,6 +75,7 @@ void TrialCache::clear() {
   outcomes_.clear();
   running_.clear();
   waiting_.clear();
+  paused_.clear();
   space_ = make_search_space(definition_.space);
   closed_ = {};
   best_.reset();
@@ -108,6 +124,11 @@ void TrialCache::absorb(Trial fresh, Outcome outcome) {
   const Trial& trial = trials_[index] = std::move(fresh);
   running_.erase(index);
   waiting_.erase(index);
+  if (paused_.erase(index) > 0) {
+    --closed_.finished;
+    --closed_.pruned;
+  }
+  if (trial.is_paused) paused_.insert(index);
   if (!trial.is_finished())
     (trial.state == TrialState::running ? running_ : waiting_).insert(index);
   if (trial.is_finished() && !trial.left_out) ++closed_.finished;
@@ -115,7 +136,7 @@ void TrialCache::absorb(Trial fresh, Outcome outcome) {
   if (trial.is_complete()) ++closed_.complete;
   if (trial.can_be_best() && definition_.objective().ranks_trials()) {
     // Among equals the first, as in Optuna.
-    if (!best_ || std::pair(outcome.loss(), index) < std::pair(outcomes_[*best_].loss(), *best_))
+    if (!best_ || std::tie(outcome.losses, index) < std::tie(outcomes_[*best_].losses, *best_))
       best_ = index;
   }
   space_->observe(index, parameters_of(trial), outcome);
@@ -125,6 +146,7 @@ void TrialCache::absorb(Trial fresh, Outcome outcome) {
 TrialCounts TrialCache::counts() const {
   TrialCounts counts = closed_;
   counts.waiting = waiting_.size();
+  counts.paused = paused_.size();
   // Whether a trial that Optuna runs is still alive cannot be known, so we never wait for one.
   counts.running = std::ranges::count_if(
       running_, [&](std::size_t place) { return !trials_[place].worker.empty(); });

@@ -39,6 +39,8 @@ class TrialCache {
   // transaction was rolled back.
   void invalidate() { is_valid_ = false; }
 
+  std::vector<CurvePoint> read_curve(std::int64_t id);
+
   // In the order of their numbers.
   const std::vector<Trial>& trials() const { return trials_; }
   const std::vector<Outcome>& outcomes() const { return outcomes_; }
@@ -46,6 +48,7 @@ class TrialCache {
   // Their places in `trials()`.
   const std::set<std::size_t>& running() const { return running_; }
   const std::set<std::size_t>& waiting() const { return waiting_; }
+  const std::set<std::size_t>& paused() const { return paused_; }
   TrialCounts counts() const;
   const Trial* best() const { return best_ ? &trials_[*best_] : nullptr; }
   // It knows each trial by its place in `trials()`.
@@ -55,7 +58,8 @@ class TrialCache {
  private:
   using Digest = std::pair<Trial, Outcome>;
 
-  Ids changed_ids();
+  // Absent if that cannot be told.
+  std::optional<Ids> changed_ids();
   std::vector<Digest> read(const Ids& ids);
   void clear();
   void absorb(std::vector<Digest> fresh);
@@ -71,6 +75,7 @@ class TrialCache {
   std::vector<Outcome> outcomes_;
   std::set<std::size_t> running_;
   std::set<std::size_t> waiting_;
+  std::set<std::size_t> paused_;
   std::unique_ptr<SearchSpace> space_;
   TrialCounts closed_;
   std::optional<std::size_t> best_;

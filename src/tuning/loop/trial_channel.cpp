@@ -147,6 +147,7 @@ void TrialChannel::note(const std::string& kind, const Json& request) {
   if (kind == "attribute") return recorder_.set_attribute(request.at("name"), request.at("value"));
   if (kind == "system_attribute")
     return recorder_.set_system_attribute(request.at("name"), request.at("value"));
+  if (kind == "checkpoint") return recorder_.note_checkpoint();
   if (kind == "end_search") return recorder_.end_search();
   if (kind == "pruned") return;
   if (kind != "intermediate") throw Error("there is no request \"{}\"", kind);

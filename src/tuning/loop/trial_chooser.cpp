@@ -5,31 +5,43 @@
 
 namespace inspan {
 
-std::optional<AssignedTrial> TrialChooser::next(bool is_in_a_hurry) const {
+std::optional<AssignedTrial> TrialChooser::assign(const Trial& trial, std::size_t place,
+                                                  bool is_in_a_hurry) const {
   Sampler sampler = options_.sampler;
   if (is_in_a_hurry && sampler.in_a_hurry != nullptr) sampler.method = sampler.in_a_hurry;
-  const auto assign = [&](const Trial& trial, std::size_t place) -> std::optional<AssignedTrial> {
-    Random random(options_.seed, trial.number);
-    const Configuration open{.asked_before = trial.settings, .fixed = trial.fixed};
-    auto configuration =
-        options_.hosted && options_.hosted->samples
-            ? open
-            : cache_.space().configure(place, parameters_of(trial), sampler, random);
-    const bool is_repeat = !configuration;
-    if (is_repeat && !options_.is_steered()) return std::nullopt;
-    if (is_repeat) configuration = open;
-    return AssignedTrial{
-        .id = trial.id,
-        .number = trial.number,
-        .configuration = std::move(*configuration),
-        .was_interrupted = !trial.rerun_of && (!trial.settings.empty() || !trial.proposal.empty()),
-        .rerun_of = trial.rerun_of,
-        .is_repeat = is_repeat};
-  };
+  if (const Budget& budget = options_.scheduler.budget; budget.seconds > 0)
+    sampler.advice.time_left = std::max(1 - part_spent(pacer_.spending(), budget), 0.0);
+  Random random(options_.seed, trial.number);
+  const Configuration open{.asked_before = trial.settings, .fixed = trial.fixed};
+  auto configuration = options_.hosted && options_.hosted->samples
+                           ? open
+                           : cache_.space().configure(place, parameters_of(trial), sampler, random);
+  const bool is_repeat = !configuration;
+  if (is_repeat && !options_.is_steered()) return std::nullopt;
+  if (is_repeat) configuration = open;
+  const bool has_begun = !trial.settings.empty() || !trial.proposal.empty();
+  return AssignedTrial{.id = trial.id,
+                       .number = trial.number,
+                       .configuration = std::move(*configuration),
+                       .was_interrupted = has_begun && !trial.rerun_of && !trial.is_paused,
+                       .rerun_of = trial.rerun_of,
+                       .is_repeat = is_repeat,
+                       .past = {.progress = trial.progress, .was_paused = trial.is_paused}};
+}
+
+std::optional<AssignedTrial> TrialChooser::waiting(bool is_in_a_hurry) const {
   for (const std::size_t place : cache_.waiting()) {
-    if (auto assigned = assign(cache_.trials()[place], place)) return assigned;
+    if (auto assigned = assign(cache_.trials()[place], place, is_in_a_hurry)) return assigned;
   }
-  return assign({.number = std::ssize(cache_.trials())}, cache_.trials().size());
+  return std::nullopt;
+}
+
+std::optional<AssignedTrial> TrialChooser::fresh(bool is_in_a_hurry) const {
+  return assign({.number = std::ssize(cache_.trials())}, cache_.trials().size(), is_in_a_hurry);
+}
+
+std::optional<AssignedTrial> TrialChooser::paused(std::size_t place) const {
+  return assign(cache_.trials()[place], place, false);
 }
 
 AssignedTrial TrialChooser::control(const Trial& finished) const {
@@ -75,18 +87,6 @@ double TrialChooser::spread(const AssignedTrial& trial, std::span<const Setting>
   own[asked.name] = to_external(asked, value);
   spread_[trial.number] = std::move(own);
   return value;
-}
-
-Decision TrialChooser::decide(const AssignedTrial& trial, const Trace& trace) const {
-  // Most reports can be passed without gathering the other trials.
-  if (options_.scheduler.kind == Scheduler::Kind::none || trial.is_control || !trace.is_at_mark())
-    return Decision::proceed;
-  std::vector<const Outcome*> others;
-  const std::size_t own = cache_.place_of(trial.id);
-  for (std::size_t place = 0; const auto& outcome : cache_.outcomes()) {
-    if (place++ != own && outcome.kind != Outcome::Kind::ignored) others.push_back(&outcome);
-  }
-  return options_.scheduler.decide(trace, others);
 }
 
 }  // namespace inspan

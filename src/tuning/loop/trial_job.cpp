@@ -71,6 +71,7 @@ JobOptions prepare_job(const SearchOptions& options, const Path& relative_folder
   job.capture = true;
   job.shares_lease = options.per_device > 1;
   job.environment["INSPAN_TRIAL_DIR"] = folder;
+  if (options.scheduler.can_resume) job.environment["INSPAN_TRIAL_RESUMABLE"] = "1";
   job.environment["INSPAN_TRIAL"] = std::to_string(number);
   return job;
 }

@@ -30,10 +30,48 @@ TrialRecorder::TrialRecorder(const SearchOptions& options, const TrialChooser& c
       trial_(std::move(trial)),
       settings_(trial_.configuration.given),
       sources_(options.metric, trial_.metric_source),
-      curve_(options.definition, [this](const Trace& trace) {
-        // Its steps would be others than those of the curves that it is compared with.
-        return sources_.is_on_other_source() ? Decision::proceed : chooser_.decide(trial_, trace);
-      }) {}
+      curve_(options.definition, [this](const Trace& trace) { return judge(trace); }),
+      sides_(options.definition, trial_.past.metrics),
+      stint_{.started = trial_.started} {
+  const TrialPast& past = trial_.past;
+  if (past.curve.empty()) return;
+  sources_.keep_to(past.progress.source);
+  curve_.resume(past.curve, past.progress, past.metrics);
+  side_rows_ = past.progress.sides;
+}
+
+Decision TrialRecorder::judge(const Trace& trace) {
+  // Its steps would be others than those of the curves that it is compared with.
+  if (sources_.is_on_other_source() || !trace.is_at_mark()) return Decision::proceed;
+  const double value = curve_.last().value_or(MetricReading()).point.value;
+  if (!sides_.is_empty()) {
+    side_rows_.resize(std::min(side_rows_.size(), trace.marks().size() - 1));
+    side_rows_.resize(trace.marks().size(), sides_.row(value));
+  }
+  const bool is_decided = curve_.is_paused() || curve_.is_pruned();
+  if (options_.scheduler.kind == Scheduler::Kind::none || trial_.is_control || is_decided)
+    return Decision::proceed;
+  const Trial so_far{.values = {value}, .progress = progress()};
+  Outcome outcome = outcome_of(so_far, options_.definition.objectives, trace);
+  return chooser_.pacer().decide(trial_.id, settings_, std::move(outcome), has_checkpoint_);
+}
+
+TrialProgress TrialRecorder::progress() const {
+  const Scheduler& scheduler = options_.scheduler;
+  TrialProgress progress = trial_.past.progress;
+  const bool compares_sides = scheduler.kind != Scheduler::Kind::none && !sides_.is_empty();
+  if (!scheduler.plans() && !compares_sides && options_.per_device == 1 && progress.stints.empty())
+    return progress;
+  Stint& own = progress.stints.emplace_back(stint_);
+  own.reports = curve_.own_reports();
+  // One that was interrupted may have had no checkpoint yet.
+  own.started_over = trial_.past.was_paused && curve_.has_started_over();
+  progress.is_resumable = scheduler.can_resume || has_checkpoint_;
+  progress.source = sources_.source().id();
+  progress.sides = side_rows_;
+  curve_.describe(progress);
+  return progress;
+}
 
 void TrialRecorder::read_output(std::string_view bytes, bool is_end) {
   // A line at a time, so that the verdict does not depend on how the output was cut up.
@@ -47,6 +85,7 @@ void TrialRecorder::read_output(std::string_view bytes, bool is_end) {
 void TrialRecorder::read_line(std::string_view line, bool is_end) {
   PrintedMetrics& printed = sources_.printed();
   if (must_stop_ || options_.metric.is_returned) return;
+  sides_.read_line(line, is_end);
   // A logger may have the training loss, while the held-out one is only printed.
   const bool may_have_twin = sources_.source().looks_like_training();
   if (!sources_.heeds(printed) && !may_have_twin && !options_.metric.lists_all) return;
@@ -57,7 +96,9 @@ void TrialRecorder::read_line(std::string_view line, bool is_end) {
 }
 
 void TrialRecorder::log(std::string_view logger, const LoggedValues& values) {
-  if (must_stop_ || !options_.metric.reads_loggers()) return;
+  if (must_stop_ || options_.metric.is_returned) return;
+  sides_.log(logger, values);
+  if (!options_.metric.reads_loggers()) return;
   LoggedMetrics& logged = sources_.logged(logger);
   logged.add(values);
   take_readings();
@@ -67,6 +108,7 @@ void TrialRecorder::log(std::string_view logger, const LoggedValues& values) {
 void TrialRecorder::report(const Json& metrics) {
   if (must_stop_) return;
   const auto sorted = sources_.reported().sort(metrics);
+  sides_.report(metrics);
   set_attributes(sorted.others);
   if (!sorted.metric) return;
   sources_.reported().add(*sorted.metric, metrics, sorted.others);
@@ -95,15 +137,20 @@ void TrialRecorder::take_readings() {
 void TrialRecorder::set_returned(const Json& returned) {
   has_returned_ = true;
   if (returned.is_array() && !returned.empty()) {
-    more_returned_.clear();
-    for (const Json& value : returned)
-      more_returned_.push_back(number_from_json(value).value_or(NAN));
-    returned_ = more_returned_.front();
-    more_returned_.erase(more_returned_.begin());
+    const std::size_t objectives = options_.definition.objectives.size();
+    if (returned.size() != objectives) {
+      throw Error("the function returned {}, but the search has {}",
+                  count_of(returned.size(), "value"), count_of(objectives, "objective"));
+    }
+    std::vector<double> values;
+    for (const Json& value : returned) values.push_back(number_from_json(value).value_or(NAN));
+    returned_ = values.front();
+    sides_.set_returned(std::move(values));
     return;
   }
   const auto sorted = returned.is_object() ? sources_.reported().sort(returned)
                                            : ReportedMetrics::Sorted{number_from_json(returned)};
+  if (returned.is_object()) sides_.report(returned);
   set_attributes(sorted.others);
   returned_ = sorted.metric;
 }
@@ -178,7 +225,7 @@ const Setting& TrialRecorder::suggest(const Parameter& asked) {
 
 bool TrialRecorder::should_prune() {
   asks_ = true;
-  return curve_.is_pruned();
+  return curve_.is_pruned() || curve_.is_paused();
 }
 
 std::vector<std::string> TrialRecorder::unused_fixed_names() const {
@@ -203,23 +250,25 @@ std::string TrialRecorder::why_no_result() const {
   return sources_.why_nothing_was_read();
 }
 
-TrialEnd TrialRecorder::end() const {
+TrialEnd TrialRecorder::end(bool is_paused) const {
   const auto reading = curve_.result();
-  TrialEnd end{.attributes = attributes_, .system_attributes = system_attributes_};
+  TrialEnd end{.attributes = attributes_,
+               .system_attributes = system_attributes_,
+               .is_pause = is_paused || (raised_pruned_ && curve_.is_paused())};
   double value = reading ? reading->point.value : NAN;
   if (fallback_ && fallback_in_use()) value = fallback_->first;
   const Direction direction = options_.definition.objective().direction;
   const bool curve_is_better =
       options_.definition.keeps_best && !std::isnan(value) &&
       !(as_loss(returned_.value_or(NAN), direction) <= as_loss(value, direction));
-  const bool uses_curve = is_pruned() || !returned_ || curve_is_better;
+  const bool uses_curve = is_pruned() || is_paused || !returned_ || curve_is_better;
   if (!uses_curve) value = returned_.value_or(NAN);
   for (const auto& [name, beside] : reading ? reading->beside : MetricValues()) {
     if (uses_curve || !end.attributes.contains(name)) end.attributes[name] = number_to_json(beside);
   }
 
   const bool is_in_doubt = !returned_ && sources_.source().is_in_doubt();
-  if (is_pruned()) {
+  if (is_pruned() || is_paused) {
     end.state = TrialState::pruned;
   } else if (options_.metric.is_returned && !returned_) {
     end.failure = why_no_result();
@@ -232,8 +281,8 @@ TrialEnd TrialRecorder::end() const {
     end.state = TrialState::complete;
   }
   if (end.failure.empty() && !std::isnan(value)) end.values = {value};
-  if (end.state == TrialState::complete)
-    end.values.insert(end.values.end(), more_returned_.begin(), more_returned_.end());
+  const bool is_from_best = options_.definition.keeps_best && uses_curve && reading;
+  sides_.complete(end, is_from_best ? reading->beside : MetricValues());
   return end;
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "tuning/loop/side_metrics.h"
 #include "tuning/loop/trial_chooser.h"
 #include "tuning/loop/trial_curve.h"
 #include "tuning/metrics/trial_metrics.h"
@@ -35,7 +36,7 @@ class TrialRecorder {
   void report(const Json& metrics);
   // An objective's `trial.report`.
   void report_intermediate(CurvePoint point);
-  // A number, a dict of metrics or null.
+  // A number, one for each objective, a dict of metrics or null.
   void set_returned(const Json& returned);
   // The same, but it counts only if the metric comes from nowhere else. `origin` is for a message.
   void set_fallback(const Json& value, const std::string& origin);
@@ -50,6 +51,10 @@ class TrialRecorder {
   // An objective that asks is left to end by itself.
   bool should_prune();
   void set_pruned() { raised_pruned_ = true; }
+  // It has saved one that it would go on from.
+  void note_checkpoint() { has_checkpoint_ = true; }
+  // Whoever runs it keeps its place and times up to date.
+  Stint& stint() { return stint_; }
 
   const AssignedTrial& trial() const { return trial_; }
   const Settings& settings() const { return settings_; }
@@ -73,8 +78,12 @@ class TrialRecorder {
   bool has_asked_about_pruning() const { return asks_; }
   bool must_be_stopped() const { return must_stop_; }
   bool is_pruned() const { return must_stop_ || raised_pruned_; }
-  // As far as what it has said goes.
-  TrialEnd end() const;
+  // Unless it asks about pruning, it has to be stopped for that, between two checkpoints.
+  bool is_to_pause() const { return curve_.is_paused() && !asks_; }
+  // As far as what it has said goes. With `is_paused`, it was stopped for that.
+  TrialEnd end(bool is_paused = false) const;
+  // Empty if the search has no use for it.
+  TrialProgress progress() const;
 
   bool has_unstored() const { return settings_unstored_ || !curve_.unstored().empty(); }
   bool has_unstored_settings() const { return settings_unstored_; }
@@ -84,6 +93,7 @@ class TrialRecorder {
   void read_line(std::string_view line, bool is_end);
   void set_attributes(const Json& values);
   void take_readings();
+  Decision judge(const Trace& trace);
   std::string why_no_result() const;
 
   const SearchOptions& options_;
@@ -94,9 +104,12 @@ class TrialRecorder {
   bool settings_unstored_ = false;
   TrialMetrics sources_;
   TrialCurve curve_;
+  SideMetrics sides_;
+  std::vector<std::vector<float>> side_rows_;  // one for each mark of the trace
+  Stint stint_;
+  bool has_checkpoint_ = false;
   bool has_returned_ = false;
   std::optional<double> returned_;
-  std::vector<double> more_returned_;  // for the objectives after the first
   std::optional<std::pair<double, std::string>> fallback_;
   Json attributes_ = Json::object();
   Json system_attributes_ = Json::object();

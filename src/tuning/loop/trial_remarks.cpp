@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/terminal_text.h"
+#include "base/text.h"
 
 namespace inspan {
 
@@ -49,9 +50,24 @@ Remarks remarks_on(const TrialRun& run, const Trial& trial, const SearchOptions&
     remarks["pruning"].text =
         "the objective calls should_prune, which is never true without --prune";
   }
-  if (prunes && recorder.curve().reports() < 2) {
+  const Scheduler& scheduler = options.scheduler;
+  const std::size_t reports = recorder.curve().reports();
+  if (prunes && reports < 2 && scheduler.budget.is_set()) {
+    remarks["pruning"] = {
+        Remark::Weight::note,
+        fmt::format("trial {} gave {} only at its end, so each trial is trained in full; with a "
+                    "value for each epoch, the budget would go much further",
+                    trial.number, metric)};
+  } else if (prunes && reports < 2) {
     remarks["pruning"].text = fmt::format(
         "--prune needs a curve, but trial {} gave {} only at its end", trial.number, metric);
+  }
+  // A script may stop early by itself, or add a last line.
+  if (scheduler.reports > 0 &&
+      (2 * reports > 3 * scheduler.reports || 3 * reports < scheduler.reports)) {
+    remarks["reports"].text =
+        fmt::format("--reports is {}, but trial {} gave {} {}", scheduler.reports, trial.number,
+                    metric, count_of(reports, "time"));
   }
   for (const auto& name : recorder.unused_fixed_names()) {
     remarks["fixed " + name].text = fmt::format(

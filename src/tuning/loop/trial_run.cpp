@@ -5,7 +5,9 @@
 #include "base/text.h"
 #include "jobs/launch/remedy.h"
 #include "jobs/launch/summary.h"
+#include "machine/os/host.h"
 #include "tuning/loop/shared_files.h"
+#include "tuning/loop/trial_files.h"
 
 namespace inspan {
 
@@ -17,8 +19,15 @@ DeviceSet device_set_of(std::span<const Device> devices) {
 void TrialRun::start(const std::function<JobOptions()>& prepare, JobClaim claim,
                      Surroundings around, const Notify& warn) {
   device_set_ = device_set_of(claim.lease().devices());
+  Stint& stint = recorder_.stint();
+  stint.host = host_name();
+  stint.devices = index_list(claim.lease().devices());
+  stint.device_count = static_cast<double>(device_set_.size()) /
+                       static_cast<double>(recorder_.chooser().options().per_device);
   try {
     JobOptions options = prepare();
+    folder_ = options.log_folder;
+    if (recorder_.chooser().pacer().may_pause()) mark_checkpoint(folder_, stint.started);
     options.environment["INSPAN_TRIAL_SOCKET"] = channel_.emplace(recorder_).address();
     const Job& job = job_.emplace(options, std::move(claim), around.reaper, warn);
     rendezvous_ = job.rendezvous();
@@ -37,7 +46,7 @@ void TrialRun::send(const Order& order) const {
 
 void TrialRun::watch(PollSet& events) const {
   if (!decided_) events.wake_at(decide_at_);
-  if (job_ && !told_to_stop_) events.wake_at(stop_at_);
+  if (job_ && !told_to_stop_) events.wake_at(std::min(stop_at_, next_pause_look_));
   if (job_) job_->watch(events);
   if (channel_) channel_->watch(events);
   if (misuse_) misuse_->watch(events);
@@ -48,17 +57,20 @@ void TrialRun::poll() {
   Job& job = *job_;
   auto& misuse = *misuse_;
   TrialChannel& channel = *channel_;
-  channel.serve();
   const Instant now = Clock::now();
+  keep_time(now);
+  channel.serve();
   result_ = job.poll();
   if (result_ || !job.holds_devices()) ended_ = std::min(ended_, now);
   if (result_) channel.serve_the_rest();
   for (const auto& file : channel.take_written_files()) note_written(file);
   recorder_.read_output(job.take_output(), result_.has_value());
+  keep_time(now);
   if (result_) {
     const bool terminated = !result_->failures.empty() &&
                             result_->failures.front().status.shell_code() == 128 + SIGTERM;
-    decide_at_ = Clock::now() + (terminated && !recorder_.is_pruned() ? 500ms : 0ms);
+    decide_at_ =
+        Clock::now() + (terminated && !recorder_.is_pruned() && !told_to_stop_ ? 500ms : 0ms);
     if (result_->succeeded()) misuse.job_succeeded();
     misuse_.reset();
     job_.reset();
@@ -66,7 +78,53 @@ void TrialRun::poll() {
   } else {
     misuse.look_if_due();
     stop_if_pruned();
+    if (recorder_.is_to_pause() && !told_to_stop_) pause_if_due(now);
   }
+}
+
+void TrialRun::keep_time(Instant now) {
+  Stint& stint = recorder_.stint();
+  stint.duration = std::min(now, ended_) - started_;
+  const std::size_t reports = recorder_.curve().own_reports();
+  if (reports == 0 || std::exchange(reports_timed_, reports) == reports) return;
+  last_report_ = now;
+  if (first_report_ == never || reports < reports_at_first_) {
+    first_report_ = now;
+    reports_at_first_ = reports;
+  }
+  if (reports == reports_at_first_) return;
+  const Seconds each = (now - first_report_) / static_cast<double>(reports - reports_at_first_);
+  stint.start_up = std::max<Seconds>(
+      first_report_ - started_ - (each * static_cast<double>(reports_at_first_)), Seconds());
+}
+
+// Most scripts save just after they have printed, and few do it so that a signal cannot ruin it.
+void TrialRun::pause_if_due(Instant now) {
+  if (next_pause_look_ != never && now < next_pause_look_) return;
+  pause_asked_ = std::min(pause_asked_, now);
+  const Stint& stint = recorder_.stint();
+  const auto reports = static_cast<double>(std::max<std::size_t>(reports_timed_, 1));
+  const auto step = std::chrono::duration_cast<Clock::duration>(
+      (std::min(last_report_, now) - started_ - stint.start_up) / reports);
+  const auto quiet = std::clamp<Clock::duration>(step / 10, 2ms, 5s);
+  next_pause_look_ = now + std::clamp<Clock::duration>(quiet / 2, 2ms, 200ms);
+  // It may as well end.
+  if (recorder_.chooser().pacer().is_full_length(recorder_.curve().reports())) return;
+  // A large checkpoint is worth the wait, but a script that writes all the time must stop too.
+  const bool is_overdue = last_report_ != never && last_report_ > pause_asked_ + 200ms;
+  const bool has_just_reported = now - std::min(last_report_, now) < quiet;
+  if (!is_overdue &&
+      (has_just_reported || is_being_saved(folder_, files_being_written(job_->keeper()), quiet))) {
+    return;
+  }
+  told_to_stop_ = true;
+  send({.signal = SIGTERM});
+}
+
+bool TrialRun::is_paused() const {
+  if (!recorder_.curve().is_paused() || !result_) return false;
+  const bool is_whole = recorder_.chooser().pacer().is_full_length(recorder_.curve().reports());
+  return told_to_stop_ && !(is_whole && result_->succeeded());
 }
 
 void TrialRun::look_at_files() {
@@ -90,7 +148,8 @@ void TrialRun::stop_if_pruned() {
 bool TrialRun::decide(bool search_is_stopping) {
   if (decided_ || !result_ || (Clock::now() < decide_at_ && !search_is_stopping)) return false;
   decided_ = true;
-  interrupted_ = !recorder_.is_pruned() && (search_is_stopping || result_->stop_signal != 0);
+  interrupted_ =
+      !recorder_.is_pruned() && !is_paused() && (search_is_stopping || result_->stop_signal != 0);
   return true;
 }
 
@@ -99,7 +158,7 @@ int TrialRun::failed_rank() const {
 }
 
 TrialEnd TrialRun::end() const {
-  TrialEnd end = recorder_.end();
+  TrialEnd end = recorder_.end(is_paused());
   end.code_was_edited = code_was_edited_;
   // Not by the wall clock, which may have been stepped meanwhile.
   end.time = trial().started + (std::min(ended_, Clock::now()) - started_);
@@ -107,6 +166,8 @@ TrialEnd TrialRun::end() const {
   end.state = TrialState::fail;
   end.values.clear();
   end.failure = replace_all(describe(*result_, rendezvous_), "\n", "; ");
+  if (trial().past.was_paused && recorder_.curve().own_reports() == 0)
+    end.failure = "it could not go on from its checkpoint: " + end.failure;
   if (result_->failures.empty()) return end;
   if (const auto remedy = remedy_for(first_cause(result_->failures), command_))
     end.failure += "; " + *remedy;

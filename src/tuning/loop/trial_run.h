@@ -61,6 +61,9 @@ class TrialRun {
 
  private:
   void stop_if_pruned();
+  void keep_time(Instant now);
+  void pause_if_due(Instant now);
+  bool is_paused() const;
   void note_written(const std::string& file);
 
   TrialRecorder recorder_;
@@ -81,6 +84,13 @@ class TrialRun {
   bool interrupted_ = false;
   Instant stop_at_ = never;
   bool told_to_stop_ = false;
+  Path folder_;
+  Instant first_report_ = never;
+  Instant last_report_ = never;
+  std::size_t reports_at_first_ = 0;
+  std::size_t reports_timed_ = 0;
+  Instant pause_asked_ = never;
+  Instant next_pause_look_ = never;
 };
 
 }  // namespace inspan

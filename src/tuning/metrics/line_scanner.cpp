@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "base/text.h"
-#include "tuning/metrics/metric_name.h"
 #include "tuning/metrics/progress_bar.h"
+#include "tuning/study/metric_name.h"
 
 namespace inspan {
 namespace {

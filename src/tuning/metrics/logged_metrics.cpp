@@ -6,7 +6,7 @@
 
 #include "base/terminal_text.h"
 #include "base/text.h"
-#include "tuning/metrics/metric_name.h"
+#include "tuning/study/metric_name.h"
 
 namespace inspan {
 namespace {
@@ -52,7 +52,7 @@ void LoggedMetrics::add(const LoggedValues& logged) {
   }
   // A logger that takes one value a call gets the others of a step after the metric, too.
   if (last_ && (metric || logged.position == last_position_))
-    readings_.push_back({*last_, others_});
+    readings_.push_back({*last_, others_, last_position_});
 }
 
 void LoggedMetrics::note_name(const std::string& full_name, const std::string& place) {

@@ -27,6 +27,7 @@ struct MetricSpec {
 struct MetricReading {
   CurvePoint point;
   MetricValues beside;  // the other numbers that came with it
+  Position position;    // as the script gave it
 };
 
 // Somewhere that a trial's metric comes from. Each kind has its own way to be fed.

@@ -7,7 +7,7 @@
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "tuning/metrics/metric_name.h"
+#include "tuning/study/metric_name.h"
 
 namespace inspan {
 namespace {

@@ -9,7 +9,7 @@
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "tuning/metrics/line_scanner.h"
-#include "tuning/metrics/metric_name.h"
+#include "tuning/study/metric_name.h"
 
 namespace inspan {
 namespace {
@@ -188,7 +188,7 @@ void PrintedMetrics::add_point(double value, const Position& position) {
   last_ = {.step = steps_.place(position), .value = value};
   last_position_ = position;
   if (!readings_.empty() && readings_.back().point.step == last_->step) readings_.pop_back();
-  readings_.push_back({*last_, others_});
+  readings_.push_back({*last_, others_, position});
 }
 
 void PrintedMetrics::record_others(std::span<const Field> fields, bool spaced) {

@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "tuning/metrics/metric_name.h"
+#include "tuning/study/metric_name.h"
 
 namespace inspan {
 namespace {

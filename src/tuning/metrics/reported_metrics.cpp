@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/terminal_text.h"
-#include "tuning/metrics/metric_name.h"
+#include "tuning/study/metric_name.h"
 
 namespace inspan {
 
@@ -28,8 +28,9 @@ ReportedMetrics::Sorted ReportedMetrics::sort(const Json& metrics) {
 
 void ReportedMetrics::add(double metric, const Json& whole, const Json& others) {
   const auto number = [&](const char* key) { return number_from_json(whole.value(key, Json())); };
-  MetricReading& reading = readings_.emplace_back(
-      CurvePoint{steps_.place({.step = number("step"), .epoch = number("epoch")}), metric});
+  const Position position{.step = number("step"), .epoch = number("epoch")};
+  MetricReading& reading =
+      readings_.emplace_back(CurvePoint{steps_.place(position), metric}, MetricValues(), position);
   for (const auto& [name, other] : others.items()) {
     if (const auto beside = number_from_json(other)) reading.beside.emplace_back(name, *beside);
   }
@@ -38,7 +39,8 @@ void ReportedMetrics::add(double metric, const Json& whole, const Json& others) 
 
 void ReportedMetrics::add(CurvePoint point) {
   if (point.step < 0) throw Error("the step of a report must not be negative (got {})", point.step);
-  if (steps_given_.insert(point.step).second) readings_.push_back({.point = point});
+  if (steps_given_.insert(point.step).second)
+    readings_.push_back({.point = point, .position = {.step = static_cast<double>(point.step)}});
   has_had_a_reading_ = true;
 }
 

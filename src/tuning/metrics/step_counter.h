@@ -1,17 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+
+#include "tuning/study/trial_progress.h"
 
 namespace inspan {
-
-// What a line says about how far training has come.
-struct Position {
-  std::optional<double> step;
-  std::optional<double> epoch;
-
-  bool operator==(const Position&) const = default;
-};
 
 // Gives each value of a metric its place on the curve: the step on its line, else the epoch, else
 // a count from 0. Places never go back, so steps that start again with each epoch run on.

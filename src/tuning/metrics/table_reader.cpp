@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/text.h"
-#include "tuning/metrics/metric_name.h"
 #include "tuning/metrics/progress_bar.h"
+#include "tuning/study/metric_name.h"
 
 namespace inspan {
 namespace {

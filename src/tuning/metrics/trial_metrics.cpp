@@ -26,6 +26,11 @@ LoggedMetrics& TrialMetrics::logged(std::string_view logger) {
   return *found;
 }
 
+void TrialMetrics::keep_to(std::string_view id) {
+  std::ranges::stable_partition(sources_, [&](const MetricSource* s) { return s->id() == id; });
+  source_ = sources_.front();
+}
+
 TrialMetrics::News TrialMetrics::take_news() {
   News news;
   for (MetricSource* source : sources_) {

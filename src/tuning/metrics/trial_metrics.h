@@ -30,6 +30,9 @@ class TrialMetrics {
   // Throws for a logger that we do not know.
   LoggedMetrics& logged(std::string_view logger);
 
+  // For a trial that goes on with a curve: from now on, only that source counts.
+  void keep_to(std::string_view id);
+
   struct News {
     bool starts_anew = false;  // a better source has had its first reading
     std::vector<MetricReading> readings;

@@ -4,64 +4,36 @@
 #include <cmath>
 #include <numbers>
 
+#include "tuning/search/pareto.h"
+
 namespace inspan {
 namespace {
 
 using Eigen::ArrayXf;
 using Eigen::Index;
-using Eigen::VectorXd;
 using Trials = std::vector<std::size_t>;
 
-constexpr std::size_t most_results = 120;
-constexpr std::size_t most_failures = 40;
-constexpr std::size_t most_running = 40;
 constexpr Index leader_count = 5;
+// Each has a model, and a suggestion has to stay quick.
+constexpr std::size_t most_objectives = 6;
+constexpr std::size_t most_constraints = 4;
 // The chance of success counts with this power: beyond a limit, the loss would often go on falling.
 constexpr float caution = 16;
+// The same for a constraint, whose model also knows how near each trial came to the limit.
+constexpr float care = 6;
 
-Trials those(const History& history, Outcome::Kind kind) {
-  Trials trials;
-  for (std::size_t trial = 0; const auto& outcome : history.outcomes()) {
-    if (outcome.kind == kind) trials.push_back(trial);
-    ++trial;
+// The newest of those that have failed, and of those that still run.
+Trials without_result(const History& history) {
+  constexpr std::size_t most_of_each = 40;
+  Trials all;
+  for (const auto kind : {Outcome::Kind::failed, Outcome::Kind::running}) {
+    Trials trials;
+    for (std::size_t trial = history.outcomes().size(); trial-- > 0;) {
+      if (history.outcomes()[trial].kind == kind) trials.push_back(trial);
+    }
+    std::ranges::copy(thin_out(trials, most_of_each), std::back_inserter(all));
   }
-  return trials;
-}
-
-// The first half of `most`, and an even spread of the rest.
-Trials thin_out(const Trials& trials, std::size_t most) {
-  if (trials.size() <= most) return trials;
-  const std::size_t half = most / 2;
-  Trials kept(trials.begin(), trials.begin() + static_cast<std::ptrdiff_t>(half));
-  for (std::size_t i = 0; i < half; ++i)
-    kept.push_back(trials[half + (i * (trials.size() - half) / half)]);
-  return kept;
-}
-
-Trials newest(Trials trials, std::size_t most) {
-  std::ranges::reverse(trials);
-  return thin_out(trials, most);
-}
-
-Places stacked(const Places& top, const Places& bottom) {
-  Places both(top.rows() + bottom.rows(), top.cols());
-  both.topRows(top.rows()) = top;
-  both.bottomRows(bottom.rows()) = bottom;
-  return both;
-}
-
-// Where a parameter has so many values, a trial can lie as good as on top of another, and then
-// only draws the noise again.
-bool allows_near_repeats(const Space& space) {
-  return std::ranges::any_of(
-      space, [](const Parameter& p) { return p.value_count().value_or(UINT64_MAX) > 100; });
-}
-
-// Towards evenly spaced ranks of the same variance, so that a lucky result stands out less.
-VectorXd with_short_tails(const VectorXd& quantiles) {
-  return quantiles.unaryExpr([](double z) {
-    return std::lerp(z, std::numbers::sqrt3 * std::erf(z / std::numbers::sqrt2), 0.7);
-  });
+  return all;
 }
 
 double log_normal_cdf(double z) {
@@ -75,57 +47,111 @@ double log_expected_gain(double z) {
   return std::log(std::exp(log_density) + (z * std::exp(log_normal_cdf(z))));
 }
 
+// That the quantity comes out below 0.
+ArrayXf log_chance_below_zero(const Surrogate& quantity, const Places& places) {
+  const auto [mean, deviation] = quantity.predict(places);
+  const ArrayXf z = -mean / (deviation.square() + quantity.noise()).sqrt();
+  return z.unaryExpr([](float each) { return static_cast<float>(log_normal_cdf(each)); });
+}
+
 }  // namespace
 
-Acquisition::Acquisition(const History& history, const Coordinates& coordinates)
-    : shuns_noise_(allows_near_repeats(history.space())) {
-  const Trials results = thin_out(history.best_first(), most_results);
-  const Places known = coordinates.of_trials(history, results);
-  VectorXd targets = rank_targets(history, results);
-  if (shuns_noise_) targets = with_short_tails(targets);
-  leaders_ = known.topRows(std::min(leader_count, known.rows()));
-  loss_ = GaussianProcess(fit_kernel(known, targets, coordinates.unordered()), known, targets);
-  to_beat_ = loss_.predict(known).mean.minCoeff();
-  // A gain within the noise is none.
-  if (shuns_noise_) to_beat_ -= static_cast<float>(std::sqrt(loss_.kernel().noise));
-
-  const Places failed =
-      coordinates.of_trials(history, newest(those(history, Outcome::Kind::failed), most_failures));
-  if (failed.rows() > 0) {
-    const Places sound =
-        coordinates.of_trials(history, thin_out(results, most_results - most_failures));
-    VectorXd signs = VectorXd::Ones(sound.rows() + failed.rows());
-    signs.tail(failed.rows()).setConstant(-1);
-    const Places all = stacked(sound, failed);
-    success_.emplace(fit_kernel(all, signs, coordinates.unordered()), all, signs);
+Acquisition::Acquisition(const History& history, const Coordinates& coordinates,
+                         const Advice& advice, Random& random)
+    : shuns_noise_(allows_near_repeats(history.space())),
+      // With few results, the process is too sure of itself.
+      boldness_(
+          std::lerp(1.4F, 1.0F, std::min(static_cast<float>(history.result_count()) / 50, 1.0F))),
+      thrift_(static_cast<float>(advice.time_left)) {
+  Trials feasible;
+  while (losses_.size() < most_objectives) {
+    const Evidence evidence = evidence_on_loss(history, losses_.size());
+    if (evidence.trials.empty()) break;
+    if (losses_.empty()) feasible = evidence.trials;
+    Trend trend = trend_of_loss(history, coordinates, advice, evidence, losses_.size());
+    losses_.emplace_back(history, coordinates, evidence, std::move(trend));
   }
+  while (excesses_.size() < most_constraints) {
+    const Evidence evidence = evidence_on_excess(history, excesses_.size());
+    if (evidence.trials.empty()) break;
+    excesses_.emplace_back(history, coordinates, evidence);
+  }
+  if (const Evidence evidence = evidence_on_failure(history); !evidence.trials.empty())
+    failure_.emplace(history, coordinates, evidence);
+  if (const Evidence evidence = thrift_ > 0 ? evidence_on_cost(history) : Evidence();
+      !evidence.trials.empty())
+    cost_.emplace(history, coordinates, evidence);
 
-  // A running or failed trial is taken to have the result that we expect, but no record one. That
-  // leaves nothing to learn next to it.
-  const Places unknown = stacked(
-      failed,
-      coordinates.of_trials(history, newest(those(history, Outcome::Kind::running), most_running)));
-  if (unknown.rows() == 0) return;
-  VectorXd believed(known.rows() + unknown.rows());
-  believed << targets, loss_.predict(unknown).mean.max(to_beat_).cast<double>();
-  loss_ = GaussianProcess(loss_.kernel(), stacked(known, unknown), believed);
+  const auto breaks = [&](std::size_t trial) { return !history.outcomes()[trial].is_feasible(); };
+  // While no trial is feasible, any that is would be a gain.
+  const std::size_t worst = feasible.back();
+  std::erase_if(feasible, breaks);
+  if (feasible.empty()) feasible = {worst};
+  const Places known = coordinates.of_trials(history, feasible);
+  const Places unknown = coordinates.of_trials(history, without_result(history));
+  if (losses_.size() == 1) {
+    aim_at_best(known, unknown);
+  } else {
+    aim_at_front(known, unknown, random);
+  }
+  for (const auto& study : advice.earlier_studies) {
+    const auto model = study->model_for(history.space());
+    if (!model) continue;
+    leaders_.conservativeResize(leaders_.rows() + 1, Eigen::NoChange);
+    leaders_.bottomRows(1) = model->losses.front().known().row(0);
+  }
+  for (auto leader : leaders_.rowwise()) leader = coordinates.nearest_to(leader);
+}
+
+void Acquisition::aim_at_best(const Places& feasible, const Places& unknown) {
+  Surrogate& loss = losses_.front();
+  leaders_ = feasible.topRows(std::min(leader_count, feasible.rows()));
+  // A gain within the noise is none.
+  to_beat_ = loss.mean_at(feasible).minCoeff() -
+             (shuns_noise_ ? 1.25F * std::sqrt(loss.noise()) : 0) - 0.1F;
+  loss.assume(unknown, to_beat_);
+}
+
+void Acquisition::aim_at_front(const Places& feasible, const Places& unknown, Random& random) {
+  Places all(feasible.rows() + unknown.rows(), feasible.cols());
+  all << feasible, unknown;
+  Eigen::MatrixXd means(losses_.size(), all.rows());
+  for (Index objective = 0; Surrogate& loss : losses_) {
+    means.row(objective++) = loss.mean_at(all).cast<double>();
+    loss.assume(unknown, -INFINITY);
+  }
+  std::vector<Losses> each;
+  for (const auto& column : means.colwise()) each.emplace_back(column.data(), column.size());
+  const Trials front = pareto_set(each);
+  leaders_ = all(front, Eigen::placeholders::all);
+  const Eigen::ArrayXXf values = means(Eigen::placeholders::all, front).transpose().cast<float>();
+  // The volume reaches past the ends of the front, so that it pays to extend them.
+  const ArrayXf worst_of_all = means.rowwise().maxCoeff().cast<float>();
+  front_gain_.emplace(values, ((worst_of_all + values.colwise().maxCoeff().transpose()) / 2) + 0.2F,
+                      random);
+}
+
+ArrayXf Acquisition::improvement(const Places& places) const {
+  std::vector<Prediction> losses;
+  for (const Surrogate& loss : losses_)
+    losses.emplace_back(loss.predict(places)).deviation *= boldness_;
+  if (front_gain_) return front_gain_->of(losses);
+  const auto& [mean, deviation] = losses.front();
+  const auto gain = [](float z) { return static_cast<float>(log_expected_gain(z)); };
+  const ArrayXf gains = deviation.log() + ((to_beat_ - mean) / deviation).unaryExpr(gain);
+  if (!shuns_noise_) return gains;
+  // Little is learnt where the noise is all that is unknown (Huang et al., 2006).
+  const float luck = losses_.front().noise();
+  return gains + (1 - (luck / (deviation.square() + luck)).sqrt()).max(1e-9F).log();
 }
 
 ArrayXf Acquisition::score(const Places& places) const {
-  const Prediction loss = loss_.predict(places);
-  const auto gain = [](float z) { return static_cast<float>(log_expected_gain(z)); };
-  ArrayXf scores = loss.deviation.log() + ((to_beat_ - loss.mean) / loss.deviation).unaryExpr(gain);
-  if (shuns_noise_) {
-    // Little is learnt where the noise is all that is unknown (Huang et al., 2006).
-    const auto luck = static_cast<float>(loss_.kernel().noise);
-    scores += (1 - (luck / (loss.deviation.square() + luck)).sqrt()).max(1e-9F).log();
-  }
-  if (!success_) return scores;
-  const Prediction success = success_->predict(places);
-  const auto noise = static_cast<float>(success_->kernel().noise);
-  const auto chance = [](float z) { return static_cast<float>(log_normal_cdf(z)); };
-  const ArrayXf z = success.mean / (success.deviation.square() + noise).sqrt();
-  return scores + caution * z.unaryExpr(chance);
+  ArrayXf scores = improvement(places);
+  if (failure_) scores += caution * log_chance_below_zero(*failure_, places);
+  for (const Surrogate& excess : excesses_) scores += care * log_chance_below_zero(excess, places);
+  // Cheap trials are to show the way, and the last ones to be the best (Lee et al., 2020).
+  if (cost_) scores -= thrift_ * cost_->mean_at(places);
+  return scores;
 }
 
 }  // namespace inspan

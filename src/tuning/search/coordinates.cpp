@@ -64,6 +64,11 @@ float Coordinates::snap(std::size_t parameter, double unit) const {
   return static_cast<float>((std::min(std::floor(unit * count), count - 1) + 0.5) / count);
 }
 
+Place Coordinates::nearest_to(Place place) const {
+  for (std::size_t p = 0; float& unit : place) unit = snap(p++, unit);
+  return place;
+}
+
 Place Coordinates::draw(Random& random) const {
   Place place(space_.size());
   for (std::size_t p = 0; float& unit : place) unit = snap(p++, random.uniform());

@@ -26,6 +26,8 @@ class Coordinates {
   Places of_trials(const History& history, std::span<const std::size_t> trials) const;
   Point point_at(const Place& place) const;
 
+  // The closest place that a trial can have.
+  Place nearest_to(Place place) const;
   Place draw(Random& random) const;
   // Changes one parameter or more, the numeric ones by about `scale`.
   Place mutate(Place place, double scale, Random& random) const;

@@ -12,7 +12,9 @@ void DeclaredSpace::observe(std::size_t trial, const StoredParameters& stored,
   if (const auto place = places_.find(trial); place != places_.end()) {
     history_.update(place->second, outcome);
   } else if (stored.point) {
-    places_[trial] = history_.add(points_.emplace_back(*stored.point), outcome);
+    points_[places_[trial] = history_.add(*stored.point, outcome)] = *stored.point;
+  } else if (outcome.is_result() && history_.add_foreign(stored.settings, outcome)) {
+    places_[trial] = history_.outcomes().size() - 1;
   }
 }
 
@@ -20,8 +22,11 @@ std::optional<Configuration> DeclaredSpace::configure(std::size_t /*trial*/,
                                                       const StoredParameters& stored,
                                                       const Sampler& sampler,
                                                       Random& random) const {
-  if (stored.point) return Configuration{.given = stored.settings, .fixed = stored.fixed};
   const Space& space = history_.space();
+  if (stored.point)
+    return Configuration{.given = settings_at(space, *stored.point), .fixed = stored.fixed};
+  // It began before the space was changed, and its folder may hold a checkpoint of those values.
+  if (!stored.settings.empty()) return std::nullopt;
   const Json& fixed = stored.fixed;
   const bool is_all_fixed =
       std::ranges::all_of(space, [&](const Parameter& each) { return fixed.contains(each.name); });
@@ -53,12 +58,13 @@ Json DeclaredSpace::propose(std::size_t /*trial*/, const Parameter& asked,
 // A configuration that was left out failed along with everything else, so it has not had its turn.
 std::optional<Point> DeclaredSpace::left_out_point() const {
   std::set<Point> counted;
-  for (std::size_t i = 0; i < points_.size(); ++i) {
-    if (history_.outcomes()[i].kind != Outcome::Kind::ignored) counted.insert(points_[i]);
+  for (const auto& [place, point] : points_) {
+    if (history_.outcomes()[place].kind != Outcome::Kind::ignored) counted.insert(point);
   }
-  const auto found =
-      std::ranges::find_if(points_, [&](const Point& point) { return !counted.contains(point); });
-  return found != points_.end() ? std::optional(*found) : std::nullopt;
+  for (const auto& [place, point] : points_) {
+    if (!counted.contains(point)) return point;
+  }
+  return std::nullopt;
 }
 
 }  // namespace inspan

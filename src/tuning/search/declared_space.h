@@ -21,7 +21,7 @@ class DeclaredSpace final : public SearchSpace {
   std::optional<Point> left_out_point() const;
 
   History history_;
-  std::vector<Point> points_;                  // as in the history
+  std::map<std::size_t, Point> points_;        // by place in the history, but for foreign trials
   std::map<std::size_t, std::size_t> places_;  // each trial's in the history
 };
 

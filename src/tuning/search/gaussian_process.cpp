@@ -30,6 +30,11 @@ void add_distances(Out&& out, const From& from, float to, bool unordered, float 
   }
 }
 
+// A parameter's own term falls off over the same part of its range, however many others there are.
+float sharpness(Index parameters) {
+  return 0.4F * static_cast<float>(parameters);
+}
+
 // The floor keeps exp away from subnormal numbers, which are slow.
 template <typename Squares>
 auto scaled_distance(const Squares& squares) {
@@ -64,7 +69,7 @@ Solution solve(const MatrixXd& covariance, const VectorXd& targets) {
   return solution;
 }
 
-// The gradient of the log likelihood by the logarithms of the length scales, signal and noise.
+// The gradient of the log likelihood by the logarithms of the length scales and the variances.
 class Likelihood {
  public:
   Likelihood(const Places& places, const VectorXd& targets, const std::vector<bool>& unordered)
@@ -83,9 +88,17 @@ class Likelihood {
     const ArrayXf r = scaled_distance((distances_ * kernel.relevance).array());
     const ArrayXf decay = static_cast<float>(kernel.signal) * (-r).exp();
     const ArrayXf pairs = (1 + r + r.square() / 3) * decay;
-    MatrixXd covariance = MatrixXd::Identity(n_, n_) * (kernel.signal + kernel.noise);
+    const Index d = distances_.cols();
+    const float each = static_cast<float>(kernel.additive) / static_cast<float>(d);
+    const auto alone = [&](Index p) {
+      return 1 / (1 + (sharpness(d) * kernel.relevance[p] * distances_.col(p).array()));
+    };
+    ArrayXf singles = ArrayXf::Zero(pairs.size());
+    for (Index p = 0; p < d; ++p) singles += each * alone(p);
+    MatrixXd covariance =
+        MatrixXd::Identity(n_, n_) * (kernel.signal + kernel.additive + kernel.noise);
     for_each_column([&](Index i, Index start, Index size) {
-      covariance.col(i).tail(size) = pairs.segment(start, size).cast<double>();
+      covariance.col(i).tail(size) = (pairs + singles).segment(start, size).cast<double>();
     });
 
     const Solution solution = solve(covariance, targets_);
@@ -97,10 +110,13 @@ class Likelihood {
     });
 
     const Eigen::VectorXf slopes = pulls * (5.0F / 3) * (1 + r) * decay;
-    ArrayXd gradient(distances_.cols() + 2);
+    ArrayXd gradient(d + 3);
     gradient << (distances_.transpose() * slopes).cwiseProduct(kernel.relevance).cast<double>(),
         (pulls * pairs).sum() + (kernel.signal * misfit.trace() / 2),
+        (pulls * singles).sum() + (kernel.additive * misfit.trace() / 2),
         kernel.noise * misfit.trace() / 2;
+    for (Index p = 0; p < d; ++p)
+      gradient[p] += 2 * each * (pulls * alone(p) * (1 - alone(p))).sum();
     return gradient;
   }
 
@@ -116,59 +132,93 @@ class Likelihood {
   MatrixXf distances_;  // a row a pair, and a column a parameter
 };
 
+// The logarithms of the length scales, and of the three variances.
+ArrayXd usual_logs(const std::vector<bool>& unordered) {
+  const Index d = std::ssize(unordered);
+  // Longer in more dimensions, where points are further apart (Hvarfner et al., 2024).
+  const double length = 0.23 * std::sqrt(static_cast<double>(d));
+  ArrayXd values(d + 3);
+  // Targets have a variance of 1, but only of those places that a search has thought worth trying.
+  values << ArrayXd::Constant(d, length), 3.5, 2, 0.07;
+  for (Index p = 0; p < d; ++p) values[p] *= unordered[p] ? 3.7 : 1;
+  return values.log();
+}
+
+void adopt_logs(const ArrayXd& logs, Kernel& kernel) {
+  const Index d = logs.size() - 3;
+  kernel.relevance = (-2 * logs.head(d)).exp().cast<float>();
+  kernel.signal = std::exp(logs[d]);
+  kernel.additive = std::exp(logs[d + 1]);
+  kernel.noise = std::exp(logs[d + 2]) + least_noise;
+}
+
 }  // namespace
 
 MatrixXf Kernel::between(const Places& a, const Places& b) const {
-  Eigen::ArrayXXf squares = Eigen::ArrayXXf::Zero(a.rows(), b.rows());
+  MatrixXf covariance(a.rows(), b.rows());
+  const float each = static_cast<float>(additive) / static_cast<float>(a.cols());
+  ArrayXf squares(a.rows());
+  ArrayXf singles(a.rows());
+  ArrayXf own(a.rows());
   for (Index j = 0; j < b.rows(); ++j) {
+    squares.setZero();
+    singles.setZero();
     for (Index p = 0; p < a.cols(); ++p) {
-      add_distances(squares.col(j), a.col(p).array(), b(j, p), unordered[p], relevance[p]);
+      own.setZero();
+      add_distances(own, a.col(p).array(), b(j, p), unordered[p], relevance[p]);
+      squares += own;
+      singles += each / (1 + (sharpness(a.cols()) * own));
     }
+    const auto r = scaled_distance(squares);
+    covariance.col(j) =
+        (static_cast<float>(signal) * (1 + r + r.square() / 3) * (-r).exp()) + singles;
   }
-  const auto r = scaled_distance(squares);
-  return static_cast<float>(signal) * (1 + r + r.square() / 3) * (-r).exp();
+  return covariance;
 }
 
-VectorXd rank_targets(const History& history, std::span<const std::size_t> best_first) {
-  const auto outcomes = history.outcomes();
-  const Index n = std::ssize(best_first);
-  ArrayXd shares(n);
-  for (Index from = 0, to = 1; from < n; from = to++) {
-    while (to < n && outcomes[best_first[to]].ties_with(outcomes[best_first[from]])) ++to;
-    shares.segment(from, to - from) = static_cast<double>(from + to) / static_cast<double>(2 * n);
+VectorXd normal_quantiles(Index count, const std::function<bool(Index, Index)>& tie) {
+  ArrayXd shares(count);
+  for (Index from = 0, to = 1; from < count; from = to++) {
+    while (to < count && tie(to, from)) ++to;
+    shares.segment(from, to - from) =
+        static_cast<double>(from + to) / static_cast<double>(2 * count);
   }
   return shares.ndtri();
 }
 
+VectorXd rank_targets(const History& history, std::span<const std::size_t> best_first) {
+  const auto outcomes = history.outcomes();
+  return normal_quantiles(std::ssize(best_first), [&](Index a, Index b) {
+    return outcomes[best_first[a]].ties_with(outcomes[best_first[b]]);
+  });
+}
+
+Kernel usual_kernel(std::vector<bool> unordered) {
+  Kernel kernel{.unordered = std::move(unordered)};
+  adopt_logs(usual_logs(kernel.unordered), kernel);
+  return kernel;
+}
+
 Kernel fit_kernel(const Places& places, const VectorXd& targets, std::vector<bool> unordered) {
   const Index d = places.cols();
-  // Longer in more dimensions, where points are further apart (Hvarfner et al., 2024).
-  const double length = std::log(0.3 * std::sqrt(static_cast<double>(d)));
-  ArrayXd centre(d + 2);
-  ArrayXd spread(d + 2);
-  centre << ArrayXd::Constant(d, length), std::numbers::ln2, std::log(0.02);
-  spread << ArrayXd::Constant(d, 0.8), 1, 1.5;
-  for (Index p = 0; p < d; ++p) centre[p] += unordered[p] ? std::log(2.5) : 0;
+  ArrayXd centre = usual_logs(unordered);
+  ArrayXd spread(d + 3);
+  spread << ArrayXd::Constant(d, 0.8), 1, 1, 1;
 
   const Likelihood likelihood(places, targets, unordered);
   Kernel kernel{.unordered = std::move(unordered)};
-  const auto adopt = [&](const ArrayXd& logs) {
-    kernel.relevance = (-2 * logs.head(d)).exp().cast<float>();
-    kernel.signal = std::exp(logs[d]);
-    kernel.noise = std::exp(logs[d + 1]) + least_noise;
-  };
   // Resilient backpropagation: it needs no line search, so the cost is known beforehand.
   ArrayXd logs = centre;
-  ArrayXd steps = ArrayXd::Constant(d + 2, 0.4);
-  ArrayXd last_signs = ArrayXd::Zero(d + 2);
+  ArrayXd steps = ArrayXd::Constant(d + 3, 0.4);
+  ArrayXd last_signs = ArrayXd::Zero(d + 3);
   for (int round = 0; round < 10; ++round) {
-    adopt(logs);
+    adopt_logs(logs, kernel);
     const ArrayXd signs = (likelihood.gradient(kernel) - (logs - centre) / spread.square()).sign();
     steps = (signs * last_signs < 0).select(steps * 0.5, (steps * 1.2).min(0.7));
     logs += signs * steps;
     last_signs = signs;
   }
-  adopt(logs);
+  adopt_logs(logs, kernel);
   return kernel;
 }
 
@@ -185,10 +235,20 @@ GaussianProcess::GaussianProcess(Kernel kernel, Places places, const VectorXd& t
 Prediction GaussianProcess::predict(const Places& places) const {
   const MatrixXf covariance = kernel_.between(places_, places);
   const MatrixXf whitened = whitener_.triangularView<Eigen::Lower>() * covariance;
-  const ArrayXf variance =
-      static_cast<float>(kernel_.signal) - whitened.colwise().squaredNorm().array();
+  const ArrayXf variance = static_cast<float>(kernel_.signal + kernel_.additive) -
+                           whitened.colwise().squaredNorm().array();
   return {.mean = (covariance.transpose() * weights_).array() + mean_,
           .deviation = variance.max(1e-6F).sqrt()};
+}
+
+ArrayXf GaussianProcess::mean_at(const Places& places) const {
+  return (kernel_.between(places_, places).transpose() * weights_).array() + mean_;
+}
+
+MatrixXf GaussianProcess::whiten(const MatrixXf& columns) const {
+  const Eigen::VectorXf ones = whitener_.rowwise().sum().normalized();
+  const MatrixXf whitened = whitener_.lazyProduct(columns);
+  return whitened - ones.lazyProduct((ones.transpose() * whitened).eval());
 }
 
 }  // namespace inspan

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "tuning/search/acquisition.h"
+#include "tuning/search/opening.h"
 #include "tuning/search/sampler.h"
 
 // Bayesian optimisation: model the results with a Gaussian process, and propose the untried point
@@ -8,8 +9,8 @@
 namespace inspan {
 namespace {
 
-constexpr std::size_t random_trials = 8;
-constexpr std::size_t fewest_results = 4;
+// Where poor trials are cut short, it costs little to look around first.
+constexpr std::size_t opening_when_pruning = 8;
 
 struct Candidate {
   float score = 0;
@@ -40,21 +41,17 @@ class HillClimber {
   std::vector<Candidate> candidates_;
 };
 
-// Whether the next trial should look far and wide, and at how many places.
+// Whether the next trial should look far and wide.
 //
-// Ranks make the smallest gain look large, so on a plateau the process would polish for ever. And
-// where poor trials are pruned, a look elsewhere costs little, while one beside the best is mostly
-// trained to its end.
-std::optional<Eigen::Index> plan_exploration(const History& history, bool prunes, Random& random) {
-  const auto since_best = history.outcomes().subspan(history.best_first(1).front() + 1);
-  if (prunes) {
-    const auto wasted = std::ranges::count(since_best, Outcome::Kind::complete, &Outcome::kind);
-    if (random.uniform() < 0.5 / static_cast<double>(1 + wasted)) return std::nullopt;
-    return std::min<Eigen::Index>(8 + (std::ssize(history.outcomes()) / 20), 300);
-  }
+// Ranks make the smallest gain look large, so on a plateau the process would polish for ever.
+// Trials that were cut short seldom beat the best, so there the time since then says nothing.
+bool should_explore(const History& history, bool prunes, Random& random) {
+  if (prunes) return random.uniform() < 0.05;
+  const std::size_t best = history.best_first(1).front();
+  if (history.outcomes()[best].more_objectives() > 0) return false;
+  const auto since_best = history.outcomes().subspan(best + 1);
   const auto results = static_cast<double>(std::ranges::count_if(since_best, &Outcome::is_result));
-  if (random.uniform() < 0.6 * std::clamp((results - 5) / 10, 0.0, 1.0)) return 300;
-  return std::nullopt;
+  return random.uniform() < 0.6 * std::clamp((results - 5) / 10, 0.0, 1.0);
 }
 
 // Against the edge of a range the process always expects a little more just there, and would try
@@ -81,15 +78,13 @@ bool is_crowded_edge(const History& history, const Point& point) {
 
 }  // namespace
 
-std::optional<Point> sample_gp(const History& history, Random& random) {
+std::optional<Point> sample_gp(const History& history, const Advice& advice, Random& random) {
   const auto outcomes = history.outcomes();
-  const bool prunes = std::ranges::count(outcomes, Outcome::Kind::pruned, &Outcome::kind) > 0;
-  if (history.result_count() < fewest_results ||
-      outcomes.size() < random_trials * (prunes ? 3 : 1)) {
-    return sample_random(history, random);
-  }
+  const bool prunes = std::ranges::any_of(outcomes, &Outcome::is_cut_short);
+  if (history.result_count() < 2 || (prunes && outcomes.size() < opening_when_pruning))
+    return opening_trial(history, advice, random);
   const Coordinates coordinates(history.space());
-  const Acquisition acquisition(history, coordinates);
+  const Acquisition acquisition(history, coordinates, advice, random);
   const auto near_a_leader = [&](double scale) {
     const Places& leaders = acquisition.leaders();
     return coordinates.mutate(leaders.row(static_cast<Eigen::Index>(random.below(leaders.rows()))),
@@ -98,8 +93,8 @@ std::optional<Point> sample_gp(const History& history, Random& random) {
   const auto any_scale = [&] { return 0.3 * std::pow(0.01, random.uniform()); };
 
   HillClimber climb(acquisition);
-  if (const auto count = plan_exploration(history, prunes, random)) {
-    climb.try_out(*count, [&] {
+  if (should_explore(history, prunes, random)) {
+    climb.try_out(300, [&] {
       return !prunes && random.uniform() < 0.5 ? near_a_leader(0.4) : coordinates.draw(random);
     });
   } else {
@@ -117,7 +112,7 @@ std::optional<Point> sample_gp(const History& history, Random& random) {
     Point point = coordinates.point_at(candidate.place);
     if (!history.has_tried(point) && !is_crowded_edge(history, point)) return point;
   }
-  return sample_random(history, random);
+  return sample_random(history, advice, random);
 }
 
 }  // namespace inspan

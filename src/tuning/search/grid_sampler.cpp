@@ -6,7 +6,8 @@ namespace inspan {
 
 // Walks the grid in strides of about the golden section, which visit every point once. A search
 // that is cut short has then seen all of each range rather than one corner.
-std::optional<Point> sample_grid(const History& history, Random& /*random*/) {
+std::optional<Point> sample_grid(const History& history, const Advice& /*advice*/,
+                                 Random& /*random*/) {
   const std::uint64_t count = point_count(history.space()).value_or(0);
   if (history.tried_count() >= count) return std::nullopt;
   const std::uint64_t start =

@@ -1,36 +1,15 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <map>
 #include <span>
 #include <vector>
 
+#include "tuning/search/outcome.h"
 #include "tuning/search/space.h"
-#include "tuning/search/trace.h"
+#include "tuning/search/standings.h"
 
 namespace inspan {
-
-struct Outcome {
-  enum class Kind : std::uint8_t {
-    running,
-    complete,
-    pruned,
-    failed,
-    ignored,  // tried, but it says nothing about the objective
-  };
-  Kind kind = Kind::running;
-  // The last one of each objective, or none. Lower is better, whatever its direction.
-  std::vector<double> losses;
-  Trace trace;  // may be empty where nothing is pruned
-
-  // That of the first objective.
-  double loss() const { return losses.empty() ? INFINITY : losses.front(); }
-  bool is_result() const { return kind == Kind::complete || kind == Kind::pruned; }
-  bool ties_with(const Outcome& other) const {
-    return kind == other.kind && losses == other.losses;
-  }
-};
 
 // The trials so far, oldest first, as samplers read them.
 class History {
@@ -41,24 +20,25 @@ class History {
 
   // Returns the trial's place, for `update`.
   std::size_t add(const Point& point, Outcome outcome);
-  // For a trial of another search: samplers learn from it, and may still try its point.
-  void add_foreign(const Point& point, Outcome outcome);
+  // For a trial that ran in another space. Samplers learn from it as far as it fits, and may still
+  // try its point. False, and nothing is added, if it has a choice that this space lacks.
+  bool add_foreign(std::span<const Setting> settings, Outcome outcome);
   void update(std::size_t trial, Outcome outcome) { outcomes_[trial] = std::move(outcome); }
   // Takes back the last `add`, which was of `point`.
   void remove_last(const Point& point);
 
   const Space& space() const { return space_; }
   std::span<const Outcome> outcomes() const { return outcomes_; }
-  // One parameter's values in all trials, on the unit interval.
+  // One parameter's values in all trials, on the unit interval. A foreign one may lie outside.
   std::span<const float> units(std::size_t parameter) const { return units_[parameter]; }
 
   std::size_t result_count() const;
   // The trials to learn from, oldest first. Past the first 1,000 they are the best, the newest and
   // an even spread of the others, so that a suggestion costs no more as a study grows.
   std::vector<std::size_t> shortlist() const;
-  // The shortlist's complete and pruned trials, or the `most` best of them. A pruned one comes
-  // after as many longer ones as were ahead of it when it stopped, and never first.
-  std::vector<std::size_t> best_first(std::size_t most = SIZE_MAX) const;
+  // The shortlist's results in the order of standings.h.
+  std::vector<std::size_t> best_first(std::size_t most = SIZE_MAX,
+                                      Merit merit = Merit::everything) const;
 
   bool has_tried(const Point& point) const { return tried_.contains(point); }
   std::size_t tried_count() const { return tried_.size(); }

@@ -13,12 +13,15 @@ constexpr std::size_t most_branches = 64;
 }  // namespace
 
 bool OpenSpace::Branch::narrow(const SeenTrial& trial) {
-  if (trial.outcome.kind != Outcome::Kind::complete ||
-      (asked && !value_in(trial.settings, Json(), *asked))) {
+  // One that was cut short may not have asked for all, so it counts only for want of another.
+  const bool counts =
+      trial.outcome.kind == Outcome::Kind::complete || (trial.outcome.is_cut_short() && !shared);
+  if (!counts || (asked && !value_in(trial.settings, Json(), *asked))) {
     return false;
   }
   if (!shared) {
     auto& all = shared.emplace();
+    first_settings = trial.settings;
     for (const auto& setting : trial.settings) all.push_back(setting.parameter.get());
     return true;
   }
@@ -32,9 +35,11 @@ bool OpenSpace::Branch::narrow(const SeenTrial& trial) {
   return true;
 }
 
-void OpenSpace::Branch::catch_up(std::span<const SeenTrial> trials) {
+void OpenSpace::Branch::catch_up(std::span<const SeenTrial> trials, const Unfinished& unfinished) {
   bool has_changed = trials_read == 0;
   for (const auto& trial : trials.subspan(trials_read)) has_changed = narrow(trial) || has_changed;
+  for (auto paused = unfinished.begin(); paused != unfinished.end() && !shared; ++paused)
+    has_changed = narrow(paused->second) || has_changed;
   if (has_changed) {
     parameters = shared.value_or(std::vector<const Parameter*>());
     if (asked) {
@@ -80,13 +85,13 @@ OpenSpace::Branch& OpenSpace::branch_of(const Parameter* asked) const {
     // Only a part of a branch's proposal is used, so it says nothing about repeats.
     branch.is_partial = asked != nullptr;
   }
-  branches_.front().catch_up(finished_);
+  branches_.front().catch_up(finished_, unfinished_);
   return branches_.front();
 }
 
 void OpenSpace::observe(std::size_t trial, const StoredParameters& stored, const Outcome& outcome) {
   unfinished_.erase(trial);
-  if (outcome.kind == Outcome::Kind::running) {
+  if (outcome.kind == Outcome::Kind::running || outcome.kind == Outcome::Kind::paused) {
     if (!stored.settings.empty() || !stored.proposal.empty())
       unfinished_[trial] = {stored.settings, stored.proposal, outcome};
   } else if (outcome.kind != Outcome::Kind::ignored) {

@@ -34,6 +34,7 @@ class OpenSpace final : public SearchSpace {
     std::optional<Parameter> asked;
     // What the complete trials have in common, among those with a value that `asked` allows.
     std::optional<std::vector<const Parameter*>> shared;
+    Settings first_settings;  // keeps those alive
     bool is_partial = false;
     std::vector<const Parameter*> parameters;  // those of `history`
     History history{Space()};
@@ -41,7 +42,7 @@ class OpenSpace final : public SearchSpace {
 
     // Returns whether the trial changed `shared` or `is_partial`.
     bool narrow(const SeenTrial& trial);
-    void catch_up(std::span<const SeenTrial> trials);
+    void catch_up(std::span<const SeenTrial> trials, const Unfinished& unfinished);
     std::optional<Json> propose(const Unfinished& unfinished, std::size_t except,
                                 const Sampler& sampler, Random& random);
   };

@@ -68,7 +68,7 @@ ParzenEstimator::ParzenEstimator(const History& history, std::span<const std::si
     auto& [centres, widths] = kernels_[p];
     const auto units = history.units(p);
     centres.reserve(trials.size() + 1);
-    for (const std::size_t trial : trials) centres.push_back(units[trial]);
+    for (const std::size_t trial : trials) centres.push_back(std::clamp(units[trial], 0.0F, 1.0F));
     if (space_[p].kind == Parameter::Kind::choice) {
       const auto count = static_cast<float>(space_[p].choices.size());
       for (float& centre : centres) centre = std::floor(centre * count);

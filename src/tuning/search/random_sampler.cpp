@@ -2,7 +2,8 @@
 
 namespace inspan {
 
-std::optional<Point> sample_random(const History& history, Random& random) {
+std::optional<Point> sample_random(const History& history, const Advice& /*advice*/,
+                                   Random& random) {
   const Space& space = history.space();
   const auto count = point_count(space);
   if (count && history.tried_count() >= *count) return std::nullopt;

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "tuning/search/distribution.h"
 
 namespace inspan {
 namespace {
@@ -23,26 +22,22 @@ void require_grid(const Space& space) {
 
 }  // namespace
 
-std::optional<Point> sample_auto(const History& history, Random& random) {
+std::optional<Point> sample_auto(const History& history, const Advice& advice, Random& random) {
   // A Gaussian process sees only so many trials, and needs more than there are parameters. TPE
   // reads far more of a long history, so from then on they take turns.
   constexpr std::size_t most_parameters = 64;
   constexpr std::size_t long_history = 200;
   const bool is_tpes_turn = history.result_count() > long_history && random.uniform() < 0.5;
-  if (is_tpes_turn || history.space().size() > most_parameters) return sample_tpe(history, random);
-  return sample_gp(history, random);
+  if (is_tpes_turn || history.space().size() > most_parameters)
+    return sample_tpe(history, advice, random);
+  return sample_gp(history, advice, random);
 }
 
 std::optional<Point> Sampler::propose(const History& history, Random& random) const {
-  if (earlier.empty()) return method(history, random);
-  std::vector<const Parameter*> parameters;
-  for (const Parameter& parameter : history.space()) parameters.push_back(&parameter);
+  if (earlier.empty()) return method(history, advice, random);
   History widened = history;
-  for (const auto& [settings, outcome] : earlier) {
-    if (const auto point = point_in(settings, Json(), parameters))
-      widened.add_foreign(*point, outcome);
-  }
-  return method(widened, random);
+  for (const auto& [settings, outcome] : earlier) widened.add_foreign(settings, outcome);
+  return method(widened, advice, random);
 }
 
 Sampler choose_sampler(std::string_view name, const Space& space) {

@@ -57,15 +57,15 @@ std::vector<Point> untried_candidates(const ParzenEstimator& good, const History
 
 }  // namespace
 
-std::optional<Point> sample_tpe(const History& history, Random& random) {
-  if (history.result_count() < startup_trials) return sample_random(history, random);
+std::optional<Point> sample_tpe(const History& history, const Advice& advice, Random& random) {
+  if (history.result_count() < startup_trials) return sample_random(history, advice, random);
 
   const Groups groups = split_trials(history);
   const ParzenEstimator good(history, groups.good, std::vector<float>(groups.good.size(), 1));
   const ParzenEstimator bad(history, groups.bad, weights_by_age(groups.bad.size()));
 
   const auto candidates = untried_candidates(good, history, random);
-  if (candidates.empty()) return sample_random(history, random);
+  if (candidates.empty()) return sample_random(history, advice, random);
   auto scores = good.log_density(candidates);
   std::ranges::transform(scores, bad.log_density(candidates), scores.begin(), std::minus());
   return candidates[std::ranges::max_element(scores) - scores.begin()];

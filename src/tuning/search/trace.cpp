@@ -32,4 +32,10 @@ std::size_t Trace::marks_for(std::size_t reports) {
   return marks;
 }
 
+std::size_t Trace::reports_for(std::size_t marks) {
+  std::size_t reports = 0;
+  while (marks-- > 0) reports += stretch_after(reports);
+  return reports;
+}
+
 }  // namespace inspan

@@ -25,6 +25,8 @@ class Trace {
 
   // How many marks a trace has once it has at least so many reports.
   static std::size_t marks_for(std::size_t reports);
+  // How many reports make so many marks.
+  static std::size_t reports_for(std::size_t marks);
 
  private:
   bool keeps_best_ = false;

@@ -5,6 +5,9 @@
 #include <cmath>
 #include <set>
 
+#include "base/terminal_text.h"
+#include "tuning/search/pareto.h"
+#include "tuning/study/metric_name.h"
 #include "tuning/study/trial_reader.h"
 
 namespace inspan {
@@ -44,7 +47,21 @@ bool has_constraints(Database& database, const StoredStudy& study) {
 }  // namespace
 
 bool StoredStudy::answers_to(const std::string& wanted) const {
-  return name == wanted || record.value("family", Json()) == wanted;
+  return name == wanted || record.value("family", Json()) == wanted ||
+         std::ranges::count(record.value("aliases", Json()), Json(wanted)) > 0;
+}
+
+std::optional<std::string> StoredStudy::repeats() const {
+  const Json other = record.value("repeats", Json());
+  return other.is_string() ? std::optional(other.get<std::string>()) : std::nullopt;
+}
+
+std::vector<std::string> StoredStudy::constraints() const {
+  std::vector<std::string> texts;
+  for (const Json& text : record.value("constraints", Json())) {
+    if (text.is_string()) texts.push_back(printable(text.get<std::string>()));
+  }
+  return texts;
 }
 
 Path StoredStudy::folder(const Location& location) const {
@@ -103,10 +120,29 @@ std::vector<const Trial*> StudyResults::ranking() const {
   for (const auto& trial : trials) {
     if (trial.can_be_best() && study.objective().ranks_trials()) complete.push_back(&trial);
   }
-  std::ranges::stable_sort(complete, {}, [&](const Trial* trial) {
-    return as_loss(trial->value().value_or(0), study.objective().direction);
-  });
+  const auto comes_first = [&](const Trial* a, const Trial* b) {
+    const auto [ours, theirs] = std::ranges::mismatch(a->values, b->values);
+    const auto objective = static_cast<std::size_t>(ours - a->values.begin());
+    if (ours == a->values.end() || theirs == b->values.end() ||
+        objective >= study.objectives.size())
+      return false;
+    const Direction direction = study.objectives[objective].direction;
+    return as_loss(*ours, direction) < as_loss(*theirs, direction);
+  };
+  std::ranges::stable_sort(complete, comes_first);
   return complete;
+}
+
+std::vector<const Trial*> StudyResults::pareto_set() const {
+  const auto complete = ranking();
+  std::vector<std::vector<double>> losses;
+  for (const Trial* trial : complete)
+    losses.push_back(outcome_of(*trial, study.objectives, {}).losses);
+  std::vector<const Trial*> front;
+  for (const std::size_t place :
+       inspan::pareto_set(std::vector<Losses>(losses.begin(), losses.end())))
+    front.push_back(complete[place]);
+  return front;
 }
 
 const Trial* StudyResults::best() const {
@@ -136,15 +172,37 @@ Reproduction StudyResults::reproduction(const Trial& trial) const {
 
 Outcome outcome_of(const Trial& trial, std::span<const Objective> objectives, Trace trace) {
   using enum Outcome::Kind;
-  Outcome outcome{.trace = std::move(trace)};
-  for (std::size_t i = 0; trial.value() && i < std::min(trial.values.size(), objectives.size());
-       ++i)
-    outcome.losses.push_back(as_loss(trial.values[i], objectives[i].direction));
+  Outcome outcome{.excesses = trial.excesses(),
+                  .trace = std::move(trace),
+                  .sides = trial.progress.sides,
+                  .cost = trial.progress.cost(),
+                  .is_guess = !trial.fixed.empty()};
+  if (trial.progress.stints.empty())
+    outcome.cost = {.reports = outcome.trace.reports(), .seconds = trial.device_seconds()};
+  if (trial.value() || objectives.size() > 1) outcome.losses.assign(objectives.size(), NAN);
+  for (std::size_t i = 0; i < std::min(trial.values.size(), outcome.losses.size()); ++i)
+    outcome.losses[i] = as_loss(trial.values[i], objectives[i].direction);
   if (trial.is_finished()) outcome.kind = trial.left_out ? ignored : failed;
-  if (trial.state == TrialState::pruned) outcome.kind = pruned;
-  // To a sampler, a configuration that breaks a constraint is one more to keep away from.
-  if (trial.can_be_best()) outcome.kind = complete;
+  if (trial.state == TrialState::pruned) outcome.kind = trial.is_paused ? paused : pruned;
+  if (trial.is_complete()) outcome.kind = complete;
+  if (outcome.kind != complete) outcome.take_last_sides();
   return outcome;
+}
+
+void add_to_trace(Trace& trace, const TrialProgress& progress, CurvePoint point,
+                  Direction direction) {
+  const auto gap = progress.gaps.find(point.step);
+  const std::size_t lost = gap != progress.gaps.end() ? gap->second : 0;
+  for (std::size_t i = 0; i <= std::min(lost, longest_gap); ++i)
+    trace.add(as_loss(point.value, direction));
+}
+
+std::optional<double> metric_of(const Trial& trial, std::span<const Objective> objectives,
+                                std::string_view name) {
+  MetricValues all = trial.metrics();
+  for (std::size_t i = 0; i < std::min(trial.values.size(), objectives.size()); ++i)
+    all.emplace(all.begin(), objectives[i].metric, trial.values[i]);
+  return value_named(all, name);
 }
 
 std::map<std::string, CodeVersion> read_code_versions(Database& database, std::int64_t study) {
@@ -167,12 +225,13 @@ StudyResults read_results(Database& database, StoredStudy study, CurveDetail det
   results.code = read_code_versions(database, results.study.id);
   if (detail == CurveDetail::none) return results;
   results.traces.assign(ids.size(), Trace(results.study.record.value("result", Json()) == "best"));
+  std::vector<std::size_t> counts(ids.size());
   reader.read_curves(ids, [&](std::int64_t id, CurvePoint point) {
     const std::size_t place = std::ranges::lower_bound(ids, id) - ids.begin();
     auto& curve = results.trials[place].curve;
     Trace& trace = results.traces[place];
-    add_to_outline(curve, detail == CurveDetail::whole ? 0 : trace.reports(), point);
-    trace.add(as_loss(point.value, results.study.objective().direction));
+    add_to_outline(curve, detail == CurveDetail::whole ? 0 : counts[place]++, point);
+    add_to_trace(trace, results.trials[place].progress, point, results.study.objective().direction);
   });
   return results;
 }

@@ -20,8 +20,12 @@ struct StoredStudy {
 
   // Trials are ranked by it.
   const Objective& objective() const { return objectives.front(); }
-  // By its own name, or the one under which `--new` made it.
+  // By its own name, the one under which `--new` made it, or one that a changed space has given it.
   bool answers_to(const std::string& wanted) const;
+  // The name of the study whose trials this one repeats, if it does.
+  std::optional<std::string> repeats() const;
+  // As `--require` had them.
+  std::vector<std::string> constraints() const;
   // Where its trials' folders are. Empty if it has none.
   Path folder(const Location& location) const;
 };
@@ -48,6 +52,8 @@ struct StudyResults {
 
   // The complete trials that meet their constraints, best first by the first objective.
   std::vector<const Trial*> ranking() const;
+  // Those of them that no other beats in every objective, in the same order.
+  std::vector<const Trial*> pareto_set() const;
   // Null if none is complete.
   const Trial* best() const;
   // Those of all trials, in the order in which they first appear.
@@ -58,8 +64,14 @@ struct StudyResults {
   Reproduction reproduction(const Trial& trial) const;
 };
 
-// A trial as samplers see it.
+// A trial as samplers see it. Its `trace` may still be added to.
 Outcome outcome_of(const Trial& trial, std::span<const Objective> objectives, Trace trace);
+// Adds a point of the trial's curve, and before it those that were lost.
+void add_to_trace(Trace& trace, const TrialProgress& progress, CurvePoint point,
+                  Direction direction);
+// One of its objectives or other metrics.
+std::optional<double> metric_of(const Trial& trial, std::span<const Objective> objectives,
+                                std::string_view name);
 
 enum class CurveDetail : std::uint8_t {
   none,

@@ -71,7 +71,8 @@ std::optional<std::string> describe_edge(const Setting& setting, const Ranking& 
   std::vector<double> values;
   for (const Trial* trial : ranking) {
     const Setting* own = find_setting(trial->settings, setting.parameter->name);
-    if (own != nullptr && own->parameter == setting.parameter) values.push_back(own->value);
+    if (own != nullptr && is_same_distribution(*own->parameter, *setting.parameter))
+      values.push_back(own->value);
   }
   const auto edge = find_edge(*setting.parameter, values);
   if (!edge || !has_effect(setting, ranking)) return std::nullopt;
@@ -115,9 +116,10 @@ std::vector<Caveat> caveats_of(const StudyResults& results) {
     if (text && !text->empty()) caveats.push_back({is_warning, *text});
   };
   if (const std::size_t count = results.study.objectives.size(); count > 1) {
-    add(fmt::format("the study has {} objectives, and this trial is the best only by the first",
-                    count),
-        true);
+    add(fmt::format("the study has {} objectives, and trial {} is the best only by the first",
+                    count, best.number),
+        false);
+    add(describe_versions(results, ranking), true);
     return caveats;
   }
   add(describe_tie(results.trials, best, results.study.objective().metric, 2), true);
@@ -130,7 +132,13 @@ std::vector<Caveat> caveats_of(const StudyResults& results) {
   }
   add(results.reproduction(best).remark, true);
   if (best.values == ranking.back()->values) return caveats;
-  for (const Setting& setting : best.settings) add(describe_edge(setting, ranking), false);
+  const Json space = results.study.record.value("space", Json::object());
+  for (const Setting& setting : best.settings) {
+    // Since the trial ran, its range may have been changed.
+    const Json own = to_distribution(*setting.parameter);
+    if (space.is_object() && space.value(setting.parameter->name, own) == own)
+      add(describe_edge(setting, ranking), false);
+  }
   return caveats;
 }
 

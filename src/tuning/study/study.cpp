@@ -9,6 +9,7 @@
 #include "tuning/search/distribution.h"
 #include "tuning/study/catalog.h"
 #include "tuning/study/schema.h"
+#include "tuning/study/study_changes.h"
 
 namespace inspan {
 namespace {
@@ -40,96 +41,17 @@ Path unused_folder(const Location& location, std::string_view study) {
   return folder;
 }
 
-// Optuna's own studies declare no space, so theirs is that of the newest complete trial.
-std::optional<Json> stored_space(Database& database, const StoredStudy& study) {
-  if (study.record.contains("space")) return study.record["space"];
-  Json space;
-  for (const auto& row : database.query(
-           R"(SELECT param_name, distribution_json FROM trial_params WHERE trial_id =
-                (SELECT MAX(trial_id) FROM trials WHERE study_id = ? AND state = 'COMPLETE'))",
-           {study.id})) {
-    space[row.text(0)] = parse_json(row.text(1));
-  }
-  return space.is_null() ? std::nullopt : std::optional(space);
-}
-
-void compare_spaces(const Json& stored, const Space& space, std::vector<std::string>& differences) {
-  for (const auto& [name, distribution] : stored.items()) {
-    const auto before = from_distribution(name, distribution);
-    const auto now = std::ranges::find(space, name, &Parameter::name);
-    if (before && now != space.end() && is_same_distribution(*before, *now)) continue;
-    differences.push_back(fmt::format("\"{}\" was {}, and is now {}", name,
-                                      before ? before->describe() : dump_json(distribution),
-                                      now != space.end() ? now->describe() : "missing"));
-  }
-  for (const auto& parameter : space) {
-    if (stored.contains(parameter.name)) continue;
-    differences.push_back(fmt::format("\"{}\" is new: {}", parameter.name, parameter.describe()));
-  }
-}
-
-bool has_results(Database& database, const StoredStudy& study) {
-  return !database
-              .query("SELECT 1 FROM trials WHERE study_id = ? AND state = 'COMPLETE' LIMIT 1",
-                     {study.id})
-              .empty();
-}
-
-const char* result_word(const StudyDefinition& definition) {
-  return definition.keeps_best ? "best" : "last";
-}
-
-std::string directions_of(std::span<const Objective> objectives) {
-  std::vector<std::string> words;
-  for (const auto& objective : objectives) words.emplace_back(to_string(objective.direction));
-  return join(words, " and ");
-}
-
-void require_same_search(Database& database, const StoredStudy& study,
-                         const StudyDefinition& definition) {
-  std::vector<std::string> differences;
-  if (directions_of(study.objectives) != directions_of(definition.objectives)) {
-    differences.push_back(fmt::format("the direction was {}, and is now {}",
-                                      directions_of(study.objectives),
-                                      directions_of(definition.objectives)));
-  }
-  // Without a result so far, another metric is a correction.
-  for (const auto& [key, now] : {std::pair("metric", definition.objective().metric),
-                                 {"metric_regex", definition.metric_regex},
-                                 {"result", result_word(definition)}}) {
-    const auto before = study.record.value(key, now);
-    if (before == now || !has_results(database, study)) continue;
-    differences.push_back(fmt::format("the {} was {}, and is now {}", replace_all(key, "_", " "),
-                                      before.empty() ? "unset" : before,
-                                      now.empty() ? "unset" : now));
-  }
-  if (const auto space = stored_space(database, study); space && !definition.space.empty()) {
-    compare_spaces(*space, definition.space, differences);
-  }
-  if (differences.empty()) return;
-  throw UsageError(
-      "cannot resume study \"{}\", because this search differs from it:\n  {}\n"
-      "pass --new to start afresh, or --study with another name",
-      study.name, join(differences, "\n  "));
-}
-
-void require_same_scripts(const StoredStudy& study, const StudyDefinition& definition) {
-  const Json before = study.record.value("scripts", Json::object());
-  for (const auto& [path, hash] : definition.scripts) {
-    if (before.value(path, hash) == hash) continue;
-    throw UsageError(
-        "{} has changed since study \"{}\" last ran\n"
-        "pass --resume to go on with that study, or --new to start afresh",
-        path, study.name);
-  }
-}
-
 Study open_in_transaction(Database& database, const std::string& name,
-                          const StudyDefinition& definition, StartMode mode) {
+                          const StudyDefinition& definition, StartMode mode, bool is_derived) {
   ensure_schema(database);
   const auto existing = all_studies(database);
-  const auto newest = std::ranges::find_if(
+  auto newest = std::ranges::find_if(
       existing, [&](const StoredStudy& study) { return study.answers_to(name); });
+  const auto relative = std::ranges::find_if(existing, [&](const StoredStudy& study) {
+    return is_derived && newest == existing.end() && is_relative(study, definition);
+  });
+  const bool adopts_relative = relative != existing.end() && mode == StartMode::resume;
+  if (adopts_relative) newest = relative;
   const bool resumed =
       newest != existing.end() &&
       (mode != StartMode::fresh ||
@@ -140,14 +62,13 @@ Study open_in_transaction(Database& database, const std::string& name,
     throw Error("study \"{}\" was written by a later release of Inspan; upgrade to open it",
                 study.name);
   }
-  if (resumed) require_same_search(database, study, definition);
-  // Without a result so far, a change is a repair, and there is nothing to mix it up with.
-  if (mode == StartMode::automatic && has_results(database, study)) {
-    require_same_scripts(study, definition);
-  }
+  std::vector<std::string> changes;
+  if (resumed) changes = require_resumable(database, study, definition, mode);
+  if (resumed) adopt_constraints(database, study, definition);
+  if (adopts_relative) record["aliases"].push_back(name);
 
   const std::string command = shell_line_without_passwords(definition.command);
-  const bool command_changed = record.value("command", command) != command;
+  const bool command_changed = record.value("command", command) != command && changes.empty();
   record["version"] = format_version;
   record["metric"] = definition.objective().metric;
   record["metric_regex"] = definition.metric_regex;
@@ -155,6 +76,10 @@ Study open_in_transaction(Database& database, const std::string& name,
   record["command"] = command;
   record["scripts"] = definition.scripts;
   record["git_commit"] = text_or_null(definition.commit);
+  record["constraints"] = constraint_texts(definition.constraints);
+  record.update(definition.more_facts);
+  record.erase("spent");
+  if (!definition.space.empty()) record["space"] = Json::object();
   for (const auto& parameter : definition.space) {
     record["space"][parameter.name] = to_distribution(parameter);
   }
@@ -163,7 +88,9 @@ Study open_in_transaction(Database& database, const std::string& name,
                .name = study.name,
                .folder = database.location().home() / record["folder"].get<std::string>(),
                .resumed = resumed,
-               .command_changed = command_changed};
+               .command_changed = command_changed,
+               .changes = std::move(changes)};
+  if (relative != existing.end() && mode == StartMode::automatic) opened.relative = relative->name;
   set_study_attribute(database, opened, "inspan:study", record);
   Json names = Json::array();
   for (const auto& objective : definition.objectives) names.push_back(objective.metric);
@@ -212,12 +139,12 @@ std::string file_name_for(std::string_view study) {
 }
 
 Study open_study(Database& database, const std::string& name, const StudyDefinition& definition,
-                 StartMode mode) {
+                 StartMode mode, bool is_derived) {
   Study study;
   try {
     database.insist([&] {
-      database.transaction({},
-                           [&] { study = open_in_transaction(database, name, definition, mode); });
+      database.transaction(
+          {}, [&] { study = open_in_transaction(database, name, definition, mode, is_derived); });
     });
   } catch (const Json::exception& error) {
     throw Error("the attribute \"inspan:study\" of a study in {} is damaged: {}",

@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "tuning/search/space.h"
+#include "tuning/study/constraint.h"
 #include "tuning/study/database.h"
 
 namespace inspan {
@@ -31,10 +32,11 @@ struct Objective {
   bool ranks_trials() const { return metric != no_metric; }
 };
 
-// What a search is about. A study resumes only with the same objectives, result and space.
+// What a search is about. A study resumes only with the same objectives and result.
 struct StudyDefinition {
   // At least one. Trials are ranked by the first, and curves are of the first.
   std::vector<Objective> objectives = std::vector<Objective>(1);
+  std::vector<Constraint> constraints;
   std::string metric_regex;
   bool keeps_best = false;           // a trial's result is its best value, not its last
   Space space;                       // empty for a Python objective, which asks for its own
@@ -43,12 +45,13 @@ struct StudyDefinition {
   std::string commit;                          // that git has checked out, if any
   // What the copies of one `srun` or `mpirun` share, so that only one of them starts afresh.
   std::string launch;
+  Json more_facts = Json::object();  // for the record, as they are
 
   const Objective& objective() const { return objectives.front(); }
 };
 
 enum class StartMode : std::uint8_t {
-  automatic,  // resume, unless a script has changed
+  automatic,  // resume, unless a script, the space or the constraints have changed
   resume,     // resume even then
   fresh,
 };
@@ -63,6 +66,8 @@ struct Study {
   Path folder;  // holds its trials' folders
   bool resumed = false;
   bool command_changed = false;
+  std::vector<std::string> changes;  // to its space and constraints, which it has now taken on
+  std::string relative;              // for a new study, one of its command with another space
   Json attributes;  // its system attributes by key, as far as this worker knows them
 
   Path trial_folder(std::int64_t number) const { return inspan::trial_folder(folder, number); }
@@ -80,8 +85,9 @@ std::string file_name_for(std::string_view study);
 
 // Opens the newest study that was started under `name`, or creates one. A fresh start keeps the old
 // study and takes the name NAME-2, NAME-3 and so on. Throws a UsageError that shows the difference
-// if the study cannot be resumed with this definition.
+// if the study cannot be resumed with this definition. A name that `is_derived` from the command
+// changes with the space, so `StartMode::resume` then also takes a study that differs only in that.
 Study open_study(Database& database, const std::string& name, const StudyDefinition& definition,
-                 StartMode mode);
+                 StartMode mode, bool is_derived = false);
 
 }  // namespace inspan

@@ -64,17 +64,19 @@ std::size_t StudyRepair::restore_trials(std::span<const Trial> trials) {
   for (std::size_t place = 0; const Trial& trial : trials) {
     const Trial* there = place < stored.size() ? &stored[place] : nullptr;
     ++place;
+    // One that is paused there may have gone on since.
+    const bool is_over_there = there != nullptr && there->is_finished() && !there->is_paused;
     const bool is_ours = trial.is_finished() || trial.worker == worker_;
     const bool is_another =
         there != nullptr
             ? there->id != trial.id ||
-                  (is_ours && there->is_finished() && there->worker != trial.worker)
+                  (is_ours && is_over_there && !trial.is_paused && there->worker != trial.worker)
             : !database_.query("SELECT 1 FROM trials WHERE trial_id = ?", {trial.id}).empty();
     if (is_another) throw Error("it holds other trials");
-    if (there == nullptr || (is_ours && !there->is_finished()))
-      unfinished_there.push_back(trial.id);
-    if (there == nullptr || (is_ours && !there->is_finished() &&
-                             (there->state != trial.state || there->worker != trial.worker))) {
+    if (there == nullptr || (is_ours && !is_over_there)) unfinished_there.push_back(trial.id);
+    if (there == nullptr || (is_ours && !is_over_there &&
+                             (there->state != trial.state || there->duration != trial.duration ||
+                              there->worker != trial.worker))) {
       store.restore(trial);
       ++restored;
     }

@@ -23,7 +23,7 @@ TrialState parse_trial_state(std::string_view word) {
   return fail;
 }
 
-std::vector<std::int64_t> Trial::device_indices() const {
+std::vector<std::int64_t> device_indices_in(std::string_view devices) {
   std::vector<std::int64_t> indices;
   for (const auto word : split(devices, ',')) {
     if (const auto index = parse_integer(word)) indices.push_back(*index);
@@ -36,15 +36,35 @@ std::optional<double> Trial::value() const {
                                                       : std::optional(values.front());
 }
 
-bool Trial::is_feasible() const {
-  const auto is_broken = [](const Json& value) { return number_from_json(value).value_or(0) > 0; };
-  bool meets_all = true;
+std::vector<Stint> Trial::stints() const {
+  if (!progress.stints.empty() || !started) return progress.stints;
+  const auto count = static_cast<double>(std::max<std::size_t>(device_indices().size(), 1));
+  return {{.started = *started,
+           .duration = duration.value_or(0s),
+           .device_count = count,
+           .host = host,
+           .devices = devices}};
+}
+
+double Trial::device_seconds() const {
+  return TrialProgress{.stints = stints()}.cost().seconds;
+}
+
+std::vector<double> Trial::excesses() const {
+  // Those that the objective has set by name, and then a list from a sampler or from --require.
+  std::map<std::string, const Json*, std::greater<>> stored;
   for (const auto& [key, value] : system_attributes.items()) {
-    // A list from a sampler's function, or one that the objective has set by name.
-    if (key == "constraints" || key.starts_with("constraints:"))
-      meets_all = meets_all && std::ranges::none_of(value, is_broken);
+    if (key == "constraints" || key.starts_with("constraints:")) stored[key] = &value;
   }
-  return meets_all;
+  std::vector<double> all;
+  for (const auto& [key, list] : stored) {
+    for (const Json& value : *list) all.push_back(number_from_json(value).value_or(0));
+  }
+  return all;
+}
+
+bool Trial::is_feasible() const {
+  return std::ranges::none_of(excesses(), [](double excess) { return excess > 0; });
 }
 
 MetricValues Trial::metrics() const {

@@ -10,6 +10,7 @@
 #include "base/json.h"
 #include "base/units.h"
 #include "tuning/search/space.h"
+#include "tuning/study/trial_progress.h"
 
 namespace inspan {
 
@@ -22,6 +23,9 @@ TrialState parse_trial_state(std::string_view word);
 
 // Names and values, in the order in which they were printed.
 using MetricValues = std::vector<std::pair<std::string, double>>;
+
+// The numbers in "0,1".
+std::vector<std::int64_t> device_indices_in(std::string_view devices);
 
 struct CurvePoint {
   std::int64_t step = 0;
@@ -40,8 +44,7 @@ struct Trial {
   std::int64_t number = 0;
   TrialState state = TrialState::running;
   Settings settings;
-  // Its place in the declared space. Absent if Optuna ran it outside that, or with only a part of
-  // it.
+  // Its place in the declared space. Absent if it ran outside that, or with only a part of it.
   std::optional<Point> point;
   // One for each objective, or none. A pruned trial has its last.
   std::vector<double> values;
@@ -59,15 +62,23 @@ struct Trial {
   std::string devices;    // "0,1"
   std::string reproduce;  // the command line that runs it again
   std::optional<WallTime> started;
-  std::optional<Seconds> duration;
+  std::optional<Seconds> duration;  // without the time for which it was paused
+  bool is_paused = false;           // its state is then `pruned`
+  TrialProgress progress;
+  // In a study of repeats: the number of the trial that it repeats, and which time, from 0.
+  std::optional<std::pair<std::int64_t, std::size_t>> repeats;
 
   // That of the first objective, unless it is NaN.
   std::optional<double> value() const;
   // Those of its attributes that are numbers.
   MetricValues metrics() const;
-  std::vector<std::int64_t> device_indices() const;
+  std::vector<std::int64_t> device_indices() const { return device_indices_in(devices); }
   bool is_complete() const { return state == TrialState::complete && value(); }
-  // Whether it meets the constraints that Optuna has stored with it, if any.
+  // Its own stints, or the one that its times amount to.
+  std::vector<Stint> stints() const;
+  double device_seconds() const;
+  // Of the constraints that are stored with it. It meets those that are 0 or less.
+  std::vector<double> excesses() const;
   bool is_feasible() const;
   bool can_be_best() const { return is_complete() && is_feasible(); }
   bool is_finished() const { return state != TrialState::running && state != TrialState::waiting; }

@@ -6,6 +6,7 @@
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "tuning/search/distribution.h"
+#include "tuning/study/trial_store.h"
 
 namespace inspan {
 namespace {
@@ -36,6 +37,12 @@ void set_system_attribute(Trial& trial, const std::string& key, const Json& valu
   if (key == "inspan:reproduce") trial.reproduce = text;
   if (key == "inspan:left_out") trial.left_out = value == true;
   if (key == "inspan:rerun_of" && value.is_number_integer()) trial.rerun_of = value;
+  if (key == "inspan:paused") trial.is_paused = value == true && trial.state == TrialState::pruned;
+  if (key == "inspan:progress") trial.progress = TrialProgress::from_json(value);
+  if (key == "inspan:repeats" && value.is_array() && value.size() == 2 &&
+      std::ranges::all_of(value, &Json::is_number_unsigned)) {
+    trial.repeats.emplace(value[0], value[1]);
+  }
   if (key == "inspan:code") trial.code.version = text;
   if (key == "inspan:code_edited") trial.code.was_edited = value == true;
   if (key == "inspan:snapshot") trial.code.snapshot = text;
@@ -109,7 +116,12 @@ std::vector<Trial> TrialReader::load(const Ids& ids) {
            {ids})) {
     trial_of(row).attributes[row.text(1)] = parse_json(row.text(2));
   }
-  for (auto& trial : trials) trial.point = point_of(trial.settings);
+  for (auto& trial : trials) {
+    trial.point = point_of(trial.settings);
+    if (!trial.duration || trial.progress.stints.size() < 2) continue;
+    trial.duration = 0s;
+    for (const Stint& stint : trial.progress.stints) *trial.duration += stint.duration;
+  }
   return trials;
 }
 
@@ -140,6 +152,13 @@ Ids TrialReader::no_longer_waiting(const Ids& ids) {
   return left;
 }
 
+std::optional<Ids> TrialReader::reopened() {
+  const auto [count, latest] = ReopenedTrials::read(database_, study_);
+  const std::size_t news = count - std::exchange(reopened_seen_, count);
+  if (news > latest.size()) return std::nullopt;
+  return Ids(latest.end() - static_cast<std::ptrdiff_t>(news), latest.end());
+}
+
 std::shared_ptr<const Parameter> TrialReader::parameter_for(const std::string& name,
                                                             const std::string& distribution) {
   auto& known = known_[{name, distribution}];
@@ -157,9 +176,9 @@ std::optional<Point> TrialReader::point_of(const Settings& settings) const {
   if (settings.size() != declared_.size()) return std::nullopt;
   Point point;
   for (const auto& parameter : declared_) {
-    const auto setting = std::ranges::find(settings, parameter, &Setting::parameter);
-    if (setting == settings.end() || !parameter->admit(setting->value)) return std::nullopt;
-    point.push_back(setting->value);
+    const auto value = value_in(settings, Json(), *parameter);
+    if (!value) return std::nullopt;
+    point.push_back(*value);
   }
   return point;
 }

@@ -25,6 +25,9 @@ class TrialReader {
   // Each point with its trial's id. Only a few are in memory at a time.
   void read_curves(Ids ids, const std::function<void(std::int64_t, CurvePoint)>& take);
   Ids no_longer_waiting(const Ids& ids);
+  // The paused trials that have changed since the last call, which is rare for a finished one.
+  // Absent if there were too many to tell.
+  std::optional<Ids> reopened();
 
  private:
   std::shared_ptr<const Parameter> parameter_for(const std::string& name,
@@ -33,6 +36,7 @@ class TrialReader {
 
   Database& database_;
   std::int64_t study_;
+  std::size_t reopened_seen_ = 0;
   // All trials share these, which also keeps each declared choice as it was typed.
   std::vector<std::shared_ptr<const Parameter>> declared_;
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const Parameter>> known_;

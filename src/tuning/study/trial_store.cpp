@@ -3,9 +3,12 @@
 #include <cmath>
 
 #include "tuning/search/distribution.h"
+#include "tuning/study/study.h"
 
 namespace inspan {
 namespace {
+
+constexpr const char* reopened_key = "inspan:reopened";
 
 // Optuna keeps a value that is not finite as NULL, beside a word for its type.
 SqlValue finite_or_null(double value) {
@@ -35,8 +38,10 @@ void TrialStore::fix(std::int64_t id, const Json& values) {
 }
 
 void TrialStore::start(std::int64_t id, const TrialStart& start) {
-  database_.query("UPDATE trials SET state = 'RUNNING', datetime_start = ? WHERE trial_id = ?",
-                  {format_utc(start.time), id});
+  database_.query(
+      R"(UPDATE trials SET state = 'RUNNING', datetime_start = ?, datetime_complete = NULL
+         WHERE trial_id = ?)",
+      {format_utc(start.time), id});
   set_attribute(id, "inspan:worker", start.worker);
   set_attribute(id, "inspan:host", start.host);
   set_attribute(id, "inspan:devices", start.devices);
@@ -61,16 +66,59 @@ void TrialStore::set_parameters(std::int64_t id, std::span<const Setting> settin
   }
 }
 
-void TrialStore::requeue(std::int64_t id) {
+void TrialStore::requeue(std::int64_t id, bool is_resumable) {
   database_.query("UPDATE trials SET state = 'WAITING', datetime_start = NULL WHERE trial_id = ?",
                   {id});
-  forget_curve(id);
+  if (!is_resumable) forget_curve(id);
   // Optuna may be the one to pick it up, and then it is nobody's to declare dead.
   database_.query(
       R"(DELETE FROM trial_system_attributes
          WHERE trial_id = ? AND "key" LIKE 'inspan:%'
-           AND "key" NOT IN ('inspan:proposal', 'inspan:rerun_of'))",
+           AND "key" NOT IN
+             ('inspan:proposal', 'inspan:rerun_of', 'inspan:progress', 'inspan:repeats'))",
       {id});
+}
+
+ReopenedTrials ReopenedTrials::read(Database& database, std::int64_t study) try {
+  const Json json = read_study_attribute(database, study, reopened_key);
+  return json.is_null() ? ReopenedTrials() : ReopenedTrials{json.at("count"), json.at("latest")};
+} catch (const Json::exception&) {
+  return {};
+}
+
+void TrialStore::note_reopened(std::int64_t id) {
+  constexpr std::size_t most_kept = 64;
+  auto [count, latest] = ReopenedTrials::read(database_, study_);
+  if (latest.size() >= most_kept) latest.erase(latest.begin());
+  latest.push_back(id);
+  Study study{.id = study_};
+  set_study_attribute(database_, study, reopened_key, {{"count", count + 1}, {"latest", latest}});
+}
+
+void TrialStore::hand_over(std::int64_t id, const std::string& worker) {
+  if (worker.empty()) {
+    set_attribute(id, "inspan:paused", false);
+  } else {
+    set_attribute(id, "inspan:worker", worker);
+  }
+  note_reopened(id);
+}
+
+void TrialStore::reopen(std::int64_t id) {
+  database_.query("DELETE FROM trial_values WHERE trial_id = ?", {id});
+  hand_over(id, "");
+}
+
+void TrialStore::note_progress(std::int64_t id, const TrialProgress& progress) {
+  if (!progress.stints.empty()) set_attribute(id, "inspan:progress", progress.to_json());
+}
+
+void TrialStore::mark_as_repeat(std::int64_t id, std::int64_t number, std::size_t time) {
+  set_attribute(id, "inspan:repeats", {number, time});
+}
+
+void TrialStore::set_excesses(std::int64_t id, const Json& excesses) {
+  set_attribute(id, "constraints", excesses);
 }
 
 void TrialStore::leave_out(std::int64_t id) {
@@ -82,6 +130,7 @@ void TrialStore::rerun(const Trial& failed, std::int64_t number) {
   const std::int64_t id = add(number);
   set_attribute(id, "inspan:rerun_of", failed.number);
   set_parameters(id, failed.settings);
+  if (failed.repeats) mark_as_repeat(id, failed.repeats->first, failed.repeats->second);
   if (!failed.fixed.empty()) fix(id, failed.fixed);
   if (!failed.proposal.empty()) set_attribute(id, "inspan:proposal", failed.proposal);
 }
@@ -95,13 +144,16 @@ void TrialStore::restore(const Trial& trial) {
   describe(id, trial.settings, trial.reproduce);
   if (!trial.fixed.empty()) fix(id, trial.fixed);
   if (trial.rerun_of) set_attribute(id, "inspan:rerun_of", *trial.rerun_of);
+  if (trial.repeats) mark_as_repeat(id, trial.repeats->first, trial.repeats->second);
+  note_progress(id, trial.progress);
   if (trial.state == TrialState::waiting) return;
+  database_.query("DELETE FROM trial_values WHERE trial_id = ?", {id});
   const WallTime started = trial.started.value_or(WallClock::now());
   start(id, {trial.proposal, trial.worker, trial.host, trial.devices, trial.code, started});
   if (!trial.is_finished()) return;
   const auto taken = std::chrono::round<std::chrono::microseconds>(trial.duration.value_or(0s));
   finish(id, {trial.state, trial.values, trial.failure, trial.attributes, trial.code.was_edited,
-              started + taken, trial.system_attributes});
+              started + taken, trial.system_attributes, trial.is_paused});
 }
 
 bool TrialStore::is_waiting(std::int64_t id) {
@@ -144,6 +196,7 @@ void TrialStore::finish(std::int64_t id, const TrialEnd& end) {
         {id, objective++, finite_or_null(value), type_of(value)});
   }
   if (!end.failure.empty()) set_attribute(id, "inspan:failure", end.failure);
+  if (end.is_pause) set_attribute(id, "inspan:paused", true);
   if (end.code_was_edited) set_attribute(id, "inspan:code_edited", true);
   for (const auto& [key, value] : end.system_attributes.items())
     set_attribute(id, key.c_str(), value);

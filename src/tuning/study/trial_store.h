@@ -27,6 +27,15 @@ struct TrialEnd {
   bool code_was_edited = false;
   WallTime time = WallClock::now();
   Json system_attributes;
+  bool is_pause = false;  // with the state `pruned`
+};
+
+// A study's count of the times that a paused trial has changed, and the ids of the last few.
+struct ReopenedTrials {
+  std::size_t count = 0;
+  Ids latest;
+
+  static ReopenedTrials read(Database& database, std::int64_t study);
 };
 
 // Writes one study's trials. Call everything inside a transaction.
@@ -41,8 +50,16 @@ class TrialStore {
   void start(std::int64_t id, const TrialStart& start);
   // Replaces its parameters, and the command that reproduces it.
   void describe(std::int64_t id, std::span<const Setting> settings, const std::string& reproduce);
-  // Forgets what it has reported, and lets it wait to be run again with the same parameters.
-  void requeue(std::int64_t id);
+  // Lets it wait to be run again with the same parameters. Unless it can go on from a checkpoint,
+  // what it has reported is forgotten.
+  void requeue(std::int64_t id, bool is_resumable = false);
+  // For a paused trial. With no `worker` it is pruned for good.
+  void hand_over(std::int64_t id, const std::string& worker);
+  // For a paused trial, before it starts.
+  void reopen(std::int64_t id);
+  void note_progress(std::int64_t id, const TrialProgress& progress);
+  void mark_as_repeat(std::int64_t id, std::int64_t number, std::size_t time);
+  void set_excesses(std::int64_t id, const Json& excesses);
   void leave_out(std::int64_t id);
   // Leaves a failed trial out, and adds a waiting one with the same parameters.
   void rerun(const Trial& failed, std::int64_t number);
@@ -58,6 +75,7 @@ class TrialStore {
   void finish(std::int64_t id, const TrialEnd& end);
 
  private:
+  void note_reopened(std::int64_t id);
   void set_parameters(std::int64_t id, std::span<const Setting> settings);
   void set_attribute(std::int64_t id, const char* key, const Json& value);
 

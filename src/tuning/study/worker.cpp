@@ -25,10 +25,6 @@ Worker::Worker(Database& database, const Study& study)
   unlink(lock_path(id_).c_str());
 }
 
-Path Worker::lock_path(const std::string& worker) const {
-  return folder_ / (".worker-" + Path(worker).filename().string());
-}
-
 void Worker::beat(Instant now) {
   // If we could not write for a while, others may not have been able to either.
   if (now - last_beat_ > 2 * heartbeat_interval) sightings_.clear();

@@ -9,6 +9,10 @@
 
 namespace inspan {
 
+inline Path worker_lock_path(const Path& study_folder, const std::string& worker) {
+  return study_folder / (".worker-" + Path(worker).filename().string());
+}
+
 // This process as one of those that work on a study. A worker is alive by its lock on the same
 // host, so that its trials are rerun the moment it dies, and by its heartbeat from another.
 class Worker {
@@ -44,7 +48,7 @@ class Worker {
     Instant since;  // when we first saw that heartbeat
   };
 
-  Path lock_path(const std::string& worker) const;
+  Path lock_path(const std::string& worker) const { return worker_lock_path(folder_, worker); }
   bool is_alive(const SqlRow& worker, Instant now);
   bool has_pulse(const std::string& other, double heartbeat, Instant now);
   void forget(const std::string& worker);

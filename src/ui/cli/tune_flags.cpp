@@ -1,18 +1,20 @@
 #include "ui/cli/tune_flags.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/numbers.h"
 #include "base/option_errors.h"
+#include "base/secrets.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "machine/os/git.h"
 #include "machine/os/host.h"
 #include "tuning/loop/identity.h"
-#include "tuning/metrics/metric_name.h"
 #include "tuning/search/distribution.h"
 #include "tuning/search/expression.h"
 #include "tuning/search/python_function.h"
+#include "tuning/study/metric_name.h"
 #include "ui/cli/tune_target.h"
 
 namespace inspan {
@@ -26,23 +28,83 @@ std::string checked_name(const std::string& name, std::string_view flag) {
   return name;
 }
 
-MetricSpec metric_of(const TuneFlags& flags, const Sweep& sweep, bool is_hosted) {
-  if (is_hosted && !flags.minimize && !flags.maximize && !sweep.metric)
-    return {.name = std::string(no_metric), .is_returned = true};
-  if (flags.minimize ? flags.maximize.has_value() : !flags.maximize && !sweep.metric) {
-    throw UsageError("pass either --minimize METRIC or --maximize METRIC");
+void require_metric_name(const std::string& name, std::string_view flag) {
+  if (checked_name(name, flag).starts_with('-') || normalise_name(name).empty())
+    throw UsageError("{} needs the name of a metric, such as val_loss (got \"{}\")", flag, name);
+}
+
+std::vector<Objective> objectives_of(const TuneFlags& flags, const Sweep& sweep,
+                                     const HostedSearch* hosted) {
+  constexpr std::size_t most = 6;
+  std::vector<Objective> objectives = flags.objectives;
+  if (objectives.empty() && sweep.metric) {
+    require_metric_name(*sweep.metric, "the sweep's metric");
+    return {{*sweep.metric, sweep.maximizes ? Direction::maximize : Direction::minimize}};
   }
-  const char* flag =
-      flags.maximize ? "--maximize" : (flags.minimize ? "--minimize" : "the sweep's metric");
-  MetricSpec metric{
-      .name = checked_name(
-          flags.minimize.value_or(flags.maximize.value_or(sweep.metric.value_or(""))), flag)};
-  if (metric.name.starts_with('-') || normalise_name(metric.name).empty()) {
-    throw UsageError("{} needs the name of a metric, such as val_loss (got \"{}\")", flag,
-                     metric.name);
+  if (objectives.empty() && hosted != nullptr) return {{std::string(no_metric)}};
+  if (objectives.empty()) throw UsageError("pass --minimize METRIC or --maximize METRIC");
+  if (objectives.size() > most)
+    throw UsageError(
+        "a search can have {} objectives (got {}); make the others constraints with --require",
+        most, objectives.size());
+  if (objectives.size() > 1 && hosted != nullptr && hosted->steers)
+    throw UsageError("this script ranks its own trials, so name its several objectives there");
+  for (std::set<std::string> names; const auto& [metric, direction] : objectives) {
+    require_metric_name(metric, fmt::format("--{}", to_string(direction)));
+    if (!names.insert(normalise_name(metric)).second)
+      throw UsageError("{} is named as an objective twice", metric);
   }
-  if (flags.metric_regex) metric.regex.emplace(*flags.metric_regex);
-  return metric;
+  return objectives;
+}
+
+std::vector<Constraint> constraints_of(const TuneFlags& flags) {
+  std::vector<Constraint> constraints;
+  for (const auto& text : flags.constraints)
+    require_metric_name(constraints.emplace_back(parse_constraint(text)).metric, "--require");
+  return constraints;
+}
+
+// They resume from a checkpoint in the trial's folder, unless they are given another.
+bool is_resuming_recipe(std::span<const std::string> command) {
+  const std::string program = Path(command.front()).filename();
+  if (program != "inspan-train" &&
+      (program != "inspan" || command.size() < 2 || command[1] != "train"))
+    return false;
+  const auto out = std::ranges::find_if(
+      command, [](const auto& word) { return word == "--out" || word.starts_with("--out="); });
+  return out == command.end() || contains(*out, "{trial_dir}") ||
+         (out + 1 != command.end() && contains(out[1], "{trial_dir}"));
+}
+
+Scheduler scheduler_of(const TuneFlags& flags, const Sweep& sweep, const SearchOptions& options) {
+  Scheduler scheduler = sweep.scheduler;
+  if ((flags.budget || flags.resumable) && scheduler.kind == Scheduler::Kind::none)
+    scheduler.kind = Scheduler::Kind::automatic;
+  if (flags.prune) scheduler.kind = parse_scheduler(*flags.prune);
+  if (flags.budget) scheduler.budget = parse_budget(*flags.budget);
+  scheduler.reports = flags.reports;
+  if (flags.resumable && options.is_steered()) {
+    throw UsageError(
+        "--resumable does not go with a script that keeps its own trials\n"
+        "Ray's checkpoints are used without it, and an Optuna objective can be named as "
+        "FILE.py:FUNCTION");
+  }
+  scheduler.can_resume = flags.resumable || (scheduler.kind == Scheduler::Kind::automatic &&
+                                             is_resuming_recipe(sweep.command));
+  return scheduler;
+}
+
+// What `inspan study` and a later --resume need to know.
+Json facts_of(const TuneFlags& flags, const SearchOptions& options,
+              std::span<const std::string> typed) {
+  const Budget& budget = options.scheduler.budget;
+  return {{"project", options.storage.is_server() ? Path() : options.project_folder},
+          {"working_folder", options.project_folder},
+          {"devices_per_trial", options.request.demand.count},
+          {"typed", options.hosted ? Json() : Json(shell_line_without_passwords(typed))},
+          {"options", shell_line_without_passwords(flags.trial_options)},
+          {"reports", flags.reports},
+          {"budget", {{"trainings", budget.trainings}, {"seconds", budget.seconds}}}};
 }
 
 std::uint64_t seed_of(const TuneFlags& flags) {
@@ -81,8 +143,10 @@ void plan_method(const TuneFlags& flags, const Sweep& sweep, SearchOptions& opti
   if (sampler == "grid" && space.empty())
     throw UsageError("--sampler grid needs the whole space beforehand; declare it with --param");
   options.sampler = choose_sampler(sampler, space);
-  options.scheduler = sweep.scheduler;
-  if (flags.prune) options.scheduler.kind = parse_scheduler(*flags.prune);
+  if (!flags.earlier_studies.empty() && !is_one_of(sampler, "auto gp"))
+    throw UsageError("--from-study needs the sampler auto or gp (got {})", sampler);
+  options.scheduler = scheduler_of(flags, sweep, options);
+  options.keep_best = flags.keep_best;
   options.seed = seed_of(flags);
   for (const auto& text : flags.tries) options.tries.push_back(read_try(text, space));
 
@@ -94,12 +158,13 @@ void plan_method(const TuneFlags& flags, const Sweep& sweep, SearchOptions& opti
 
   const auto total = flags.check ? 1 : (flags.total ? flags.total : sweep.run_cap);
   const bool may_be_endless = options.hosted && options.hosted->is_endless;
-  if (!total && sampler != "grid" && flags.timeout == 0s && !may_be_endless) {
-    throw UsageError("pass the total number of trials with -n, or a --timeout");
+  if (!total && sampler != "grid" && flags.timeout == 0s && !flags.budget && !may_be_endless) {
+    throw UsageError("pass the total number of trials with -n, a --budget or a --timeout");
   }
   options.total = total.value_or(sampler == "grid" ? point_count(space).value_or(0) : endless);
   options.timeout = flags.timeout;
-  if (sweep.metric == options.metric.name) options.target = sweep.target;
+  if (sweep.metric == options.metric.name && options.definition.objectives.size() == 1)
+    options.target = sweep.target;
 }
 
 void follow_script(const HostedSearch& hosted, SearchOptions& options) {
@@ -121,18 +186,22 @@ SearchOptions to_search_options(const TuneFlags& flags, std::vector<std::string>
   const Sweep& sweep = target.sweep;
   SearchOptions options{.command = std::move(target.command)};
   // Not in the braces: if it threw there, GCC 15 would destroy the member before it twice.
-  options.metric = metric_of(flags, sweep, hosted != nullptr);
+  const auto objectives = objectives_of(flags, sweep, hosted);
+  options.metric = {.name = objectives.front().metric,
+                    .is_returned = !objectives.front().ranks_trials()};
+  if (flags.metric_regex && objectives.front().ranks_trials())
+    options.metric.regex.emplace(*flags.metric_regex);
   require_one_of("--result", flags.result, "last best");
-  const bool maximizes = flags.maximize || (!flags.minimize && sweep.maximizes);
-  options.definition = {
-      .objectives = {{options.metric.name, maximizes ? Direction::maximize : Direction::minimize}},
-      .metric_regex = flags.metric_regex.value_or(""),
-      .keeps_best = flags.result == "best",
-      .space = options.command.space(),
-      .command = sweep.command,
-      .scripts = fingerprint_scripts(sweep.command),
-      .commit = checked_out_commit(),
-      .launch = placement_id(process_variable)};
+  const auto constraints = constraints_of(flags);
+  options.definition = {.objectives = objectives,
+                        .constraints = constraints,
+                        .metric_regex = flags.metric_regex.value_or(""),
+                        .keeps_best = flags.result == "best",
+                        .space = options.command.space(),
+                        .command = sweep.command,
+                        .scripts = fingerprint_scripts(sweep.command),
+                        .commit = checked_out_commit(),
+                        .launch = placement_id(process_variable)};
   options.metric.is_returned = options.metric.is_returned || options.command.space().empty();
   options.metric.lists_all = flags.check;
   options.code_words = sweep.command;
@@ -164,7 +233,10 @@ SearchOptions to_search_options(const TuneFlags& flags, std::vector<std::string>
   options.study_name =
       flags.study ? checked_name(*flags.study, "--study")
                   : default_study_name(options.definition, folder, options.request.demand.count,
-                                       sweep.parameters, hosted != nullptr ? hosted->identity : "");
+                                       sweep.parameters, hosted != nullptr ? hosted->identity : "",
+                                       options.is_steered());
+  options.is_name_derived = !flags.study && hosted == nullptr;
+  options.definition.more_facts = facts_of(flags, options, typed);
   if (flags.fresh) options.start_mode = StartMode::fresh;
   if (flags.resume) options.start_mode = StartMode::resume;
   return options;

@@ -13,8 +13,11 @@ struct TuneFlags {
   LaunchFlags launch;
   std::optional<std::size_t> total;
   Clock::duration timeout{};
-  std::optional<std::string> minimize;
-  std::optional<std::string> maximize;
+  std::optional<std::string> budget;
+  std::vector<std::string> minimize;
+  std::vector<std::string> maximize;
+  std::vector<Objective> objectives;  // both of those, in the order of the command line
+  std::vector<std::string> constraints;
   std::optional<std::string> metric_regex;
   std::string result = "last";
   std::vector<std::string> params;
@@ -22,6 +25,10 @@ struct TuneFlags {
   std::vector<std::string> tries;
   std::optional<std::string> sampler;
   std::optional<std::string> prune;
+  bool resumable = false;
+  std::size_t reports = 0;
+  std::optional<std::size_t> keep_best;
+  std::vector<std::string> earlier_studies;
   std::optional<std::string> seed;
   std::optional<std::size_t> parallel;
   std::size_t per_device = 1;
@@ -36,6 +43,7 @@ struct TuneFlags {
   bool check = false;
   bool json = false;
   std::optional<int> host;  // the descriptor of the line to a script that has started the search
+  std::vector<std::string> trial_options;  // those given that say how a trial runs, as words
 };
 
 // All that can be checked without looking at the machine. `command` is a command, a function or a

@@ -16,6 +16,7 @@
 #include "machine/os/signals.h"
 #include "tuning/loop/code_watch.h"
 #include "tuning/search/expression.h"
+#include "ui/cli/tune_options.h"
 #include "ui/text/console.h"
 
 namespace inspan {
@@ -38,17 +39,6 @@ std::string_view range_in(std::string_view word) {
       return word.substr(start);
   }
   return {};
-}
-
-// By long name, each with its values.
-Json given_options(const CLI::App& parser) {
-  Json given = Json::object();
-  for (const CLI::Option* option : parser.get_options()) {
-    if (option->count() == 0 || option->get_lnames().empty()) continue;
-    const bool is_flag = option->get_items_expected_min() == 0;
-    given[option->get_lnames().front()] = is_flag ? Json(true) : Json(option->results());
-  }
-  return given;
 }
 
 // Passes on the signals that reach only us.

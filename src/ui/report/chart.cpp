@@ -39,6 +39,10 @@ std::string html_text(std::string_view text) {
   return escaped;
 }
 
+std::string as_tiles(const std::string& svgs) {
+  return svgs.empty() ? "" : "<div class=\"tiles\">" + svgs + "</div>";
+}
+
 double Axis::place(double value) const {
   value = std::clamp(value, low, high);
   return log ? std::log(value / low) / std::log(high / low) : (value - low) / (high - low);

@@ -9,6 +9,8 @@
 namespace inspan {
 
 std::string html_text(std::string_view text);
+// `svgs` side by side, three to a row. Empty if that is.
+std::string as_tiles(const std::string& svgs);
 
 struct Tick {
   double value = 0;

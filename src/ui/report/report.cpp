@@ -1,55 +1,23 @@
 #include "ui/report/report.h"
 
-#include "base/numbers.h"
+#include <set>
+
 #include "base/terminal_text.h"
 #include "base/text.h"
-#include "ui/report/chart.h"
+#include "ui/report/explorer.h"
+#include "ui/report/goal_charts.h"
+#include "ui/report/page_head.h"
+#include "ui/report/page_script.h"
+#include "ui/report/plotting.h"
 #include "ui/report/result_charts.h"
 #include "ui/report/timeline_chart.h"
 #include "ui/text/outcome_text.h"
+#include "ui/text/repeats_text.h"
 #include "ui/text/study_text.h"
 #include "ui/text/table.h"
 
 namespace inspan {
 namespace {
-
-constexpr std::string_view head = R"(<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<style>
-:root { color-scheme: light dark; }
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 960px; margin: 2em auto; padding: 0 1em; }
-h1, dd { overflow-wrap: anywhere; }
-h1 { margin-bottom: 0; }
-h2 { font-size: 1.15em; margin: 1.6em 0 0; }
-p { margin: 0.2em 0 0.6em; opacity: 0.8; }
-dl { display: grid; grid-template-columns: max-content 1fr; gap: 0.2em 1em; }
-dt { font-weight: 600; }
-dd { margin: 0; font-family: ui-monospace, monospace; font-size: 0.9em; align-self: center; }
-.tiles { display: grid; grid-template-columns: repeat(auto-fill, minmax(290px, 1fr)); }
-.wide { overflow-x: auto; }
-table { border-collapse: collapse; font-size: 0.9em; font-variant-numeric: tabular-nums; }
-th, td { padding: 0.2em 1.2em 0.2em 0; text-align: left; border-bottom: 1px solid #8884; }
-text { font-size: 11px; fill: currentColor; }
-.middle { text-anchor: middle; }
-.end { text-anchor: end; }
-.title { font-weight: 600; }
-.complete { color: #2b7bba; }
-.pruned { color: #999; }
-.failed { color: #d1342f; }
-.running, .waiting { color: #2a9d68; }
-.best { color: #e68a00; }
-circle, rect { fill: currentColor; fill-opacity: 0.75; }
-rect { stroke: Canvas; stroke-width: 0.4; }
-polyline { fill: none; stroke: currentColor; stroke-opacity: 0.55; }
-polyline.grid { stroke-opacity: 0.12; }
-polyline.best, polyline:not(.grid):hover { stroke-width: 2.5; stroke-opacity: 1; }
-circle.best { fill-opacity: 1; stroke: Canvas; }
-span { margin-right: 1em; }
-</style>
-)";
 
 std::string section(std::string_view title, std::string_view remark, const std::string& content,
                     std::string_view if_empty) {
@@ -59,12 +27,16 @@ std::string section(std::string_view title, std::string_view remark, const std::
 
 std::string best_list(const StudyResults& results) {
   const StudyOutcome outcome = outcome_of(results);
-  if (outcome.best == nullptr) return "";
+  if (std::ranges::none_of(results.trials, &Trial::is_complete))
+    return "<p>No trial is complete.</p>\n";
+  if (outcome.best == nullptr) return "<p>" + html_text(why_no_best(results)) + ".</p>\n";
   const Trial& best = *outcome.best;
   Facts facts{{"Best trial", std::to_string(best.number)},
-              {"Result", result_text(results.study.objective().metric, best)},
+              {"Result", result_text(results.study.objectives, best)},
               {"Parameters", settings_text(best)},
               {"Reproduce", outcome.reproduce}};
+  if (outcome.budget)
+    facts.emplace_back("Spent", describe_spending(outcome.budget->second, outcome.budget->first));
   for (const Caveat& caveat : outcome.caveats)
     facts.emplace_back(caveat.is_warning ? "Warning" : "Note",
                        replace_all(caveat.text, "\n", "; "));
@@ -87,57 +59,69 @@ std::string table_of(const std::vector<Row>& rows) {
   return table + "</table></div>";
 }
 
-std::string best_table(const StudyResults& results) {
-  const auto names = results.parameter_names();
-  std::vector<Row> rows{{"trial", results.study.objective().metric, "time"}};
-  rows.front().insert(rows.front().end(), names.begin(), names.end());
-  for (const Trial* trial : results.ranking()) {
-    if (rows.size() > 10) break;
-    Row& row = rows.emplace_back(Row{std::to_string(trial->number),
-                                     brief_number(trial->value().value_or(0)),
-                                     trial->duration ? format_duration(*trial->duration) : ""});
-    for (const auto& name : names) row.push_back(setting_cell(*trial, name));
+std::string legend(const StudyResults& results) {
+  const TrialStyles styles(results);
+  std::set<std::string> used;
+  for (const Trial& trial : results.trials) used.insert(styles.of(trial));
+  std::string text;
+  for (const std::string style :
+       {"best", "complete", "infeasible", "paused", "pruned", "failed", "running"}) {
+    const bool is_front = style == "best" && results.study.objectives.size() > 1;
+    if (used.contains(style))
+      text += fmt::format(R"(<span class="{}">&#9679; {}</span>)", style,
+                          is_front ? "Pareto set" : style);
   }
-  return table_of(rows);
+  return text;
 }
 
-std::string failure_table(const StudyResults& results) {
-  std::vector<Row> rows{{"trial", "parameters", "reason"}};
-  for (const auto& trial : results.trials) {
-    if (trial.failure.empty() || rows.size() > 10) continue;
-    rows.push_back(
-        {std::to_string(trial.number), settings_text(trial), shorten(trial.failure, 300)});
+std::string repeats_sections(const StudyResults& results, std::span<const StudyResults> all_runs) {
+  std::string sections;
+  for (const StudyResults& runs : all_runs) {
+    for (const Repeats& repeats : summarise_repeats(results, runs)) {
+      const std::string verdict = replace_all(repeats_verdict(results, repeats), "\n", "; ");
+      sections += section(
+          html_text("Repeats" + (repeats.varied.empty() ? "" : " over " + repeats.varied)),
+          "Each run, the mean, and its 95% interval. Verdict: " + html_text(verdict) + ".",
+          repeats_chart(repeats) + table_of(repeats_rows(results, repeats)), "None has run.");
+    }
   }
-  return table_of(rows);
+  return sections;
 }
 
 }  // namespace
 
-std::string report_page(const StudyResults& results) {
+std::string report_page(const StudyResults& results, std::span<const StudyResults> repeats) {
   const StoredStudy& study = results.study;
-  std::string page(head);
-  page += fmt::format("<title>{0}</title>\n<h1>{0}</h1>\n<p>To {1} {2}; {3}.</p>\n",
-                      html_text(study.name), to_string(study.objective().direction),
-                      html_text(study.objective().metric), state_counts(results));
-  page += best_list(results);
-  for (const char* style : {"best", "complete", "pruned", "failed", "running"}) {
-    page += fmt::format(R"(<span class="{0}">&#9679; {0}</span>)", style);
+  std::string page(page_head);
+  page += fmt::format("<title>{0}</title>\n<h1>{0}</h1>\n<p>To {1}; {2}.</p>\n",
+                      html_text(study.name), html_text(goal_text(study)), state_counts(results));
+  page += best_list(results) + legend(results);
+  if (study.objectives.size() > 1) {
+    page += section("Pareto front", "The feasible trials that no other beats in every objective.",
+                    pareto_charts(results), "");
   }
+  page += section("Trials",
+                  "Drag along an axis to keep a range, and click it to let all in again. Click a "
+                  "heading to sort.",
+                  trial_explorer(results), "There are no trials.");
+  page += repeats_sections(results, repeats);
   page += section("History", "Failures are at the worst edge. Point at a trial for its parameters.",
                   history_chart(results), "There are no trials.");
+  page +=
+      section("Device time", "The best result against the time that all trials had taken by then.",
+              device_time_chart(results), "No trial has a result.");
   page +=
       section("Learning curves", "Of the best trials and a spread of the others, up to about 200.",
               curves_chart(results), "No trial gave more than one value.");
   page += section("Parameters", "Each against the result.", parameter_charts(results),
                   "No parameter varies.");
+  page += section("Other metrics", "Each against the result.", metric_charts(results),
+                  "The trials gave none.");
   const ImportanceChart importance = importance_chart(results);
   page += section("Importances", importance.remark, importance.svg, importance.remark);
   page += section("Timeline", "What each device ran.", timeline_chart(results),
                   "No trial has started.");
-  page += section("Best trials", "Up to ten.", best_table(results), "No trial is complete.");
-  if (const std::string failures = failure_table(results); !failures.empty())
-    page += section("Failures", "The first ten.", failures, "");
-  return page + "</html>\n";
+  return page.append(page_script) + "</html>\n";
 }
 
 }  // namespace inspan

@@ -6,7 +6,8 @@
 
 namespace inspan {
 
-// One HTML page that loads nothing and runs no script. `results` has the curves.
-std::string report_page(const StudyResults& results);
+// One HTML page that loads nothing. `results` has the curves, and `repeats` are the studies that
+// have repeated its trials.
+std::string report_page(const StudyResults& results, std::span<const StudyResults> repeats);
 
 }  // namespace inspan

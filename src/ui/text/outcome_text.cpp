@@ -4,9 +4,11 @@
 #include <map>
 #include <set>
 
+#include "base/numbers.h"
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "tuning/loop/failure_triage.h"
+#include "ui/text/table.h"
 
 namespace inspan {
 namespace {
@@ -58,14 +60,61 @@ std::string counts_by_device(const StudyResults& results, std::string_view noun)
   return counts.empty() ? "" : "\nby device: " + shorten(join(counts, ", "), 1000);
 }
 
+// As its last search had it, if its trials have kept count.
+std::optional<std::pair<Budget, Spending>> stored_budget(const StudyResults& results) {
+  const Json& record = results.study.record;
+  const auto number = [&](const char* path) {
+    return number_from_json(record.value(Json::json_pointer(path), Json())).value_or(0);
+  };
+  if (!record.value("budget", Json()).is_object()) return std::nullopt;
+  const Budget budget{number("/budget/trainings"), number("/budget/seconds")};
+  const Spending spending{.trainings = number("/spent/trainings"),
+                          .seconds = number("/spent/seconds")};
+  if (!budget.is_set() || !record.contains("spent")) return std::nullopt;
+  return std::pair(budget, spending);
+}
+
+std::string pareto_table(const StudyResults& results) {
+  constexpr std::size_t most = 30;
+  const auto front = results.pareto_set();
+  std::vector<Row> rows{{"TRIAL"}};
+  for (const Objective& objective : results.study.objectives)
+    rows.front().push_back(objective.metric);
+  rows.front().emplace_back("PARAMETERS");
+  for (const Trial* trial : std::span(front).first(std::min(most, front.size()))) {
+    Row& row = rows.emplace_back(Row{std::to_string(trial->number)});
+    for (const double value : trial->values) row.push_back(brief_number(value));
+    row.push_back(settings_text(*trial));
+  }
+  return count_of(front.size(), "trial") + " that no other beats in every objective\n" +
+         join(render_table(std::move(rows)), "\n") +
+         (front.size() > most ? "\ninspan study show has the rest" : "");
+}
+
 }  // namespace
+
+std::string why_no_best(const StudyResults& results) {
+  const Trial* nearest = nullptr;
+  for (const Trial& trial : results.trials) {
+    if (!trial.is_complete() || trial.is_feasible()) continue;
+    if (nearest == nullptr ||
+        std::ranges::max(trial.excesses()) < std::ranges::max(nearest->excesses()))
+      nearest = &trial;
+  }
+  if (nearest == nullptr) return "no trial has a result";
+  const auto constraints = results.study.constraints();
+  return printable(fmt::format("no trial meets its constraints{}; the nearest is trial {}, with {}",
+                               constraints.empty() ? "" : ", " + join(constraints, " and "),
+                               nearest->number, result_text(results.study.objectives, *nearest)));
+}
 
 StudyOutcome outcome_of(const StudyResults& results) {
   const Trial* best = results.best();
   return {.results = results,
           .best = best,
           .reproduce = best != nullptr ? results.reproduction(*best).command : "",
-          .caveats = caveats_of(results)};
+          .caveats = caveats_of(results),
+          .budget = stored_budget(results)};
 }
 
 Facts caveat_facts(const StudyOutcome& outcome) {
@@ -80,8 +129,12 @@ Facts best_facts(const StudyOutcome& outcome) {
   const StudyResults& results = outcome.results;
   const Trial& best = *outcome.best;
   Facts facts{{"best trial", fmt::format("{} of study {}", best.number, results.study.name)},
-              {"result", result_text(results.study.objective().metric, best)},
+              {"result", result_text(results.study.objectives, best)},
               {"parameters", settings_text(best)}};
+  if (results.study.objectives.size() > 1)
+    facts.emplace(facts.begin(), "Pareto set", pareto_table(results));
+  if (outcome.budget)
+    facts.emplace_back("spent", describe_spending(outcome.budget->second, outcome.budget->first));
   if (!best.worker.empty())
     facts.emplace_back("files", trial_folder(results.study.folder(results.location), best.number));
   if (const CodeVersion* code = results.code_of(best);
@@ -110,10 +163,26 @@ Json outcome_json(const StudyOutcome& outcome, const std::vector<const Trial*>& 
   for (const Trial* trial : trials) entries.push_back(trial_json(*trial, folder));
   Json versions = Json::object();
   for (const auto& [id, version] : results.code) versions[id] = version.to_json();
+  Json objectives = Json::array();
+  for (const auto& [metric, direction] : results.study.objectives)
+    objectives.push_back({{"metric", metric}, {"direction", to_string(direction)}});
+  Json front = Json::array();
+  for (const Trial* trial : results.pareto_set()) front.push_back(trial_json(*trial, folder));
+  Json budget;
+  if (outcome.budget) {
+    const auto& [limit, spent] = *outcome.budget;
+    budget = {{"unit", limit.seconds > 0 ? "seconds" : "trainings"},
+              {"total", limit.seconds > 0 ? limit.seconds : limit.trainings},
+              {"spent", limit.seconds > 0 ? spent.seconds : spent.trainings.value_or(0)}};
+  }
   return {{"study", results.study.name},
           {"storage", results.location.url()},
           {"direction", to_string(results.study.objective().direction)},
           {"metric", results.study.objective().metric},
+          {"objectives", std::move(objectives)},
+          {"constraints", results.study.constraints()},
+          {"budget", std::move(budget)},
+          {"pareto", std::move(front)},
           {"best", outcome.best != nullptr ? trial_json(*outcome.best, folder) : Json()},
           {"reproduce", text_or_null(outcome.reproduce)},
           {"warnings", texts_of(outcome, true)},
@@ -126,7 +195,8 @@ Json outcome_json(const StudyOutcome& outcome, const std::vector<const Trial*>& 
 Json best_json(const StudyOutcome& outcome) {
   const Json whole = outcome_json(outcome, {});
   Json entry = whole["best"];
-  for (const char* key : {"study", "reproduce", "warnings", "notes"}) entry[key] = whole[key];
+  for (const char* key : {"study", "reproduce", "warnings", "notes", "pareto"})
+    entry[key] = whole[key];
   return entry;
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "tuning/search/budget.h"
 #include "tuning/study/caveats.h"
 #include "ui/text/trial_format.h"
 
@@ -14,12 +15,16 @@ struct StudyOutcome {
   const Trial* best = nullptr;
   std::string reproduce;  // the command that runs `best` again, if one is known
   std::vector<Caveat> caveats;
+  std::optional<std::pair<Budget, Spending>> budget;  // if its last search had one
 };
 
 // It reads the code as it is now.
 StudyOutcome outcome_of(const StudyResults& results);
 
-// The best trial, and then what speaks against it. Empty without one.
+// For a study that has none.
+std::string why_no_best(const StudyResults& results);
+
+// The best trial or the Pareto set, and then what speaks against it. Empty without one.
 Facts best_facts(const StudyOutcome& outcome);
 Facts caveat_facts(const StudyOutcome& outcome);
 // What both `inspan tune --json` and `inspan study show --json` print, with `trials` as its trials.

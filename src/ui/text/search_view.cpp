@@ -23,7 +23,7 @@ std::optional<Seconds> time_left(const SearchProgress& progress) {
     ++count;
   }
   const TrialCounts tally = progress.cache.counts();
-  if (count == 0 || tally.running == 0 || progress.total == endless ||
+  if (count == 0 || tally.running == 0 || progress.total == endless || progress.spending ||
       tally.finished >= progress.total)
     return std::nullopt;
   const Seconds mean = sum / count;

@@ -23,13 +23,6 @@ std::size_t count_in(const StudyOverview& overview, TrialState state) {
   return found != overview.counts.end() ? found->second : 0;
 }
 
-std::string goal_text(const StoredStudy& study) {
-  std::vector<std::string> goals;
-  for (const auto& [metric, direction] : study.objectives)
-    goals.push_back(fmt::format("{} {}", to_string(direction), metric));
-  return join(goals, ", ");
-}
-
 // A spreadsheet runs text that starts with one of these, so that gets an apostrophe. Quotes also
 // keep a semicolon or a tab from starting a cell where those are the separator.
 std::string csv_cell(const Json& value) {
@@ -81,18 +74,33 @@ Json study_list_json(std::span<const ListedStudy> studies) {
   return {{"studies", all}};
 }
 
+std::string goal_text(const StoredStudy& study) {
+  std::vector<std::string> goals;
+  for (const auto& [metric, direction] : study.objectives)
+    goals.push_back(fmt::format("{} {}", to_string(direction), metric));
+  for (const auto& constraint : study.constraints()) goals.push_back(constraint);
+  return join(goals, ", ");
+}
+
 std::string state_counts(const StudyResults& results) {
   std::vector<std::string> parts;
   for (const TrialState state : all_states) {
-    if (const auto count = std::ranges::count(results.trials, state, &Trial::state)) {
+    const auto paused =
+        state == pruned ? std::ranges::count_if(results.trials, &Trial::is_paused) : 0;
+    if (const auto count = std::ranges::count(results.trials, state, &Trial::state) - paused)
       parts.push_back(fmt::format("{} {}", count, state_word(state)));
-    }
+    if (paused > 0) parts.push_back(fmt::format("{} paused", paused));
   }
   return count_of(results.trials.size(), "trial") + (parts.empty() ? "" : ": " + join(parts, ", "));
 }
 
 std::vector<const Trial*> top_trials(const StudyResults& results, std::size_t most) {
   auto shown = results.ranking();
+  const auto front = results.pareto_set();
+  std::ranges::stable_partition(
+      shown, [on_front = std::set(front.begin(), front.end())](const Trial* trial) {
+        return on_front.contains(trial);
+      });
   const bool ranks = results.study.objective().ranks_trials();
   for (const auto& trial : results.trials) {
     if (!ranks || !trial.can_be_best()) shown.push_back(&trial);
@@ -109,9 +117,10 @@ std::string study_table(const StudyResults& results, std::size_t most) {
   for (const auto& objective : objectives) rows.front().push_back(objective.metric);
   rows.front().insert(rows.front().end(), names.begin(), names.end());
   rows.front().emplace_back();
+  const std::size_t front_size = objectives.size() > 1 ? results.pareto_set().size() : 0;
   for (const Trial* trial : shown) {
     Row row{std::to_string(trial->number),
-            trial->is_feasible() ? state_word(trial->state) : "infeasible",
+            rows.size() <= front_size ? "pareto" : standing_word(*trial),
             trial->duration ? format_duration(*trial->duration) : ""};
     for (const double value : trial->values) row.push_back(brief_number(value));
     row.resize(3 + objectives.size());

@@ -13,6 +13,8 @@ using ListedStudy = std::pair<StoredStudy, StudyOverview>;
 std::string study_list(std::span<const ListedStudy> studies);
 Json study_list_json(std::span<const ListedStudy> studies);
 
+// "minimize loss, latency<=5".
+std::string goal_text(const StoredStudy& study);
 // "20 trials: 12 complete, 7 pruned, 1 failed".
 std::string state_counts(const StudyResults& results);
 

@@ -15,6 +15,11 @@ std::string state_word(TrialState state) {
   return state == TrialState::fail ? "failed" : lowercase(to_string(state));
 }
 
+std::string standing_word(const Trial& trial) {
+  if (!trial.is_feasible()) return "infeasible";
+  return trial.is_paused ? "paused" : state_word(trial.state);
+}
+
 std::string settings_text(const Trial& trial) {
   std::vector<std::string> pairs;
   for (const auto& [parameter, value] : trial.settings)
@@ -28,11 +33,13 @@ std::string metrics_text(const MetricValues& metrics) {
   return join(pairs, " ");
 }
 
-std::string result_text(const std::string& metric, const Trial& trial) {
+std::string result_text(std::span<const Objective> objectives, const Trial& trial) {
   const std::string beside = metrics_text(trial.metrics());
-  if (metric == no_metric) return beside.empty() ? "done" : beside;
-  return fmt::format("{}={}{}{}", metric, brief_number(trial.value().value_or(NAN)),
-                     beside.empty() ? "" : " (" + beside + ")",
+  if (!objectives.front().ranks_trials()) return beside.empty() ? "done" : beside;
+  MetricValues values;
+  for (std::size_t i = 0; i < std::min(objectives.size(), trial.values.size()); ++i)
+    values.emplace_back(objectives[i].metric, trial.values[i]);
+  return fmt::format("{}{}{}", metrics_text(values), beside.empty() ? "" : " (" + beside + ")",
                      trial.is_feasible() ? "" : ", infeasible");
 }
 
@@ -60,16 +67,20 @@ Json trial_json(const Trial& trial, const Path& study_folder) {
             {"user_attrs", trial.attributes},
             {"failure", text_or_null(trial.failure)},
             {"feasible", trial.is_feasible()},
+            {"paused", trial.is_paused},
             {"left_out", trial.left_out},
             {"rerun_of", trial.rerun_of ? Json(*trial.rerun_of) : Json()},
             {"code_version", text_or_null(trial.code.version)},
             {"started", trial.started ? Json(format_utc(*trial.started)) : Json()},
             {"seconds", trial.duration ? Json(std::round(*trial.duration / 1ms) / 1000) : Json()},
+            {"device_seconds", std::round(trial.device_seconds() * 1000) / 1000},
             {"host", text_or_null(trial.host)},
             {"devices", trial.device_indices()},
             {"folder",
              has_folder ? Json(std::filesystem::absolute(trial_folder(study_folder, trial.number)))
                         : Json()}};
+  json["values"] = Json::array();
+  for (const double value : trial.values) json["values"].push_back(number_to_json(value));
   for (std::size_t i = 1; i < trial.values.size(); ++i)
     json["other_values"].push_back(number_to_json(trial.values[i]));
   return json;

@@ -20,7 +20,8 @@ Row table_row(const std::vector<std::string>& names, const Trial& trial,
   auto value = trial.value();
   if (is_live) value = live->value;
   const auto duration = is_live ? live->elapsed : trial.duration;
-  const std::string state = &trial == progress.cache.best() ? "best" : state_word(trial.state);
+  const bool is_best = &trial == progress.cache.best() && trial.values.size() == 1;
+  const std::string state = is_best ? "best" : standing_word(trial);
 
   Row row{std::to_string(trial.number), state, trial.devices,
           duration ? format_duration(*duration) : "", value ? brief_number(*value) : ""};
@@ -34,16 +35,34 @@ std::string fraction(std::size_t finished, std::size_t total) {
   return total == endless ? std::to_string(finished) : fmt::format("{}/{}", finished, total);
 }
 
-std::string progress_bar(const SearchProgress& progress, std::optional<Seconds> time_left) {
+// "7/20" of the trials, or "2.4/10" of the budget.
+std::string how_far(const Budget& budget, const SearchProgress& progress) {
+  if (!progress.spending) return fraction(progress.finished, progress.total);
+  if (budget.seconds == 0)
+    return fmt::format("{:.1f}/{}", progress.spending->trainings.value_or(0),
+                       brief_number(budget.trainings));
+  return format_duration(Seconds(progress.spending->seconds)) + "/" +
+         format_duration(Seconds(budget.seconds));
+}
+
+std::string progress_bar(const Budget& budget, const SearchProgress& progress,
+                         std::optional<Seconds> time_left) {
   constexpr std::size_t length = 24;
   const TrialCounts tally = progress.cache.counts();
-  const std::size_t filled = std::min(tally.finished, progress.total) * length / progress.total;
+  std::size_t filled =
+      std::min(tally.finished, progress.total) * length / std::max<std::size_t>(progress.total, 1);
   std::string text = fraction(tally.finished, progress.total) + " trials";
-  if (progress.total != endless) {
+  if (progress.spending) {
+    const double part = std::min(part_spent(*progress.spending, budget), 1.0);
+    filled = std::max(filled, static_cast<std::size_t>(part * length));
+    text = describe_spending(*progress.spending, budget) + ", " + text;
+  }
+  if (progress.total != endless || progress.spending) {
     text =
         fmt::format("[{}{}] {}", std::string(filled, '#'), std::string(length - filled, '-'), text);
   }
-  if (tally.pruned > 0) text += fmt::format(", {} pruned", tally.pruned);
+  if (tally.pruned > tally.paused) text += fmt::format(", {} pruned", tally.pruned - tally.paused);
+  if (tally.paused > 0) text += fmt::format(", {} paused", tally.paused);
   if (const std::size_t failed = tally.finished - tally.complete - tally.pruned)
     text += fmt::format(", {} failed", failed);
   if (time_left) text += fmt::format(", about {} left", format_duration(*time_left));
@@ -54,13 +73,15 @@ std::string progress_bar(const SearchProgress& progress, std::optional<Seconds> 
 
 std::string trial_line(const SearchOptions& options, const Trial& trial,
                        const SearchProgress& progress) {
-  std::string verdict = trial.is_complete() ? ": " : " " + state_word(trial.state);
+  std::string verdict = trial.is_complete() ? ": " : " " + standing_word(trial);
   if (trial.state == TrialState::pruned && trial.value()) verdict += " at ";
-  if (trial.value()) verdict += result_text(options.metric.name, trial);
+  if (trial.value()) verdict += result_text(options.definition.objectives, trial);
   std::string line = fmt::format(
-      "[{}] trial {}{} with {} in {}", fraction(progress.finished, progress.total), trial.number,
+      "[{}] trial {}{} with {} in {}", how_far(options.scheduler.budget, progress), trial.number,
       verdict, settings_text(trial), format_duration(trial.duration.value_or(0s)));
-  const Trial* best = options.definition.objectives.size() == 1 ? progress.cache.best() : nullptr;
+  const Trial* best = options.definition.objectives.size() == 1 && options.repeats.empty()
+                          ? progress.cache.best()
+                          : nullptr;
   if (trial.state == TrialState::fail) {
     line += ": " + trial.failure;
   } else if (best == &trial) {
@@ -99,7 +120,7 @@ std::vector<std::string> live_table(const SearchOptions& options, const SearchPr
 
   const std::size_t width = std::max<std::size_t>(size.columns, 2) - 1;
   auto lines = render_table(std::move(rows), width);
-  lines.push_back(shorten(progress_bar(progress, time_left), width));
+  lines.push_back(shorten(progress_bar(options.scheduler.budget, progress, time_left), width));
   return lines;
 }
 

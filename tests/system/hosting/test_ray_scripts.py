@@ -181,3 +181,17 @@ def test_a_named_function_is_loaded_without_the_files_own_search(box):
     )
     assert box.json("tune -n 1 --minimize loss --param x=3 --json s.py:train")["best"]["value"] == 3
     assert not (box.folder / "ray_results").exists()
+
+
+def test_rays_checkpoints_let_prune_auto_pause_trials(box):
+    write(box, f"config={{'x': tune.uniform(0, 1)}}, num_samples=12, {GOAL}")
+    script = (box.folder / "s.py").read_text().replace("start, 3)", "start, 12)")
+    box.write("s.py", script)
+    job = box.run("tune --prune auto --reports 12 s.py")
+    trials = stored(box)
+    steps = [tuple(line.split()[:2]) for line in box.lines("steps")]
+    assert len(steps) == len(set(steps)) < 12 * 12 / 2
+    assert sum(trial["paused"] for trial in trials) > 6
+    best = min(trials, key=lambda trial: trial["params"]["x"])
+    assert (best["state"], len(best["curve"])) == ("COMPLETE", 12)
+    assert json.loads(printed(job, "losses"))[0] == best["value"]

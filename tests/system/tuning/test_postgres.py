@@ -3,12 +3,14 @@
 import contextlib
 import json
 import select
+import shutil
 import signal
 import socket
 import tempfile
 import threading
 import time
 
+import curves
 import optuna
 import psutil
 import psycopg2
@@ -210,3 +212,25 @@ def test_the_password_is_nowhere_to_be_seen(box, server):
     seen += [file.read_text(errors="replace") for file in box.folder.rglob("*") if file.is_file()]
     assert not [text for text in seen if PASSWORD in text]
     assert any("lab:***@" in text for text in seen)
+
+
+def test_a_paused_trial_resumes_on_the_machine_that_has_its_files(box, server):
+    line = curves.command(
+        box, f"--budget 10 --resumable --reports 20 --parallel 1 --storage {server.url}"
+    )
+    workers = []
+    for name in "ab":
+        (box.folder / name).mkdir()
+        shutil.copy(box.folder / "train.py", box.folder / name)
+        workers.append(box.start(line, cwd=box.folder / name))
+    results = [json.loads(worker.wait().out) for worker in workers]
+    here, there = (curves.trained(box, f"{name}/trained") for name in "ab")
+    assert here
+    assert there
+    assert not here.keys() & there.keys()
+    assert all(epochs.count(1) == 1 for epochs in (here | there).values())
+    assert results[0]["best"]["number"] == results[1]["best"]["number"]
+    assert results[0]["best"]["value"] < 0.06
+    assert not results[0]["warnings"]
+    box.run(f"study delete {results[0]['study']} --yes --storage {server.url}")
+    assert not box.json(f"study list --json --storage {server.url}")["studies"]

@@ -1,16 +1,15 @@
 """inspan study, on our own studies and on Optuna's, and the tools that read ours."""
 
 import csv
-import html
 import io
 import json
-import re
 import socket
 import subprocess
 import urllib.request
 
 import optuna
 import pytest
+from browser import probe_in_chromium
 
 from support import wait_until
 
@@ -96,7 +95,7 @@ def test_several_objectives_are_all_shown(box):
     )
     study.optimize(lambda trial: (trial.number, 10.5), n_trials=2)
     shown = box.run("study show --storage o.db")
-    assert "ranked by the first" in shown.err
+    assert "the best only by the first" in shown.err
     assert shown.out.count("10.5") == 2
     assert "10.5" in box.run("study export --storage o.db").out
 
@@ -114,11 +113,12 @@ def test_mistakes_are_named_and_create_nothing(box):
 
 PROBE = """<!DOCTYPE html><iframe src="r.html" width="1000" height="900" onload="
     const page = this.contentDocument, drawn = (e) => e.getBBox().width > 0;
-    const marks = 'circle,rect,polyline:not(.grid)';
+    const marks = 'circle,rect:not(.grip,.range),polyline:not(.grid)';
     document.querySelector('pre').textContent = JSON.stringify({
         title: page.title,
         tags: [...new Set([...page.querySelectorAll('*')].map((e) => e.localName))],
         loaded: this.contentWindow.performance.getEntriesByType('resource').length,
+        scripts: page.scripts.length,
         marks: Object.fromEntries([...page.querySelectorAll('svg')].map((svg) =>
             [svg.ariaLabel, [...svg.querySelectorAll(marks)].filter(drawn).length])),
     })"></iframe><pre></pre>"""
@@ -128,24 +128,15 @@ PROBE = """<!DOCTYPE html><iframe src="r.html" width="1000" height="900" onload=
 @pytest.mark.peer
 def test_the_report_draws_in_chromium_and_text_stays_text(box, theirs):
     box.run("study report --storage o.db -o r.html")
-    probe = box.write("probe.html", PROBE)
-    # It may resolve no name, so that it reaches nothing but these files.
-    flags = "--headless --no-sandbox --disable-gpu --disable-background-networking "
-    flags += " --allow-file-access-from-files --dump-dom"
-    command = [
-        "chromium",
-        *flags.split(),
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        "--no-proxy-server",
-    ]
-    dump = box.spawn([*command, f"--user-data-dir={box.folder}/profile", probe.as_uri()]).wait().out
-    page = json.loads(html.unescape(re.search("<pre>(.*)</pre>", dump)[1]))
+    page = probe_in_chromium(box, PROBE)
 
     shown = NASTY.replace("\x1b", "?")
-    assert (page["title"], page["loaded"]) == ("../" + shown, 0)
-    assert not {"img", "script", "link"} & set(page["tags"])
+    assert (page["title"], page["loaded"], page["scripts"]) == ("../" + shown, 0, 1)
+    assert not {"img", "link"} & set(page["tags"])
     conditional = sum("n" in trial.params for trial in theirs.trials)
+    assert page["marks"].pop("Device time") > 1
     assert page["marks"] == {
+        "Parallel coordinates": 20,
         "History": 21,
         "Learning curves": 21,
         "x": 20,

@@ -155,7 +155,7 @@ def test_a_metric_regex_covers_what_is_ambiguous(box):
         ("--minimize a touch ran x=int(1,2)", 2, "-n"),
         ("-n 0 --minimize a touch ran x=int(1,2)", 2, "count of 1 or more"),
         ("-n 1 touch ran x=int(1,2)", 2, "--minimize METRIC or --maximize"),
-        ("-n 1 --minimize a --maximize a touch ran x=int(1,2)", 2, "either"),
+        ("-n 1 --minimize a --maximize a touch ran x=int(1,2)", 2, "twice"),
         ("-n 1 --minimize -- touch ran x=int(1,2)", 2, "--minimize needs a value"),
         ("-n 1 --minimize a touch ran", 2, "no parameter"),
         ("-n 1 --minimize a touch ran --lr loguniform(0,1)", 2, "must be above 0 (got 0)"),

@@ -58,7 +58,7 @@ def offered(box, line):
         ("st", ["status", "stop", "study"]),
         ("run -g 2 --sin", ["--single"]),
         ("run --time_limit 1h --sin", ["--single"]),
-        ("tune --prune ", ["asha", "median", "none"]),
+        ("tune --prune ", ["asha", "auto", "median", "none"]),
         ("tune --prune=m", ["median"]),
         ("study --top 3 ex", ["export"]),
         ("study show ", []),

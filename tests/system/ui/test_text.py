@@ -56,7 +56,7 @@ def test_as_a_studys_name_an_argument_and_a_parameters_value(box, text):
     assert not any(cell.startswith(("=", "\t", "\r")) for cell in row)
     assert is_harmless(box.run("study report", cwd=work).err)
     (page,) = work.glob("*.html")
-    assert "<script" not in page.read_text()
+    assert page.read_text().count("<script") == 1
     assert list(work.glob("inspan-runs/*/trial-0/rank0.log"))
     assert not [*box.folder.rglob("ran"), *box.folder.rglob("escaped")]
 

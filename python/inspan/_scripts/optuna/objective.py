@@ -91,7 +91,20 @@ def make_trial(fixed: Mapping[str, Any], study: Any = None) -> Any:
     frozen = trial._cached_frozen_trial
     frozen.params, frozen.distributions, frozen.intermediate_values = {}, {}, {}
     trial._fixed_params = {k: v for k, v in trial._fixed_params.items() if k not in beginning.tried}
+    if len(study.directions) > 1 and not beginning.prunes:
+        _allow_pruning(trial)
     return trial
+
+
+def _allow_pruning(trial: Any) -> None:
+    """Optuna's trial refuses these two if there are several objectives."""
+
+    def report(value: float, step: int) -> None:
+        if step not in trial._cached_frozen_trial.intermediate_values:
+            trial._cached_frozen_trial.intermediate_values[step] = float(value)
+            trial.storage.set_trial_intermediate_value(trial._trial_id, int(step), float(value))
+
+    trial.report, trial.should_prune = report, _trial.should_prune
 
 
 def catch_up(trial: Any, asked: Mapping[str, Any], params: Any, attributes: Any) -> None:
@@ -115,8 +128,9 @@ def _conclude(trial: Any, is_hosted: bool) -> None:
 
 def call(function: Callable[[Any], Any], trial: Any) -> Any:
     is_hosted = isinstance(trial.storage._target, ScriptStudy) and _channel.rank() == 0
+    count = len(trial.study.directions) if isinstance(trial.storage._target, ScriptStudy) else None
     try:
-        result = _calling.as_result(function(trial), len(trial.study.directions))
+        result = _calling.as_result(function(trial), count)
     except Exception as error:
         if _calling.is_pruning(error):
             _conclude(trial, is_hosted)

@@ -71,13 +71,11 @@ class OptunaSearch(Search):
 
         sampler = type(study.sampler).__name__
         is_named = study.sampler is not getattr(study, "_default_sampler", None)
-        self.samples = len(goals) > 1 or (is_named and "sampler" not in current.options)
+        self.samples = is_named and "sampler" not in current.options
         if self.samples:
             self.notes.append(f"the script's {sampler} chooses the parameters")
             unused = [f"--{name}" for name in ("sampler", "seed") if name in current.options]
             self.notes += [f"{name} is not used, so set that in the script" for name in unused]
-        if len(goals) > 1:
-            self.notes.append(f"Inspan ranks by {metric} alone; study.best_trials has the front")
         if optuna.storages._heartbeat.is_heartbeat_enabled(study._storage):
             self.notes.append("heartbeat_interval is not used: the same command reruns lost trials")
 
@@ -92,14 +90,14 @@ class OptunaSearch(Search):
                 self._trials.fail_open_ones()
 
     def _earlier(self, others: list[Any]) -> list[dict[str, Any]]:
-        sign = -1 if self._study.directions[0].name == "MAXIMIZE" else 1
+        signs = [-1 if each.name == "MAXIMIZE" else 1 for each in self._study.directions]
         return [
             {
                 "settings": {
                     name: settings.setting(each, each.to_internal_repr(trial.params[name]))
                     for name, each in trial.distributions.items()
                 },
-                "loss": _channel.plain(sign * trial.values[0]),
+                "losses": _channel.plain([sign * v for sign, v in zip(signs, trial.values)]),
             }
             for trial in others
             if trial.state == TrialState.COMPLETE
@@ -120,7 +118,7 @@ class OptunaSearch(Search):
             return int(str(current.option("trials")))
         # As by study.stop() or its timeout.
         has_ended = before.get("has_ended") and before.get("asked") == asked and not adds_more
-        if has_ended and not {"retry-failed", "try", "timeout"} & set(current.options):
+        if has_ended and not {"retry-failed", "try", "timeout", "budget"} & set(current.options):
             return count
         return None if asked is None else int(first + asked)
 
@@ -200,7 +198,7 @@ class OptunaSearch(Search):
 
     def close(self) -> None:
         # An option's limit is not the script's.
-        self._note_progress(has_ended=not {"trials", "timeout"} & set(current.options))
+        self._note_progress(has_ended=not {"trials", "timeout", "budget"} & set(current.options))
 
     def result(self) -> Any:
         trials = self._study.get_trials(deepcopy=False)
@@ -225,7 +223,7 @@ class OptunaSearch(Search):
             study_id=self._study._study_id,
             trial_id=trial._trial_id,
             samples=self.samples,
-            prunes="prune" not in current.options,
+            prunes=not current.prunes(),
             drawn={
                 n: d.to_internal_repr(frozen.params[n]) for n, d in frozen.distributions.items()
             },

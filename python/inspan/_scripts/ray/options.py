@@ -71,7 +71,8 @@ def require_supported(experiment: Any, trainable: Any, scheduler: Any, callbacks
     pauses = _PAUSING & {kind.__name__ for kind in type(scheduler).__mro__}
     if pauses or getattr(scheduler, "_hard_stop", True) is False:
         refuse(
-            f"{type(scheduler).__name__} pauses trials, which Inspan does not; use ASHAScheduler"
+            f"{type(scheduler).__name__} pauses trials itself, which only Inspan can do here; use "
+            "ASHAScheduler, or leave it out and pass --prune auto"
         )
     if hasattr(trainable, "_handles_checkpoint_freq"):
         refuse("a Trainer of Ray Train needs a cluster, and inspan tune starts none")

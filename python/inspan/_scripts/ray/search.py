@@ -41,6 +41,7 @@ class RaySearch(Search):
         self._trials: dict[int, Any] = {}
         self._failures: dict[int, Exception] = {}
         self._left_out: list[int] = []  # which failed for the script's sake, and are run again
+        self._concluded: set[str] = set()  # a paused trial ends more than once
         self._total: int | None = None
         self._has_failure = False
 
@@ -168,11 +169,13 @@ class RaySearch(Search):
 
     def _conclude(self, trial: Any, has_failed: bool) -> None:
         result = None if has_failed else flatten_dict(trial.last_result)
-        if has_failed:
-            self._scheduler.on_trial_error(self._controller, trial)
-        else:
-            self._scheduler.on_trial_complete(self._controller, trial, result)
-        self._searcher.complete(trial, result)
+        if trial.trial_id not in self._concluded:
+            self._concluded.add(trial.trial_id)
+            if has_failed:
+                self._scheduler.on_trial_error(self._controller, trial)
+            else:
+                self._scheduler.on_trial_complete(self._controller, trial, result)
+            self._searcher.complete(trial, result)
         trial.set_status(Trial.ERROR if has_failed else Trial.TERMINATED)
 
     def ended(self, trial: StoredTrial) -> None:
@@ -237,15 +240,19 @@ class RaySearch(Search):
         self._controller.validate(flat)
         stops = self._controller.stopper(trial.trial_id, result) or trial.should_stop(flat)
         stops, is_early = stops or self._must_stop(), False
-        if not stops:
+        is_resumed = trial.trial_id in self._concluded
+        if not stops and is_resumed:
+            step = flat.get(getattr(self._scheduler, "_time_attr", ""), 0)
+            stops = step >= getattr(self._scheduler, "_max_t", float("inf"))
+        elif not stops:
             decision = self._scheduler.on_trial_result(self._controller, trial, flat)
             step = flat.get(getattr(self._scheduler, "_time_attr", ""), 0)
             is_last = step >= getattr(self._scheduler, "_max_t", float("inf"))
-            stops = decision == TrialScheduler.STOP and (is_last or "prune" not in current.options)
+            stops = decision == TrialScheduler.STOP and (is_last or not current.prunes())
             is_early = stops and not is_last
         if stops:
             result["done"] = True
-        else:
+        elif not is_resumed:
             self._searcher.hear(trial, flat)
         if not is_end:
             self._tell("on_trial_result", trial, result=result)

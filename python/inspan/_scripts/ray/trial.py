@@ -60,7 +60,10 @@ def _train(trial: Any, metric: str | None, judge: Any) -> tuple[dict[str, Any], 
         if RESULT_DUPLICATE not in result:
             last = result
         if verdict.saves:
-            link.call("checkpoint", trainable.save())
+            saved = trainable.save()
+            link.call("checkpoint", saved)
+            if saved.checkpoint and _channel.is_in_search():
+                _channel.ask("checkpoint")
         value = _metrics(result, metric).get(metric or "") if last is result else None
         if value is not None and _channel.is_in_search():
             _channel.ask("intermediate", step=int(result["training_iteration"]), value=value)

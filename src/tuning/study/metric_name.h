@@ -3,11 +3,16 @@
 #include <string>
 #include <string_view>
 
-// What the words in a metric's name say. All but the first two take normalised text.
+#include "tuning/study/trial.h"
+
+// What the words in a metric's name say. All but the first three take normalised text.
 namespace inspan {
 
 // Lower case, with "_" between words: "Val Loss", "val/loss" and "val-loss" are all "val_loss".
 std::string normalise_name(std::string_view name);
+
+// That of exactly this name, or else of one that is the same once normalised.
+std::optional<double> value_named(const MetricValues& values, std::string_view name);
 
 // Bars, table borders, arrows and emoji become spaces; other non-ASCII text makes words.
 std::string without_symbols(std::string_view text);

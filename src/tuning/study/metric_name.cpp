@@ -1,4 +1,4 @@
-#include "tuning/metrics/metric_name.h"
+#include "tuning/study/metric_name.h"
 
 #include <algorithm>
 
@@ -29,6 +29,15 @@ std::string without_symbols(std::string_view text) {
     plain.replace(i, size, size, ' ');
   }
   return plain;
+}
+
+std::optional<double> value_named(const MetricValues& values, std::string_view name) {
+  auto found = std::ranges::find(values, name, &MetricValues::value_type::first);
+  if (found == values.end()) {
+    found = std::ranges::find(values, normalise_name(name),
+                              [](const auto& each) { return normalise_name(each.first); });
+  }
+  return found != values.end() ? std::optional(found->second) : std::nullopt;
 }
 
 bool is_split(std::string_view word) {
