@@ -13,12 +13,16 @@ from benchmarks.recipes import accuracy, beside_python, epoch, images, squad, sq
 from benchmarks.report import BUILD, MissingDataError, Settings
 from benchmarks.training import collectives, steps
 from benchmarks.tuning import (
+    budget,
     cliff,
+    costs,
+    digits,
+    fronts,
     functions,
     gp,
     kills,
+    known,
     mishaps,
-    pruning,
     quality,
     scale,
     scripts,
@@ -49,7 +53,11 @@ BENCHMARKS = {
     "gp": gp,
     "functions": functions,
     "cliff": cliff,
-    "pruning": pruning,
+    "budget": budget,
+    "known": known,
+    "fronts": fronts,
+    "costs": costs,
+    "digits": digits,
     "collectives": collectives,
     "training": steps,
     "images": images,
@@ -68,13 +76,13 @@ def main() -> None:
         "--data",
         type=Path,
         default=os.environ.get("INSPAN_DATA"),
-        help="the folder that holds tuning/, flowers/ and squad/ (default: INSPAN_DATA)",
+        help="the folder with tuning/, lcbench/, flowers/ and the rest (default: INSPAN_DATA)",
     )
     parser.add_argument(
         "--seeds",
         type=int,
         default=30,
-        help="searches for each problem; a third where a peer is slow",
+        help="searches for each problem; fewer where a peer is slow",
     )
     arguments = parser.parse_args()
     for name in arguments.names:

@@ -1,123 +1,88 @@
-"""Training steps that a search with pruning takes to reach a loss, on real learning curves."""
+"""Mean regret after a budget of 5, 10 and 20 full trainings, on learning curves."""
 
 import statistics
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
-
-import numpy as np
-import optuna
-from numpy.typing import NDArray
+from importlib.metadata import version
 
 from benchmarks.report import Settings, check, in_parallel
-from benchmarks.tuning.problems import Point, unit_cube
-from benchmarks.tuning.searchers import Optuna, drive
+from benchmarks.tuning import replay
+from benchmarks.tuning.curves import LENGTH, Task, load_tasks
 
-PARAMETERS = 8
-# In full trainings, of 51 steps.
-BUDGETS = (10, 20, 40)
-PRUNERS = ("MedianPruner", "SuccessiveHalvingPruner", "HyperbandPruner")
-
-
-@dataclass(frozen=True)
-class Task:
-    """Random configurations, on the unit cube by the rank of each parameter, and their curves."""
-
-    places: NDArray[np.float64]
-    curves: NDArray[np.float64]
-    once: bool
-
-    def curve(self, point: Point, taken: list[int]) -> list[float]:
-        """That of the nearest configuration. With `once`, of the nearest that is not yet taken."""
-        distances = np.square(self.places - point).sum(axis=1)
-        if self.once:
-            distances[taken] = np.inf
-        taken.append(int(distances.argmin()))
-        return list(self.curves[taken[-1]])
-
-    def regret(self, loss: float) -> float:
-        """0 for the table's best final loss, and 1 for its median or worse."""
-        finals = np.nan_to_num(self.curves[:, -1], nan=np.inf)
-        return min(float((loss - finals.min()) / (np.median(finals) - finals.min())), 1)
+BUDGETS = (5, 10, 20)
+# By task and seed, one for each budget.
+Regrets = dict[tuple[int, int], list[float]]
 
 
-def load_task(file: Path, once: bool) -> Task:
-    table = np.loadtxt(file, delimiter=",", skiprows=1)
-    ranks = table[:, :PARAMETERS].argsort(axis=0).argsort(axis=0)
-    return Task((ranks + 0.5) / len(table), table[:, PARAMETERS:], once)
+def regrets_of(contender: replay.Contender, task: Task, seed: int, workers: int) -> list[float]:
+    if contender.knows_budget:
+        return [replay.replay(contender, task, seed, budget, workers)[-1] for budget in BUDGETS]
+    by_step = replay.replay(contender, task, seed, BUDGETS[-1], workers)
+    return [by_step[budget * LENGTH] for budget in BUDGETS]
 
 
-# Yields each trial's curve, as far as it was trained.
-Search = Callable[[Task, int], Iterator[list[float]]]
+def measure(contender: replay.Contender, tasks: list[Task], seeds: int, workers: int) -> Regrets:
+    cases = [(task, seed) for task in range(len(tasks)) for seed in range(seeds)]
+    # With one seed for all tasks, their first trials would be the same.
+    jobs = (partial(regrets_of, contender, tasks[t], 100 * s + t, workers) for t, s in cases)
+    return dict(zip(cases, in_parallel(jobs), strict=True))
 
 
-def with_inspan(task: Task, seed: int) -> Iterator[list[float]]:
-    taken: list[int] = []
-    with drive("auto", seed, [d.expression() for d in unit_cube(PARAMETERS)]) as driver:
-        while True:
-            curve = task.curve(driver.ask(), taken)
-            (steps,) = driver.request(f"train {len(curve)} {' '.join(map(str, curve))}")
-            yield curve[: int(steps)]
+def show(name: str, regrets: Regrets, tasks: list[Task], ours: list[float]) -> list[float]:
+    """The two families weigh the same."""
+    families = [
+        [
+            statistics.fmean(r[i] for (t, _), r in regrets.items() if tasks[t].family == family)
+            for i in range(len(BUDGETS))
+        ]
+        for family in dict.fromkeys(task.family for task in tasks)
+    ]
+    means = [statistics.fmean(each) for each in zip(*families, strict=True)]
+    cells = [f"{m:.3f} ({m / base:.2f}x)" for m, base in zip(means, ours or means, strict=True)]
+    cells += [" ".join(f"{mean:.3f}" for mean in family) for family in families]
+    print(f"  {name:<46}" + "".join(f"{cell:>20}" for cell in cells), flush=True)
+    return means
 
 
-def with_optuna(pruner: str, task: Task, seed: int) -> Iterator[list[float]]:
-    searcher = Optuna("TPESampler", unit_cube(PARAMETERS), seed, getattr(optuna.pruners, pruner)())
-    taken: list[int] = []
-    while True:
-        curve = task.curve(searcher.ask(), taken)
-        for step, loss in enumerate(curve[:-1]):
-            searcher.newest.report(loss, step)
-            if searcher.newest.should_prune():
-                searcher.study.tell(searcher.newest, state=optuna.trial.TrialState.PRUNED)
-                yield curve[: step + 1]
-                break
-        else:
-            searcher.newest.report(curve[-1], len(curve) - 1)
-            searcher.tell(searcher.newest.number, curve[-1])
-            yield curve
+def heading(title: str, tasks: list[Task]) -> None:
+    columns = [*map(str, BUDGETS), *dict.fromkeys(task.family for task in tasks)]
+    print(f"{title:<48}" + "".join(f"{column:>20}" for column in columns))
 
 
-def regret_by_step(search: Search, task: Task, seed: int) -> list[float]:
-    """Only a trial that was trained to its end has a result."""
-    length = task.curves.shape[1]
-    regrets = [1.0]
-    for curve in search(task, seed):
-        regrets += regrets[-1:] * len(curve)
-        if len(curve) == length and np.isfinite(curve[-1]):
-            regrets[-1] = min(regrets[-1], task.regret(curve[-1]))
-        if len(regrets) > BUDGETS[-1] * length:
-            break
-    return regrets[: BUDGETS[-1] * length + 1]
-
-
-def mean_regrets(search: Search, tasks: list[Task], seeds: int) -> list[float]:
-    runs = in_parallel(partial(regret_by_step, search, t, s) for t in tasks for s in range(seeds))
-    return [statistics.fmean(regrets) for regrets in zip(*runs, strict=True)]
-
-
-def compare_steps(tasks: list[Task], seeds: int) -> None:
-    steps = [budget * tasks[0].curves.shape[1] for budget in BUDGETS]
-    searches: dict[str, Search] = {"Inspan auto, asha": with_inspan}
-    searches |= {f"Optuna TPE, {name}": partial(with_optuna, name) for name in PRUNERS}
-    print(f"{len(tasks)} tasks, {seeds} seeds; mean regret after so many steps")
-    print(" " * 38 + "".join(f"{count:>10}" for count in steps))
-    regrets = {}
-    for name, search in searches.items():
-        regrets[name] = mean_regrets(search, tasks, seeds)
-        print(f"{name:<38}" + "".join(f"{regrets[name][n]:>10.3f}" for n in steps), flush=True)
-
-    ours, *peers = regrets.values()
+def compare_regrets(
+    contenders: Mapping[str, replay.Contender], tasks: list[Task], seeds: int, workers: int
+) -> dict[str, Regrets]:
+    heading(f"{workers} at a time, {seeds} seeds", tasks)
+    found: dict[str, Regrets] = {}
+    ours: list[float] = []
+    for name, contender in contenders.items():
+        found[name] = measure(contender, tasks, seeds, workers)
+        means = show(name, found[name], tasks, ours)
+        ours = ours or means
     check(ours[-1] < 1, "Inspan finds better than a median configuration")
-    for count in steps:
-        goal = min(peer[count] for peer in peers)
-        needed = next((n for n, regret in enumerate(ours) if regret <= goal), None)
-        verdict = f"after {needed} steps, {count / needed:.2f}x fewer" if needed else "never"
-        print(f"Inspan reaches the best peer's regret at {count} steps {verdict}")
+    return found
 
 
 def run(settings: Settings) -> None:
-    files = settings.data_files("tuning/taskset/*.csv")
-    for once, title in [(True, "nearest untried"), (False, "nearest")]:
-        print(f"A proposal stands for the {title} configuration")
-        compare_steps([load_task(file, once) for file in files], settings.few_seeds)
+    tasks = load_tasks(settings)
+    optuna = f"Optuna {version('optuna')} TPE"
+    contenders = {
+        "Inspan, resumable": replay.inspan(resumes=True),
+        "Inspan, not resumable": replay.inspan(resumes=False),
+        "Halving by promotion, resumable": replay.promotion(resumes=True),
+        "Halving by promotion, not resumable": replay.promotion(resumes=False),
+        f"{optuna}, successive halving": replay.optuna("SuccessiveHalvingPruner"),
+    }
+    untold = {"Inspan, resumable, no --reports": replay.inspan(resumes=True, is_told_length=False)}
+    alone = compare_regrets(contenders | untold, tasks, settings.seeds, workers=1)
+    compare_regrets(contenders, tasks, settings.seeds, workers=4)
+
+    seeds = max(settings.seeds // 10, 1)
+    heading(f"1 at a time, the first {seeds} seeds", tasks)
+    ours: list[float] = []
+    for name in list(contenders)[:2]:
+        first = {case: each for case, each in alone[name].items() if case[1] < seeds}
+        means = show(name, first, tasks, ours)
+        ours = ours or means
+    theirs = measure(replay.syne_tune(), tasks, seeds, workers=1)
+    show(f"Syne Tune {version('syne-tune')}, ASHA with CQR", theirs, tasks, ours)

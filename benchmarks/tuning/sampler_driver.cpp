@@ -2,12 +2,17 @@
 //
 //   inspan-bench-sampler SAMPLER SEED NAME=RANGE...
 //
-// It reads commands from standard input. An answer is one line, and ends with the seconds it took.
-//   ask             the next trial's point
-//   tell N LOSS     ends trial N, without an answer; "nan" means that it failed
-//   train N LOSS... reports the newest trial's N losses until ASHA prunes it, and answers with how
-//                   many that took
-//   sphere COUNT    runs trials on the sum of squares itself, and answers with the best loss
+// It reads one command a line from standard input. An answer is one line, and ends with the seconds
+// that it took. A loss of "nan" is a failure.
+//   ask                       the next trial's point
+//   guess X...                starts a trial that the user has named
+//   tell N SECONDS LOSS...    ends trial N
+//   curve N LOSS...           gives trial N a curve, and pauses it unless that is a whole one
+//   earlier LOSS X...         adds a result to the one earlier study
+//   plan PRUNER RESUMES REPORTS BUDGET
+//   next                      0 and a new trial's point, 1 and a trial to resume, or 2 to wait or
+//   end report N LOSS IS_LAST     1 if trial N goes on, and else 0 sphere COUNT              runs
+//   trials on the sum of squares itself, and gives the best loss
 
 #include <algorithm>
 #include <iostream>
@@ -16,6 +21,8 @@
 #include <fmt/ranges.h>
 
 #include "base/error.h"
+#include "base/numbers.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "tuning/search/command_template.h"
 #include "tuning/search/sampler.h"
@@ -32,9 +39,9 @@ class Driver {
         seed_(std::stoull(arguments[1])) {}
 
   void serve() {
-    for (std::string command; std::cin >> command;) {
+    for (std::string line; std::getline(std::cin, line);) {
       const Instant start = Clock::now();
-      const Point answer = command == "ask" ? ask() : obey(command);
+      const Point answer = obey(split(line, ' '));
       if (answer.empty()) continue;
       const Seconds took = Clock::now() - start;
       std::cout << fmt::format("{} {}\n", fmt::join(answer, " "), took.count()) << std::flush;
@@ -42,7 +49,53 @@ class Driver {
   }
 
  private:
+  Point obey(const std::vector<std::string_view>& words) {
+    const std::string_view command = words.front();
+    Point numbers;
+    for (const auto word : std::span(words).subspan(1))
+      numbers.push_back(parse_real(word).value_or(0));
+    const auto count = [&](std::size_t at) { return static_cast<std::size_t>(numbers.at(at)); };
+    if (command == "ask") return ask();
+    if (command == "next") return next();
+    if (command == "sphere") return {minimise_sphere(count(0))};
+    if (command == "report") return {report(count(0), numbers.at(1), count(2) > 0) ? 1.0 : 0.0};
+    if (command == "guess") {
+      history_.add(numbers, {.is_guess = true});
+    } else if (command == "tell") {
+      tell(count(0), {numbers.begin() + 2, numbers.end()}, numbers.at(1));
+    } else if (command == "curve") {
+      Outcome outcome{.losses = {numbers.back()}, .cost = {.reports = numbers.size() - 1}};
+      outcome.kind = outcome.cost.reports < scheduler_.reports ? Outcome::Kind::paused
+                                                               : Outcome::Kind::complete;
+      for (const double loss : std::span(numbers).subspan(1)) outcome.trace.add(loss);
+      history_.update(count(0), std::move(outcome));
+    } else if (command == "earlier") {
+      earlier_.push_back({settings_at(history_.space(), {numbers.begin() + 1, numbers.end()}),
+                          {.kind = Outcome::Kind::complete, .losses = {numbers.front()}}});
+    } else if (command == "plan") {
+      scheduler_ = {.kind = parse_scheduler(words.at(1)),
+                    .can_resume = count(1) > 0,
+                    .reports = count(2),
+                    .budget = parse_budget(words.at(4))};
+    } else {
+      throw Error("cannot read \"{}\"", command);
+    }
+    return {};
+  }
+
+  std::vector<const Outcome*> trials() const {
+    std::vector<const Outcome*> all;
+    for (const Outcome& outcome : history_.outcomes()) all.push_back(&outcome);
+    return all;
+  }
+
   Point ask() {
+    if (!earlier_.empty())
+      sampler_.advice.earlier_studies = {
+          std::make_shared<EarlierStudy>(std::exchange(earlier_, {}))};
+    if (scheduler_.budget.seconds > 0)
+      sampler_.advice.time_left =
+          std::max(1 - part_spent(spending_of(trials(), 0), scheduler_.budget), 0.0);
     Random random(seed_, history_.outcomes().size());
     const auto point = sampler_.propose(history_, random);
     if (!point) throw Error("the space is exhausted");
@@ -50,44 +103,43 @@ class Driver {
     return *point;
   }
 
-  Point obey(const std::string& command) {
-    std::size_t number = 0;
-    std::cin >> number;
-    if (command == "sphere") return {minimise_sphere(number)};
-    if (command == "train") return {train(number)};
-    if (command != "tell") throw Error("cannot read \"{}\"", command);
-    tell(number, read_loss());
-    return {};
-  }
-
-  static double read_loss() {
-    std::string word;
-    std::cin >> word;
-    return std::stod(word);
-  }
-
-  double train(std::size_t length) {
-    std::vector<double> losses(length);
-    std::ranges::generate(losses, read_loss);
-    std::vector<const Outcome*> others;
-    for (const auto& outcome : history_.outcomes()) others.push_back(&outcome);
-    Outcome outcome{.kind = std::isnan(losses.back()) ? Outcome::Kind::failed
-                                                      : Outcome::Kind::complete};
-    for (const double loss : losses) {
-      outcome.losses = {std::isnan(loss) ? INFINITY : loss};
-      outcome.trace.add(loss);
-      const Scheduler asha{.kind = Scheduler::Kind::asha};
-      if (asha.decide(outcome.trace, others) == Decision::proceed) continue;
-      outcome.kind = Outcome::Kind::pruned;
-      break;
+  Point next() {
+    const auto [kind, trial] = scheduler_.next(trials(), true);
+    if (kind == NextStep::Kind::start) {
+      Point answer = ask();
+      answer.insert(answer.begin(), 0);
+      return answer;
     }
-    history_.update(others.size() - 1, outcome);
-    return static_cast<double>(outcome.trace.reports());
+    if (kind != NextStep::Kind::resume) return {2};
+    Outcome outcome = history_.outcomes()[trial];
+    outcome.kind = Outcome::Kind::running;
+    ++outcome.cost.starts;
+    history_.update(trial, std::move(outcome));
+    return {1, static_cast<double>(trial)};
   }
 
-  void tell(std::size_t trial, double loss) {
+  bool report(std::size_t trial, double loss, bool is_last) {
     using enum Outcome::Kind;
-    history_.update(trial, {.kind = std::isnan(loss) ? failed : complete, .losses = {loss}});
+    Outcome outcome = history_.outcomes()[trial];
+    outcome.losses = {loss};
+    outcome.trace.add(loss);
+    ++outcome.cost.reports;
+    if (is_last) outcome.kind = std::isnan(loss) ? failed : complete;
+    history_.update(trial, outcome);
+    if (is_last) return false;
+    const Decision decision = scheduler_.decide(trial, trials());
+    if (decision == Decision::proceed) return true;
+    outcome.kind = decision == Decision::pause ? paused : pruned;
+    history_.update(trial, std::move(outcome));
+    return false;
+  }
+
+  void tell(std::size_t trial, std::vector<double> losses, double seconds) {
+    Outcome outcome = history_.outcomes()[trial];
+    outcome.kind = std::isnan(losses.front()) ? Outcome::Kind::failed : Outcome::Kind::complete;
+    outcome.losses = std::move(losses);
+    outcome.cost.seconds = seconds;
+    history_.update(trial, std::move(outcome));
   }
 
   double minimise_sphere(std::size_t trials) {
@@ -95,7 +147,7 @@ class Driver {
     while (trials-- > 0) {
       const Point point = ask();
       const double loss = std::inner_product(point.begin(), point.end(), point.begin(), 0.0);
-      tell(history_.outcomes().size() - 1, loss);
+      tell(history_.outcomes().size() - 1, {loss}, 0);
       best = std::min(best, loss);
     }
     return best;
@@ -103,6 +155,8 @@ class Driver {
 
   History history_;
   Sampler sampler_;
+  Scheduler scheduler_;
+  std::vector<Observation> earlier_;
   std::uint64_t seed_;
 };
 

@@ -1,5 +1,6 @@
 """Runs samplers on the same problems and seeds, and prints their scores side by side."""
 
+import itertools
 import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
@@ -52,3 +53,18 @@ def compare_scores(
         )
         print(f"  {name:<32}" + "".join(f"{cell:>17}" for cell in cells), flush=True)
     return runs
+
+
+def mean_scores(runs: Sequence[Sequence[float]]) -> list[float]:
+    """At each trial, the geometric mean of the runs' best scores so far."""
+    bests = [list(itertools.accumulate(scores, min)) for scores in runs]
+    return [statistics.geometric_mean(each) for each in zip(*bests, strict=True)]
+
+
+def time_to_reach(goal: float, scores: Sequence[float], times: Sequence[float]) -> float:
+    """Between two of `times`, the score is taken to fall by a steady factor. Infinite for never."""
+    for i, score in enumerate(scores):
+        if score <= goal:
+            part = math.log(goal / score) / math.log(scores[i - 1] / score) if i else 0
+            return times[i] - part * (times[i] - times[i - 1])
+    return math.inf

@@ -39,7 +39,11 @@ class Driver:
         return self.request("ask")
 
     def tell(self, trial: int, loss: float) -> None:
-        print("tell", trial, loss, file=self.process.stdin)
+        self.send("tell", trial, 0, loss)
+
+    def send(self, *words: object) -> None:
+        """For a command that has no answer."""
+        print(*words, file=self.process.stdin)
 
 
 @contextlib.contextmanager
@@ -55,7 +59,12 @@ def inspan(sampler: str) -> Start:
 
 class Optuna:
     def __init__(
-        self, sampler: str, dimensions: Sequence[Dimension], seed: int, pruner: Any = None
+        self,
+        sampler: str,
+        dimensions: Sequence[Dimension],
+        seed: int,
+        pruner: Any = None,
+        objectives: int = 1,
     ) -> None:
         self.optuna = import_module("optuna")
         # Hyperband draws its brackets from the study's name.
@@ -63,6 +72,7 @@ class Optuna:
             study_name=str(seed),
             sampler=getattr(self.optuna.samplers, sampler)(seed=seed),
             pruner=pruner,
+            directions=["minimize"] * objectives,
         )
         self.dimensions = dimensions
 

@@ -18,6 +18,32 @@ def loss(point: Point) -> float:
     return math.nan if fails else sum((x - 0.4) ** 2 for x in point)
 
 
+def time_hard_cases(points: list[Point]) -> None:
+    """With the same trials as a history."""
+    ranges = [d.expression() for d in SPACE]
+
+    def show(name: str, driver: searchers.Driver, command: str) -> None:
+        seconds = []
+        for _ in range(20):
+            driver.request(command)
+            seconds.append(driver.seconds)
+        print(f"{len(points):>6} trials, {name}: slowest {max(seconds) * 1e3:.1f} ms")
+
+    with searchers.drive("auto", 0, ranges) as driver:
+        driver.send("plan none 0 0 1000h")
+        for trial, point in enumerate(points):
+            driver.send("guess", *point)
+            driver.send("tell", trial, 1 + point[2], loss(point), point[0], -point[3])
+        show("3 objectives and a time budget", driver, "ask")
+    with searchers.drive("auto", 0, ranges) as driver:
+        driver.send("plan auto 1 50", len(points) // 8)
+        for trial, point in enumerate(points):
+            driver.send("guess", *point)
+            steps = 50 if trial % 50 == 0 else 7 if trial % 5 == 0 else 4
+            driver.send("curve", trial, *(sum(point) + 1 / step for step in range(1, steps + 1)))
+        show("most of them paused", driver, "next")
+
+
 def run(_settings: Settings) -> None:
     points: list[Point] = []
     seconds = []
@@ -44,3 +70,4 @@ def run(_settings: Settings) -> None:
             f"{size:>6} trials: slowest so far {max(seconds[:size]) * 1e3:.1f} ms, "
             f"median {ours * 1e3:.1f} ms; Optuna's TPE {tpe * 1e3:.1f} ms ({tpe / ours:.1f}x)"
         )
+    time_hard_cases(points)
