@@ -25,6 +25,10 @@ checkpoint = folder / "checkpoint.json"
 done = json.loads(checkpoint.read_text())["epoch"] if checkpoint.exists() else 0
 if args.habit == "forgets":
     done = 0
+if args.habit == "evaluates-first":
+    print(f"epoch=0 loss={(args.x - 0.3) ** 2 + (args.y - 0.6) ** 2 + 1 / max(done, 0.5)}")
+if done > 0 and os.environ.get("CANNOT_LOAD"):
+    sys.exit("RuntimeError: weights only")
 if args.habit == "runs-on":
     asked = []
     signal.signal(signal.SIGTERM, lambda *_: asked.append(epoch))

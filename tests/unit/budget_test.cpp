@@ -99,7 +99,7 @@ TEST_P(EveryPlan, KeepsToItsBudgetAndEndsWithATrainedWinner) {
   const auto [can_resume, reports, workers] = GetParam();
   for (const double budget : {1.0, 2.0, 3.5, 5.0}) {
     ReplayedSearch search(with_budget(budget, can_resume, reports), falling_bowl);
-    EXPECT_LE(search.run(workers).trainings(), budget + (can_resume ? 0 : 0.25)) << budget;
+    EXPECT_LE(search.run(workers).trainings(), budget + 0.25) << budget;
     EXPECT_GT(search.trainings(), budget - 1.01) << budget;
     EXPECT_LT(search.best(), budget < 5 ? INFINITY : 0.035) << budget;
     EXPECT_EQ(search.count(can_resume ? Outcome::Kind::pruned : Outcome::Kind::paused), 0);

@@ -30,6 +30,7 @@ Continuation::Continuation(std::span<const CurvePoint> curve, const Position& fi
     return;
   }
   second_value_ = curve[1].value;
+  second_step_ = curve[1].step;
   stride_ = std::max<std::int64_t>(last_.step - curve[curve.size() - 2].step, 1);
   const auto count = std::ssize(curve);
   is_regular_ = count == 2 || curve[count - 2].step - curve[count - 3].step == stride_;
@@ -53,8 +54,24 @@ Continuation::Verdict Continuation::join(MetricReading& reading) {
   CurvePoint& point = reading.point;
   const bool is_first = !std::exchange(has_read_, true);
   if (is_first && is_the_beginning(reading)) {
+    // Some scripts evaluate the model that they have loaded, and call that step 0.
+    is_in_doubt_ = is_given(reading.position) &&
+                   std::abs(point.value - last_.value) < std::abs(point.value - first_.value);
+    if (is_in_doubt_) {
+      point.step = first_.step - 1;
+      return {.is_known = true};
+    }
     shift_ = 0;
     return {.starts_over = true};
+  }
+  if (is_in_doubt_ && is_the_beginning(reading)) {
+    point.step = first_.step - 1;
+    return {.is_known = true};
+  }
+  if (std::exchange(is_in_doubt_, false) && point.step <= second_step_ &&
+      second_step_ < last_.step && order_of(reading.position) < order_of(last_position_)) {
+    shift_ = 0;
+    return {.starts_over = true, .lost = 1};
   }
   Verdict verdict;
   if (!shift_) {

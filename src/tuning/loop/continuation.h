@@ -28,11 +28,13 @@ class Continuation {
   CurvePoint first_;
   CurvePoint last_;
   std::optional<double> second_value_;
+  std::int64_t second_step_ = 0;
   Position first_position_;
   Position last_position_;
   std::int64_t stride_ = 1;
   bool is_regular_ = true;
   bool has_read_ = false;
+  bool is_in_doubt_ = false;  // it has given the first step again, with a value like the last
   std::optional<std::int64_t> shift_;  // known from the first new step on
 };
 

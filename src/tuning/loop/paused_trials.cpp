@@ -17,12 +17,18 @@ Reach PausedTrials::locate(const std::set<std::string>& live_workers) {
   for (const std::size_t place : cache_.paused()) {
     const Trial& trial = cache_.trials()[place];
     const bool has_worker = live_workers.contains(trial.worker);
-    if (is_here(trial)) {
+    if (failed_.contains(trial.id)) {
+      reach.lost.insert(trial.id);
+    } else if (is_here(trial)) {
       if (!has_worker) handed_over[trial.id] = worker_;
     } else if (trial.worker == worker_) {
       handed_over[trial.id] = "";
     } else {
-      (has_worker ? reach.elsewhere : reach.lost).insert(trial.id);
+      // Without a report in its last stint it has failed to resume, so nobody waits for it.
+      (has_worker && !trial.progress.stints.empty() && trial.progress.stints.back().reports > 0
+           ? reach.elsewhere
+           : reach.lost)
+          .insert(trial.id);
     }
   }
   for (const auto& [id, worker] : handed_over) {
@@ -30,6 +36,12 @@ Reach PausedTrials::locate(const std::set<std::string>& live_workers) {
     cache_.sync(id);
   }
   return reach;
+}
+
+void PausedTrials::note_resume(std::int64_t id, bool has_failed) {
+  if (!has_failed) return failed_in_a_row_.clear();
+  failed_.insert(id);
+  failed_in_a_row_.insert(id);
 }
 
 bool PausedTrials::confirm(std::size_t place) {

@@ -27,6 +27,10 @@ class PausedTrials {
   Reach locate(const std::set<std::string>& live_workers);
   // Looks again. False if its files are gone, or its values are no longer in the space.
   bool confirm(std::size_t place);
+  // After each run of a paused trial. One that could not go on is passed over by this worker.
+  void note_resume(std::int64_t id, bool has_failed);
+  // Whether so many in a row could not that the script is to blame.
+  bool cannot_resume() const { return failed_in_a_row_.size() >= 3; }
   void forget() { looks_.clear(); }
 
  private:
@@ -36,6 +40,8 @@ class PausedTrials {
   const std::string& worker_;
   TrialStore& store_;
   TrialCache& cache_;
+  std::set<std::int64_t> failed_;
+  std::set<std::int64_t> failed_in_a_row_;
   // By id and number of stints, since a look at a folder on NFS takes its time.
   std::map<std::pair<std::int64_t, std::size_t>, bool> looks_;
 };

@@ -255,7 +255,7 @@ class SearchRunner {
     untold_ = committed.finished.size();
     for (auto& run : runs_) follow_up(run, committed);
     runs_.remove_if([](const TrialRun& run) { return run.has_ended(); });
-    if (writer_.state().holds_back && !runs_.empty()) {
+    if (writer_.state().holds_back && !writer_.cannot_resume() && !runs_.empty()) {
       messages_.say_once("holding",
                          {Remark::Weight::note,
                           "no trial has succeeded yet, so new ones wait for those that still run"});

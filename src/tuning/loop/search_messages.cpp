@@ -69,6 +69,14 @@ void SearchMessages::trial_ended(const TrialRun& run, const Trial& trial,
             describe_tie(writer.cache().trials(), *best, options_.metric.name, fewest_tied))
       say_once("tie", {.text = *tie});
   }
+  if (const std::string failure = run.failure_to_resume(); !failure.empty()) {
+    const Path log = log_file(writer.study().trial_folder(trial.number), run.failed_rank());
+    last_failure_to_resume_ =
+        fmt::format("trial {} could not go on from its checkpoint, and stays paused: {}\nlog: {}",
+                    trial.number, failure, log.string());
+    warn(last_failure_to_resume_);
+    if (topics_.insert("resume failed").second) lasting_.push_back(last_failure_to_resume_);
+  }
   if (trial.state == TrialState::fail && first_failure_.empty()) {
     const Path log = log_file(writer.study().trial_folder(trial.number), run.failed_rank());
     first_failure_ =
@@ -85,6 +93,16 @@ void SearchMessages::look_at_plan(const StudyWriter& writer, std::size_t running
     say_once("length", {Remark::Weight::note,
                         "more trials start once one has shown how long a training is; with "
                         "--reports N they need not wait"});
+  }
+  if (scheduler.budget.seconds > 0 && state.counts.complete == 0 && running > 0 &&
+      !topics_.contains("overspent")) {
+    const Spending spending = writer.chooser().pacer().spending();
+    if (part_spent(spending, scheduler.budget) > 1) {
+      say_once("overspent", {Remark::Weight::lasting,
+                             "the budget was spent before any trial had ended, and the running "
+                             "ones are trained to their end all the same\n"
+                             "for so small a budget, run fewer at once with --parallel"});
+    }
   }
   if (!topics_.contains("started over") && writer.chooser().pacer().has_seen_start_over()) {
     say_once("started over",
@@ -130,7 +148,10 @@ std::string SearchMessages::conclude(const StudyWriter& writer, std::size_t left
                                      bool is_stopping) const {
   const TrialCache& cache = writer.cache();
   std::string error;
-  if (left_out == 1) {
+  if (writer.cannot_resume()) {
+    error = "one paused trial after another fails as it resumes\n" + last_failure_to_resume_ +
+            "\nonce the script is repaired, the same command with --resume goes on with them";
+  } else if (left_out == 1) {
     error = "the first trial failed, and is left out of the total" + first_failure_;
   } else if (left_out > 1) {
     error = fmt::format("the first {} trials all failed, and are left out of the total{}", left_out,
@@ -142,10 +163,10 @@ std::string SearchMessages::conclude(const StudyWriter& writer, std::size_t left
     note(fmt::format("the space is exhausted: every configuration has been tried, in {}",
                      count_of(cache.counts().finished, "trial")));
   }
-  if (!cache.paused().empty() && !is_stopping && error.empty()) {
-    note(fmt::format("{} paused; with a larger {}, the same command goes on",
-                     count_of(cache.paused().size(), "trial") +
-                         (cache.paused().size() == 1 ? " stays" : " stay"),
+  const std::size_t paused = writer.chooser().pacer().resumable_count();
+  if (paused > 0 && !is_stopping && error.empty()) {
+    note(fmt::format("{} {} paused; with a larger {}, the same command goes on",
+                     count_of(paused, "trial"), paused == 1 ? "stays" : "stay",
                      options_.scheduler.budget.is_set() ? "--budget" : "-n"));
   }
   const auto is_untried = [&](std::size_t place) { return !cache.trials()[place].fixed.empty(); };

@@ -45,6 +45,7 @@ class SearchMessages {
   std::set<std::string> topics_;
   std::vector<std::string> lasting_;
   std::string first_failure_;
+  std::string last_failure_to_resume_;
   Instant next_look_ = Clock::now() + 500ms;
   int looks_ = 0;
 };

@@ -40,6 +40,11 @@ std::set<std::string> files_being_written(pid_t keeper) {
       }
     }
   }
+  // A process that has only just started still has our own streams.
+  for (const char* own : {"/proc/self/fd/1", "/proc/self/fd/2"}) {
+    std::error_code ignored;
+    files.erase(std::filesystem::read_symlink(own, ignored));
+  }
   return files;
 }
 

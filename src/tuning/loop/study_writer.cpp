@@ -101,7 +101,7 @@ StudyState StudyWriter::state() const {
   return {.total = std::min(options_.repeats.empty() ? options_.total : queued, limit_),
           .counts = counts,
           // A script has rules of its own for failures.
-          .holds_back = guard_.holds_back() && !options_.is_steered(),
+          .holds_back = (guard_.holds_back() && !options_.is_steered()) || paused_.cannot_resume(),
           .has_reached_target = has_reached_target(),
           .is_exhausted = exhausted_,
           .unusable = unusable_,
@@ -193,6 +193,7 @@ void StudyWriter::store(const TrialRun& run, Committed& committed) {
   if (run.was_interrupted()) return store_.requeue(id, true);
   if (!run.has_ended()) return;
   store_.finish(id, run.end());
+  if (run.trial().past.was_paused) paused_.note_resume(id, !run.failure_to_resume().empty());
   committed.finished.push_back(id);
 }
 

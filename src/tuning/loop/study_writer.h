@@ -39,6 +39,7 @@ class StudyWriter {
   const Location& location() const { return database_->location(); }
   // The id of the source that the study's results have their metric from. Empty until it has one.
   const std::string& metric_source() const { return metric_source_; }
+  bool cannot_resume() const { return paused_.cannot_resume(); }
   std::size_t retried() const { return retried_; }
   std::optional<std::string> take_storage_news() { return repair_.take_news(); }
 

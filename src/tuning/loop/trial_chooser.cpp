@@ -31,6 +31,10 @@ std::optional<AssignedTrial> TrialChooser::assign(const Trial& trial, std::size_
 
 std::optional<AssignedTrial> TrialChooser::waiting(bool is_in_a_hurry) const {
   for (const std::size_t place : cache_.waiting()) {
+    // It may be of a trial that had another command.
+    const auto& repeats = cache_.trials()[place].repeats;
+    if (repeats && std::ranges::count(options_.repeats, repeats->first, &Repeat::trial) == 0)
+      continue;
     if (auto assigned = assign(cache_.trials()[place], place, is_in_a_hurry)) return assigned;
   }
   return std::nullopt;

@@ -108,10 +108,31 @@ Decision TrialPacer::decide(std::int64_t id, const Settings& settings, Outcome s
   return decision;
 }
 
+std::size_t TrialPacer::resumable_count() const {
+  const std::size_t paused = cache_.paused().size();
+  return scheduler(true).can_resume ? paused - std::min(paused, reach_.lost.size()) : 0;
+}
+
+// Whether a trial can be judged before its end, which takes a value or a guess for each side
+// metric.
+bool TrialPacer::can_compare(const View& all) const {
+  const StudyDefinition& definition = options_.definition;
+  if (definition.objectives.size() == 1 && definition.constraints.empty()) return true;
+  const auto shows_it = [](const Outcome* trial) {
+    return !trial->sides.empty() &&
+           std::ranges::none_of(trial->sides.front(), [](float x) { return std::isnan(x); });
+  };
+  return cache_.counts().complete >= SideGuesses::fewest_results || cache_.counts().pruned > 0 ||
+         std::ranges::any_of(all.trials, shows_it);
+}
+
 NextStep TrialPacer::next(bool has_room) {
   using enum NextStep::Kind;
   if (!options_.scheduler.plans()) return {start};
-  const NextStep step = scheduler(!cache_.paused().empty()).next(view().trials, has_room);
+  const View all = view();
+  Scheduler planner = scheduler(!cache_.paused().empty());
+  if (!can_compare(all)) planner.kind = Scheduler::Kind::none;
+  const NextStep step = planner.next(all.trials, has_room);
   // It has not stopped yet.
   const bool is_early = step.kind == resume && !cache_.trials()[step.trial].is_paused;
   return is_early ? NextStep{wait} : step;

@@ -24,6 +24,8 @@ class TrialPacer {
   bool has_seen_start_over() const;
   bool is_full_length(std::size_t reports) const;
   Spending spending() const;
+  // The paused trials that some worker could go on with.
+  std::size_t resumable_count() const;
 
   void set_reach(Reach reach) { reach_ = std::move(reach); }
   // For one of our own trials, which has just made a report. The cache learns of that only later.
@@ -41,6 +43,7 @@ class TrialPacer {
   View view() const;
   // False if it still lacks one.
   bool guess_sides(std::int64_t id, const Settings& settings, Outcome& outcome) const;
+  bool can_compare(const View& all) const;
   Scheduler scheduler(bool has_checkpoint) const;
 
   const SearchOptions& options_;

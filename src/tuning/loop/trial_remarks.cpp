@@ -52,7 +52,12 @@ Remarks remarks_on(const TrialRun& run, const Trial& trial, const SearchOptions&
   }
   const Scheduler& scheduler = options.scheduler;
   const std::size_t reports = recorder.curve().reports();
-  if (prunes && reports < 2 && scheduler.budget.is_set()) {
+  if (prunes && reports < 2 && options.definition.objectives.size() > 1) {
+    remarks["pruning"].text = fmt::format(
+        "trials are pruned by the curve of the first objective, but trial {} gave {} only once\n"
+        "if another objective comes with each epoch, name that one first",
+        trial.number, metric);
+  } else if (prunes && reports < 2 && scheduler.budget.is_set()) {
     remarks["pruning"] = {
         Remark::Weight::note,
         fmt::format("trial {} gave {} only at its end, so each trial is trained in full; with a "
@@ -64,10 +69,11 @@ Remarks remarks_on(const TrialRun& run, const Trial& trial, const SearchOptions&
   }
   // A script may stop early by itself, or add a last line.
   if (scheduler.reports > 0 &&
-      (2 * reports > 3 * scheduler.reports || 3 * reports < scheduler.reports)) {
-    remarks["reports"].text =
-        fmt::format("--reports is {}, but trial {} gave {} {}", scheduler.reports, trial.number,
-                    metric, count_of(reports, "time"));
+      (2 * reports > 3 * scheduler.reports || 3 * reports < 2 * scheduler.reports)) {
+    remarks["reports"].text = fmt::format(
+        "--reports is {}, but trial {} gave {} {}; if others do too, the longest counts as a full "
+        "training",
+        scheduler.reports, trial.number, metric, count_of(reports, "time"));
   }
   for (const auto& name : recorder.unused_fixed_names()) {
     remarks["fixed " + name].text = fmt::format(

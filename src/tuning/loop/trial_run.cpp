@@ -157,20 +157,30 @@ int TrialRun::failed_rank() const {
   return result_ && !result_->failures.empty() ? first_cause(result_->failures).rank : 0;
 }
 
+std::string TrialRun::failure() const {
+  if (!result_ || result_->succeeded()) return "";
+  const std::string text = replace_all(describe(*result_, rendezvous_), "\n", "; ");
+  const auto remedy = result_->failures.empty()
+                          ? std::nullopt
+                          : remedy_for(first_cause(result_->failures), command_);
+  return remedy ? text + "; " + *remedy : text;
+}
+
+std::string TrialRun::failure_to_resume() const {
+  const TrialPast& past = trial().past;
+  const bool was_to_go_on = past.was_paused && !past.curve.empty() && !interrupted_;
+  return was_to_go_on && recorder_.curve().own_reports() == 0 ? failure() : "";
+}
+
 TrialEnd TrialRun::end() const {
-  TrialEnd end = recorder_.end(is_paused());
+  TrialEnd end = recorder_.end(is_paused() || !failure_to_resume().empty());
   end.code_was_edited = code_was_edited_;
   // Not by the wall clock, which may have been stepped meanwhile.
   end.time = trial().started + (std::min(ended_, Clock::now()) - started_);
   if (end.state == TrialState::pruned || !result_ || result_->succeeded()) return end;
   end.state = TrialState::fail;
   end.values.clear();
-  end.failure = replace_all(describe(*result_, rendezvous_), "\n", "; ");
-  if (trial().past.was_paused && recorder_.curve().own_reports() == 0)
-    end.failure = "it could not go on from its checkpoint: " + end.failure;
-  if (result_->failures.empty()) return end;
-  if (const auto remedy = remedy_for(first_cause(result_->failures), command_))
-    end.failure += "; " + *remedy;
+  end.failure = failure();
   return end;
 }
 

@@ -55,6 +55,8 @@ class TrialRun {
   bool was_interrupted() const { return interrupted_; }
   // Whose log explains a failure.
   int failed_rank() const;
+  // Why it has failed as it resumed, or empty. It then stays paused.
+  std::string failure_to_resume() const;
   TrialEnd end() const;
   TrialFate fate() const;
   Usage usage() const { return result_ ? result_->usage : Usage(); }
@@ -64,6 +66,7 @@ class TrialRun {
   void keep_time(Instant now);
   void pause_if_due(Instant now);
   bool is_paused() const;
+  std::string failure() const;
   void note_written(const std::string& file);
 
   TrialRecorder recorder_;

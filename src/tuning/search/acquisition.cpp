@@ -18,7 +18,7 @@ constexpr Index leader_count = 5;
 constexpr std::size_t most_objectives = 6;
 constexpr std::size_t most_constraints = 4;
 // The chance of success counts with this power: beyond a limit, the loss would often go on falling.
-constexpr float caution = 16;
+constexpr float caution = 24;
 // The same for a constraint, whose model also knows how near each trial came to the limit.
 constexpr float care = 6;
 
@@ -90,7 +90,7 @@ Acquisition::Acquisition(const History& history, const Coordinates& coordinates,
   const Places known = coordinates.of_trials(history, feasible);
   const Places unknown = coordinates.of_trials(history, without_result(history));
   if (losses_.size() == 1) {
-    aim_at_best(known, unknown);
+    aim_at_best(known, unknown, std::ranges::any_of(history.outcomes(), &Outcome::is_cut_short));
   } else {
     aim_at_front(known, unknown, random);
   }
@@ -103,12 +103,13 @@ Acquisition::Acquisition(const History& history, const Coordinates& coordinates,
   for (auto leader : leaders_.rowwise()) leader = coordinates.nearest_to(leader);
 }
 
-void Acquisition::aim_at_best(const Places& feasible, const Places& unknown) {
+void Acquisition::aim_at_best(const Places& feasible, const Places& unknown, bool prunes) {
   Surrogate& loss = losses_.front();
   leaders_ = feasible.topRows(std::min(leader_count, feasible.rows()));
-  // A gain within the noise is none.
-  to_beat_ = loss.mean_at(feasible).minCoeff() -
-             (shuns_noise_ ? 1.25F * std::sqrt(loss.noise()) : 0) - 0.1F;
+  // A gain within the noise is none. Where poor trials are cut short, it pays to aim higher still.
+  const float noise = std::sqrt(loss.noise());
+  const float continuous_margin = prunes ? (1.25F * noise) + 0.1F : noise;
+  to_beat_ = loss.mean_at(feasible).minCoeff() - (shuns_noise_ ? continuous_margin : 0.1F);
   loss.assume(unknown, to_beat_);
 }
 

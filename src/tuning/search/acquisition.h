@@ -22,7 +22,7 @@ class Acquisition {
   Eigen::ArrayXf score(const Places& places) const;
 
  private:
-  void aim_at_best(const Places& feasible, const Places& unknown);
+  void aim_at_best(const Places& feasible, const Places& unknown, bool prunes);
   void aim_at_front(const Places& feasible, const Places& unknown, Random& random);
   Eigen::ArrayXf improvement(const Places& places) const;
 

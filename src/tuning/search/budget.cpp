@@ -20,11 +20,17 @@ Budget parse_budget(std::string_view text) {
 
 std::optional<std::size_t> full_length(Outcomes trials, std::size_t given) {
   std::optional<std::size_t> longest;
+  std::size_t complete = 0;
   for (const Outcome* trial : trials) {
-    if (trial->kind == Outcome::Kind::complete)
-      longest = std::max({longest.value_or(1), trial->trace.reports()});
+    if (trial->kind != Outcome::Kind::complete) continue;
+    longest = std::max(longest.value_or(1), trial->trace.reports());
+    ++complete;
   }
-  return given > 0 ? given : longest;
+  if (given == 0) return longest;
+  // One trial may have stopped early by itself.
+  const bool is_wrong =
+      longest && (2 * *longest > 3 * given || (complete > 1 && 3 * *longest < 2 * given));
+  return is_wrong ? longest : given;
 }
 
 Spending spending_of(Outcomes trials, std::size_t given_length) {

@@ -19,8 +19,8 @@ struct Budget {
 // What `--budget` takes: "10" or "12h". Throws a UsageError for anything else.
 Budget parse_budget(std::string_view text);
 
-// The reports of a full training: `given` unless it is 0, and else those of the longest complete
-// trial. Absent while there is none.
+// The reports of a full training: `given`, unless that is 0 or the complete trials belie it, and
+// else those of the longest complete trial. Absent while there is none.
 std::optional<std::size_t> full_length(Outcomes trials, std::size_t given);
 
 struct Spending {

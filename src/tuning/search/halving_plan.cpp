@@ -226,7 +226,10 @@ NextStep HalvingPlan::choose_finalist() const {
     const bool is_due =
         stages_[stage].entered < (is_last ? stages_[stage].planned : stages_[stage + 1].planned) &&
         left_ >= (stages_.back().entered > 0 ? cost / 2 : -cost);
-    if (is_due || left_ - cost >= (is_last ? 0 : owed_from(stage + 1, trial)) - 1e-9)
+    const Outcome& own = *trials_[*trial];
+    const bool is_winning =
+        left_ >= 0.75 * cost_of(own, stages_.size() - 1) && is_leader(*trial, stage);
+    if (is_due || is_winning || left_ - cost >= (is_last ? 0 : owed_from(stage + 1, trial)) - 1e-9)
       return {resume, *trial};
   }
   return {lowest_running < stages_.size() ? wait : finish};
@@ -251,14 +254,20 @@ NextStep HalvingPlan::choose(bool has_room) const {
       return {resume, trial};
   }
   if (!has_room || is_ending) return choose_finalist();
+  // Whether the script can really resume is best learnt before much depends on it.
+  const bool has_resumed =
+      std::ranges::any_of(trials_, [](const Outcome* each) { return each->cost.starts > 1; });
+  if (!has_resumed && stages_.size() > 2 && stages_[0].entered >= 8 && stages_[1].entered < 2) {
+    if (const auto trial = candidate_for(1)) return {resume, *trial};
+  }
   // The last stage waits for the end, unless that is far off or unknown.
   const bool is_last_open =
-      stages_.back().planned > 4 || (scheduler_.total == SIZE_MAX && !scheduler_.budget.is_set());
+      stages_.back().planned > 2 || (scheduler_.total == SIZE_MAX && !scheduler_.budget.is_set());
   for (std::size_t stage = stages_.size() - (is_last_open ? 1 : 2); stage > 0; --stage) {
     const Stage& below = stages_[stage - 1];
     const double progress = std::min(below.entered / below.planned, 1.0);
     // The rest of the places are for the end, when the candidates are best.
-    const double early_part = stage == 1 ? 0.93 * std::pow(progress, 2.5) : 0.4 * progress;
+    const double early_part = stage == 1 ? 0.93 * std::pow(progress, 2.5) : 0.5 * progress;
     const double due = stages_[stage].planned * early_part;
     if (stages_[stage].entered + 1 > due) continue;
     if (const auto trial = candidate_for(stage)) return {resume, *trial};
@@ -281,10 +290,9 @@ NextStep HalvingPlan::next(bool has_room) {
         const auto kind = trials_[trial]->kind;
         return kind == Outcome::Kind::complete || kind == Outcome::Kind::paused;
       });
-      const bool is_due = leader != order.end() &&
-                          trials_[*leader]->kind == Outcome::Kind::paused &&
-                          !trials_[*leader]->is_elsewhere &&
-                          left_ > (has_result() ? whole_training : -whole_training);
+      const bool is_due =
+          leader != order.end() && trials_[*leader]->kind == Outcome::Kind::paused &&
+          !trials_[*leader]->is_elsewhere && left_ > (has_result() ? 0 : -whole_training);
       return is_due ? NextStep{resume, *leader} : NextStep{finish};
     }
     const NextStep step = choose(has_room);

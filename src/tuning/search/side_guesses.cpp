@@ -15,7 +15,6 @@ struct SideGuesses::Models {
 };
 
 SideGuesses::SideGuesses(std::span<const Observation> results) {
-  constexpr std::size_t fewest_results = 5;
   for (const auto& [settings, outcome] : results) {
     if (outcome.kind != Outcome::Kind::complete) continue;
     if (!models_) {

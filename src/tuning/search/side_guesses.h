@@ -12,6 +12,8 @@ namespace inspan {
 // Without those, a trial cannot be compared with others before its end.
 class SideGuesses {
  public:
+  static constexpr std::size_t fewest_results = 5;
+
   // It learns from the complete ones among `results`.
   explicit SideGuesses(std::span<const Observation> results);
   ~SideGuesses();

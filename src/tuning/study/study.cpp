@@ -69,6 +69,8 @@ Study open_in_transaction(Database& database, const std::string& name,
 
   const std::string command = shell_line_without_passwords(definition.command);
   const bool command_changed = record.value("command", command) != command && changes.empty();
+  if (record.contains("command") && !study.repeats() && (command_changed || !changes.empty()))
+    remember_command(database, study);
   record["version"] = format_version;
   record["metric"] = definition.objective().metric;
   record["metric_regex"] = definition.metric_regex;

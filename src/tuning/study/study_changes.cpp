@@ -122,7 +122,48 @@ std::vector<std::string> without_parameters(const std::vector<std::string>& word
   return kept;
 }
 
+// Only the last value of each metric is known, so that stands for the whole curve.
+TrialProgress judged_again(const Trial& trial, const StudyDefinition& definition) {
+  TrialProgress progress = trial.progress;
+  for (auto& row : progress.sides) {
+    row.resize(definition.objectives.size() - 1);
+    for (const Constraint& constraint : definition.constraints) {
+      const auto value = metric_of(trial, definition.objectives, constraint.metric);
+      row.push_back(static_cast<float>(value ? constraint.excess(*value) : NAN));
+    }
+  }
+  return progress;
+}
+
+// A sampler of Optuna's works out its constraints in a function that no trial of ours would call.
+void require_own_constraints(Database& database, const StoredStudy& study,
+                             const StudyDefinition& definition) {
+  const bool is_run_by_script = definition.more_facts.value("typed", Json("")).is_null();
+  if (is_run_by_script || !definition.constraints.empty() || !study.constraints().empty()) return;
+  const auto rows = database.query(
+      R"(SELECT 1 FROM trials t JOIN trial_system_attributes a ON a.trial_id = t.trial_id
+         WHERE study_id = ? AND "key" = 'constraints' AND value_json != '[]' LIMIT 1)",
+      {study.id});
+  if (rows.empty()) return;
+  throw UsageError(
+      "study \"{}\" has constraints from its Optuna sampler, which new trials would not be held "
+      "to\n"
+      "state them with --require and add --resume, or run the whole script with inspan tune",
+      study.name);
+}
+
 }  // namespace
+
+void remember_command(Database& database, StoredStudy& study) {
+  Json earlier{
+      {"until", database.query("SELECT COUNT(*) FROM trials WHERE study_id = ?", {study.id})
+                    .front()
+                    .integer(0)}};
+  for (const char* key : {"command", "typed", "options", "space"}) {
+    if (study.record.contains(key)) earlier[key] = study.record[key];
+  }
+  study.record["earlier_commands"].push_back(std::move(earlier));
+}
 
 const char* result_word(const StudyDefinition& definition) {
   return definition.keeps_best ? "best" : "last";
@@ -145,6 +186,7 @@ std::vector<std::string> require_resumable(Database& database, const StoredStudy
         fmt::format("the constraints were {}, and are now {}", list_of(before), list_of(now)));
   }
   require_same_goal(database, study, definition, changes);
+  require_own_constraints(database, study, definition);
   if (mode != StartMode::automatic) return changes;
   if (!changes.empty()) {
     throw UsageError(
@@ -189,6 +231,8 @@ void adopt_constraints(Database& database, const StoredStudy& study,
   TrialReader reader(database, study.id);
   TrialStore store(database, study.id);
   for (const Trial& trial : reader.load(reader.ids_after(0))) {
+    if (!trial.progress.sides.empty())
+      store.note_progress(trial.id, judged_again(trial, definition));
     if (!trial.is_complete()) continue;
     // Ours are the last of the list.
     Json excesses = trial.system_attributes.contains("constraints")

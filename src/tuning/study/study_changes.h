@@ -23,6 +23,9 @@ bool is_relative(const StoredStudy& study, const StudyDefinition& definition);
 void adopt_constraints(Database& database, const StoredStudy& study,
                        const StudyDefinition& definition);
 
+// Notes in its record that the trials so far have run the command that it has now.
+void remember_command(Database& database, StoredStudy& study);
+
 // As the study's record has them.
 Json constraint_texts(std::span<const Constraint> constraints);
 

@@ -121,7 +121,8 @@ int study(const StudyFlags& flags) {
   }
   const bool json = flags.format ? flags.format == "json"
                                  : flags.json || flags.output.value_or("").ends_with(".json");
-  CurveDetail curves = flags.action == "report" ? CurveDetail::outline : CurveDetail::none;
+  CurveDetail curves =
+      is_one_of(flags.action, "report repeat") ? CurveDetail::outline : CurveDetail::none;
   if (flags.action == "export" && json) curves = CurveDetail::whole;
   StudyResults results;
   std::vector<StudyResults> repeats;
@@ -136,6 +137,9 @@ int study(const StudyFlags& flags) {
   });
   if (flags.action == "repeat") {
     database.reset();
+    // The runs start in the search's own folder.
+    if (!results.location.is_server())
+      results.location.file = std::filesystem::absolute(results.location.file);
     RepeatFlags repeat = flags.repeat;
     repeat.top = flags.top;
     repeat.json = json;

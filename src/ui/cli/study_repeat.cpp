@@ -1,13 +1,12 @@
 #include "ui/cli/study_repeat.h"
 
-#include <CLI/CLI.hpp>
+#include <set>
 
 #include "base/text.h"
 #include "tuning/search/distribution.h"
 #include "tuning/search/expression.h"
-#include "tuning/search/python_function.h"
+#include "ui/cli/study_recipe.h"
 #include "ui/cli/tune_launch.h"
-#include "ui/cli/tune_options.h"
 #include "ui/text/console.h"
 #include "ui/text/outcome_text.h"
 #include "ui/text/repeats_text.h"
@@ -15,101 +14,7 @@
 namespace inspan {
 namespace {
 
-using CommandWords = std::vector<std::string>;
-
 constexpr std::size_t most_runs = 10'000;
-
-std::string text_in(const Json& record, const char* key) {
-  return record.contains(key) && record[key].is_string() ? record[key].get<std::string>() : "";
-}
-
-// Release 0.1.0 has kept only the command and the space. The rest shows in a trial's own command.
-CommandWords options_of_old_study(const Json& record, const CommandWords& command,
-                                  const Trial& best) {
-  CommandWords options;
-  const CommandWords line = shell_words(best.reproduce);
-  const auto run = std::ranges::find(line, "run");
-  if (run != line.end()) options.assign(run + 1, std::find(run, line.end(), "--"));
-  if (const auto regex = text_in(record, "metric_regex"); !regex.empty())
-    options.push_back("--metric-regex=" + regex);
-  if (text_in(record, "result") == "best") options.emplace_back("--result=best");
-  const Space in_command = CommandTemplate(command).space();
-  for (const Json space = record.value("space", Json::object());
-       const auto& [name, distribution] : space.items()) {
-    const auto parameter = from_distribution(name, distribution);
-    if (parameter && std::ranges::count(in_command, name, &Parameter::name) == 0)
-      options.push_back(fmt::format("--param={}={}", name, parameter->describe()));
-  }
-  return options;
-}
-
-// The flags and the command with which the search ran its trials.
-std::pair<TuneFlags, CommandWords> recall_search(const StudyResults& search, const Trial& best,
-                                                 const RepeatFlags& asked) {
-  const Json& record = search.study.record;
-  const bool is_old = !record.contains("typed");
-  CommandWords command = shell_words(text_in(record, is_old ? "command" : "typed"));
-  const bool is_script =
-      !command.empty() && !record.contains("space") && !parse_function(command.front());
-  if ((command.empty() || is_script) && !asked.function) {
-    throw UsageError(
-        "study {} was started by {}, so Inspan has no command for one of its trials\n"
-        "name its objective with --function FILE.py:FUNCTION",
-        search.study.name, record.empty() ? "Optuna" : "a script");
-  }
-  CommandWords options = is_old ? options_of_old_study(record, command, best)
-                                : shell_words(text_in(record, "options"));
-  TuneFlags flags;
-  CLI::App parser;
-  add_tune_options(parser, flags);
-  try {
-    parser.parse(CommandWords(options.rbegin(), options.rend()));
-  } catch (const CLI::ParseError& error) {
-    throw Error("the options that study {} has stored cannot be read: {}", search.study.name,
-                error.what());
-  }
-  flags.objectives = search.study.objectives;
-  flags.constraints = search.study.constraints();
-  flags.storage = search.location.is_server()
-                      ? search.location.server
-                      : std::filesystem::absolute(search.location.file).string();
-  flags.total = 1;
-  flags.prune = "none";
-  flags.sampler = "random";
-  flags.resume = true;
-  if (asked.devices) flags.launch.devices = asked.devices;
-  if (asked.parallel) flags.parallel = asked.parallel;
-  if (asked.function) return {flags, {*asked.function}};
-  std::error_code ignored;
-  if (const auto folder = text_in(record, "working_folder"); !folder.empty())
-    std::filesystem::current_path(folder, ignored);
-  return {flags, command};
-}
-
-// Puts the range where the command has a value for that name, or else where it has the others.
-void declare(const Parameter& varied, bool is_open, TuneFlags& flags, CommandWords& command) {
-  const auto name_in = [](std::string_view word) {
-    const auto key = split(word, '=').front();
-    return replace_all(key.substr(std::min(key.find_first_not_of("-+"), key.size())), "-", "_");
-  };
-  const std::string range = varied.describe();
-  for (auto word = command.begin() + 1; word != command.end(); ++word) {
-    if (name_in(*word) != varied.name) continue;
-    if (contains(*word, "="))
-      return void(*word = std::string(split(*word, '=').front()) + "=" + range);
-    if (word->starts_with('-') && word + 1 != command.end()) return void(word[1] = range);
-  }
-  // An objective asks for its parameters itself.
-  if (is_open) return;
-  const bool has_keys_alone = std::ranges::any_of(command, [](const std::string& word) {
-    const auto at = word.find('=');
-    return !word.starts_with('-') && at != std::string::npos &&
-           is_range_expression(word.substr(at + 1));
-  });
-  if (has_keys_alone) return command.push_back(varied.name + "=" + range);
-  std::erase_if(flags.params, [&](const auto& text) { return name_in(text) == varied.name; });
-  flags.params.push_back(varied.name + "=" + range);
-}
 
 Space varied_space(const RepeatFlags& flags) {
   Space space;
@@ -128,32 +33,49 @@ Space varied_space(const RepeatFlags& flags) {
   return space;
 }
 
-// The best that the command can still run, and that differ in more than what is varied.
-std::vector<const Trial*> choose_trials(const StudyResults& search, const Space& space,
-                                        const Space& varied, std::size_t count) {
+// The best that differ in more than what is varied. A small budget leaves few complete trials, so
+// the best of those that were cut short come next.
+std::vector<const Trial*> choose_trials(const StudyResults& search, const Space& varied,
+                                        std::size_t count) {
   auto candidates = search.pareto_set();
   std::ranges::copy(search.ranking(), std::back_inserter(candidates));
+  History results{Space()};
+  for (std::size_t i = 0; i < search.trials.size(); ++i)
+    results.add({}, outcome_of(search.trials[i], search.study.objectives, search.traces.at(i)));
+  for (const std::size_t place : results.best_first()) {
+    const Outcome& outcome = results.outcomes()[place];
+    if (outcome.is_cut_short() && outcome.is_feasible())
+      candidates.push_back(&search.trials[place]);
+  }
   std::vector<const Trial*> chosen;
   std::set<std::string> seen;
   for (const Trial* trial : candidates) {
     Json values = to_external(trial->settings);
     for (const Parameter& parameter : varied) values.erase(parameter.name);
-    if (chosen.size() == count || !seen.insert(dump_json(values)).second) continue;
-    const auto misfit = std::ranges::find_if(space, [&](const Parameter& parameter) {
-      return std::ranges::count(varied, parameter.name, &Parameter::name) == 0 &&
-             !value_in(trial->settings, Json(), parameter);
-    });
-    if (misfit == space.end()) {
-      chosen.push_back(trial);
-    } else {
-      print_warning(
-          fmt::format("trial {} is not repeated, since it has no {} in {}, the range of today",
-                      trial->number, misfit->name, misfit->describe()));
-    }
+    if (chosen.size() < count && seen.insert(dump_json(values)).second) chosen.push_back(trial);
   }
-  if (chosen.empty())
-    throw Error("no trial of study {} fits its command of today", search.study.name);
+  if (chosen.size() < count)
+    print_note(fmt::format("the study has only {} to repeat",
+                           count_of(chosen.size(), "feasible configuration")));
   return chosen;
+}
+
+// Otherwise the runs would be of another configuration than the one that is shown.
+void require_fit(const Trial& trial, const Space& space, const Space& varied) {
+  const auto is_varied = [&](const std::string& name) {
+    return std::ranges::count(varied, name, &Parameter::name) > 0;
+  };
+  for (const Parameter& parameter : space) {
+    if (!is_varied(parameter.name) && !value_in(trial.settings, Json(), parameter))
+      throw Error(
+          "cannot repeat trial {}: its command now has {}={}, and the trial has no such value",
+          trial.number, parameter.name, parameter.describe());
+  }
+  for (const Setting& setting : space.empty() ? Settings() : trial.settings) {
+    if (std::ranges::count(space, setting.parameter->name, &Parameter::name) == 0)
+      throw Error("cannot repeat trial {}: its command no longer has a place for {}", trial.number,
+                  setting.parameter->name);
+  }
 }
 
 // One time of all before the next, so that a run which is cut short still compares them.
@@ -171,12 +93,13 @@ std::vector<Repeat> plan_repeats(std::span<const Trial* const> trials, const Spa
 }
 
 // The same command finds its runs again, but never those of other code or other values.
-void name_study(const StudyResults& search, const Space& varied, SearchOptions& options) {
+void name_study(const StudyResults& search, const RepeatFlags& flags, const Space& varied,
+                SearchOptions& options) {
   std::vector<std::string> ranges;
   for (const Parameter& parameter : varied)
     ranges.push_back(parameter.name + "=" + parameter.describe());
   StudyDefinition& definition = options.definition;
-  const Json identity{search.study.id, ranges, definition.scripts, definition.command};
+  const Json identity{search.study.id, ranges, definition.scripts, flags.function.value_or("")};
   options.study_name = fmt::format("{}-repeats-{}", search.study.name.substr(0, 400),
                                    stable_hash(dump_json(identity)).substr(0, 8));
   options.is_name_derived = false;
@@ -188,42 +111,53 @@ void name_study(const StudyResults& search, const Space& varied, SearchOptions& 
   }
 }
 
-}  // namespace
-
-int repeat_best(const StudyResults& search, const RepeatFlags& flags) {
-  const Space varied = varied_space(flags);
-  if (search.best() == nullptr) throw Error("{}", why_no_best(search));
-  auto [tune_flags, command] = recall_search(search, *search.best(), flags);
-  const bool is_open = !search.study.record.contains("space");
-  for (const Parameter& parameter : varied) declare(parameter, is_open, tune_flags, command);
-  SearchOptions options = to_search_options(tune_flags, command, nullptr, print_warning);
-  const auto trials =
-      choose_trials(search, options.definition.space, varied, flags.top.value_or(3));
+// For trials that had the same command. Returns the exit status, and sets `runs` unless it fails.
+int run_repeats(const StudyResults& search, std::span<const Trial* const> trials,
+                const Space& varied, const RepeatFlags& flags, std::optional<StudyResults>& runs) {
+  const Recipe recipe = recall_recipe(search, *trials.front(), varied, flags);
+  SearchOptions options = to_search_options(recipe.flags, recipe.command, nullptr, print_warning);
+  for (const Trial* trial : trials) require_fit(*trial, options.definition.space, varied);
   options.repeats = plan_repeats(
       trials, varied, varied.empty() ? flags.times.value_or(5) : point_count(varied).value_or(0));
   options.total = endless;
-  name_study(search, varied, options);
-  std::vector<std::int64_t> numbers;
-  for (const Trial* trial : trials) numbers.push_back(trial->number);
-
-  return launch_search(tune_flags, options, [&](const LaunchedSearch& launched) {
+  name_study(search, flags, varied, options);
+  return launch_search(recipe.flags, options, [&](const LaunchedSearch& launched) {
     const auto& [pool, view, launcher] = launched;
-    const SearchResult result = run_search(options, pool, view, nullptr);
-    if (const auto failures = failure_summary(result.results, noun_for(pool.machine().kind()));
-        !failures.empty())
-      view.note(failures);
+    SearchResult result = run_search(options, pool, view, nullptr);
+    const auto failures = failure_summary(result.results, noun_for(pool.machine().kind()));
+    if (!failures.empty()) view.note(failures);
     for (const auto& warning : result.warnings) view.warn(warning);
     if (!result.error.empty()) {
       view.fail(result.error);
       return 1;
     }
-    const auto found = summarise_repeats(search, result.results, numbers);
-    print_result(flags.json ? dump_json(repeats_json(search, result.study.name, found), 2) + "\n"
-                            : repeats_text(search, found));
+    runs = std::move(result.results);
     if (result.stop_signal == 0) return 0;
     view.note("stopped; the same command runs the rest");
     return launcher.stopped_by(result.stop_signal);
   });
+}
+
+}  // namespace
+
+int repeat_best(const StudyResults& search, const RepeatFlags& flags) {
+  const Space varied = varied_space(flags);
+  if (search.best() == nullptr) throw Error("{}", why_no_best(search));
+  std::map<std::string, std::vector<const Trial*>> by_command;
+  std::vector<std::int64_t> numbers;
+  for (const Trial* trial : choose_trials(search, varied, flags.top.value_or(3))) {
+    by_command[dump_json(record_for(search.study, *trial))].push_back(trial);
+    numbers.push_back(trial->number);
+  }
+  std::optional<StudyResults> runs;
+  int status = 0;
+  for (auto group = by_command.begin(); group != by_command.end() && status == 0; ++group)
+    status = run_repeats(search, group->second, varied, flags, runs);
+  if (!runs) return status;
+  const auto found = summarise_repeats(search, *runs, numbers);
+  print_result(flags.json ? dump_json(repeats_json(search, runs->study.name, found), 2) + "\n"
+                          : repeats_text(search, found));
+  return status;
 }
 
 }  // namespace inspan

@@ -101,6 +101,12 @@ std::string why_no_best(const StudyResults& results) {
         std::ranges::max(trial.excesses()) < std::ranges::max(nearest->excesses()))
       nearest = &trial;
   }
+  const bool has_cut_short =
+      std::ranges::count(results.trials, TrialState::pruned, &Trial::state) > 0;
+  if (nearest == nullptr && has_cut_short) {
+    return "no trial has a result, since none that was trained to its end has succeeded\n"
+           "with a larger --budget or -n, the same command tries the next best";
+  }
   if (nearest == nullptr) return "no trial has a result";
   const auto constraints = results.study.constraints();
   return printable(fmt::format("no trial meets its constraints{}; the nearest is trial {}, with {}",

@@ -19,6 +19,7 @@ Json number_or_null(double value) {
 }
 
 double searched_value(const StudyResults& search, const Repeats& repeats, const Trial& trial) {
+  if (!trial.is_complete()) return NAN;
   return metric_of(trial, search.study.objectives, repeats.objective.metric).value_or(NAN);
 }
 

@@ -94,9 +94,19 @@ def test_a_budget_that_is_neither_trainings_nor_time_is_refused(box, budget):
     assert "such as 10, or device time, such as 12h" in job.err
 
 
-def test_a_wrong_count_of_reports_is_named(box):
-    job = box.run(f"tune --budget 3 --reports 4 --minimize loss sh -c '{QUICK}' 'uniform(0,1)'")
-    assert "--reports is 4, but trial" in job.err
+@pytest.mark.parametrize("reports", [4, 400])
+def test_a_wrong_count_of_reports_is_named_and_corrected(box, reports):
+    line = f"tune --budget 4 --parallel 1 --reports {reports} --minimize loss --json sh -c"
+    job = box.run(line, QUICK, "uniform(0,1)")
+    assert f"--reports is {reports}, but trial" in job.err
+    result = json.loads(job.out)
+    assert len(complete(result)) <= 4
+    assert result["budget"]["spent"] >= 2.9
+
+
+def test_trials_that_cannot_be_judged_early_are_paid_for_in_full(box):
+    line = "tune --budget 3 --per-gpu 4 --reports 12 --minimize loss --minimize size --json sh -c"
+    assert len(box.json(line, QUICK + "; echo size=1", "uniform(0,1)")["trials"]) == 3
 
 
 def large_files(box, name):

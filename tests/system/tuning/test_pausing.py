@@ -138,3 +138,22 @@ def test_an_objective_that_asks_is_told_to_stop_and_resumes_with_its_values(box)
     assert [step for step, _ in stored(box)[result["best"]["number"]]["curve"]] == list(
         range(1, 21)
     )
+
+
+def test_a_script_that_cannot_load_its_checkpoint_stops_the_search_and_loses_no_trial(box):
+    line = command(box, "--budget 10 --resumable --reports 20 --parallel 1")
+    job = box.run(line, env={"CANNOT_LOAD": "1"}, status=1)
+    assert "fails as it resumes" in job.err
+    assert "weights only" in job.err
+    broken = json.loads(job.out)
+    assert all(trial["paused"] for trial in broken["trials"])
+    assert broken["budget"]["spent"] < 7
+    assert box.json(line)["best"]["value"] < 0.06
+    assert all(epochs.count(1) == 1 for epochs in trained(box).values())
+
+
+def test_an_evaluation_of_the_loaded_model_is_not_taken_for_starting_over(box):
+    result = box.json(command(box, "--budget 6 --resumable --parallel 1", "evaluates-first"))
+    assert not result["warnings"]
+    assert [step for step, _ in stored(box)[result["best"]["number"]]["curve"]] == list(range(21))
+    assert max(starts_of(box)) > 1

@@ -153,3 +153,27 @@ def test_delete_spares_a_running_search_and_a_folder_that_is_not_the_studys(box)
     edit_record(box, "json_set(value_json, '$.folder', '..')")
     box.run("study delete old --yes")
     assert (box.folder / "s.py").exists()
+
+
+def test_each_trial_is_repeated_with_the_command_that_it_had(box):
+    box.run("tune -n 1 --minimize loss s.py --x 'choice(0)' --seed 'choice(3)'")
+    box.run("tune -n 2 --resume --minimize loss s.py --x 'choice(0.01)' --seed 4")
+    found = box.json("study repeat -n 2 --json")
+    assert sorted(box.lines("runs")[2:]) == ["0.0 3 1"] * 2 + ["0.01 4 1"] * 2
+    assert [trial["count"] for trial in found["trials"]] == [2, 2]
+
+
+def test_after_a_small_budget_the_best_of_the_stopped_trials_are_repeated_too(box):
+    script = "for e in 1 2 3 4 5 6 7 8 9; do echo epoch=$e loss=$0; done"
+    result = box.json(
+        "tune -n 4 --prune auto --parallel 1 --try arg3=0 --minimize loss --json sh -c",
+        script,
+        "int(0,3)",
+    )
+    assert [trial["state"] for trial in result["trials"]] == ["COMPLETE"] + ["PRUNED"] * 3
+    found = box.json("study repeat -n 2 --json")["trials"]
+    assert [(trial["mean"], trial["search_value"]) for trial in found] == [
+        (0, 0),
+        (1, None),
+        (2, None),
+    ]

@@ -1,7 +1,9 @@
 """Several objectives, and constraints."""
 
 import json
+import runpy
 
+import curves
 import optuna
 import pytest
 from curves import complete
@@ -167,3 +169,28 @@ def test_from_python_the_objectives_keep_the_order_of_the_call(box):
         """,
     )
     assert box.spawn(["python", "p.py"]).wait().out == "[(2.0, 20.0), (1.0, 10.0)] 2\n"
+
+
+@pytest.mark.peer
+def test_a_study_with_a_samplers_constraints_is_not_continued_without_them(box):
+    box.write(
+        "f.py",
+        "def f(t):\n    t.set_user_attr('size', x := t.suggest_float('x', 0, 1))\n    return -x",
+    )
+    sampler = optuna.samplers.TPESampler(constraints_func=lambda trial: [trial.params["x"] - 0.5])
+    study = optuna.create_study(
+        study_name="old", storage=f"sqlite:///{box.folder}/o.db", sampler=sampler
+    )
+    study.enqueue_trial({"x": 0.4})
+    study.optimize(runpy.run_path(box.folder / "f.py")["f"], 1)
+    line = "tune -n 2 --storage o.db --study old --try x=0.9 --minimize value --json"
+    assert "state them with --require" in box.run(f"{line} f.py:f", status=2).err
+    assert box.json(f"{line} --resume --require 'size<=0.5' f.py:f")["best"]["number"] == 0
+
+
+def test_paused_trials_are_held_to_a_changed_constraint(box):
+    line = curves.command(box, "--budget 3 --resumable --reports 20 --require 'loss<=9'")
+    box.run(line)
+    box.run(line.replace("'loss<=9'", "'loss>=9' --resume"), status=1)
+    rows = box.sql("SELECT value_json FROM trial_system_attributes WHERE key = 'inspan:progress'")
+    assert min(excess for (text,) in rows for (excess,) in json.loads(text)["sides"]) > 0
