@@ -61,6 +61,18 @@ def test_a_scripts_study_of_version_1_resumes_with_its_objects(box):
     assert (len(trials), "2 of 4 trials are done" in job.err) == (4, True)
 
 
+def test_a_paused_study_of_version_1_goes_on_from_its_checkpoints(box):
+    unpack(box, "paused-study-v1")
+    then = box.json("study export --json")["trials"]
+    assert [trial["paused"] for trial in then] == [False, True, True, True]
+    assert then[1]["curve"][-1] == [5, 51 * 2520 // 5]
+    now = json.loads(box.spawn(["sh", "search.sh", "6"]).wait().out)
+    assert [trial["params"] for trial in now["trials"][:4]] == [trial["params"] for trial in then]
+    assert now["budget"]["spent"] == pytest.approx(6, abs=1)
+    for trial in box.json("study export --json")["trials"]:
+        assert all(loss == trial["params"]["x"] * 2520 // step for step, loss in trial["curve"])
+
+
 def test_a_job_record_with_a_search_and_a_commit_is_listed(box):
     folder = box.folder / "state/inspan/jobs/1"
     folder.mkdir(parents=True)
