@@ -8,7 +8,7 @@ from pathlib import Path
 import optuna
 
 from benchmarks.jobs import diagnosis, launch, overhead, watching
-from benchmarks.machine import faults, slow_driver
+from benchmarks.machine import faults, long_queue, slow_driver, spoolers
 from benchmarks.recipes import accuracy, beside_python, epoch, images, squad, squad_accuracy
 from benchmarks.report import BUILD, MissingDataError, Settings
 from benchmarks.training import collectives, steps
@@ -37,6 +37,8 @@ BENCHMARKS = {
     "launch": launch,
     "overhead": overhead,
     "faults": faults,
+    "queue": long_queue,
+    "spoolers": spoolers,
     "kills": kills,
     "mishaps": mishaps,
     "slow-driver": slow_driver,

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 
 @dataclass(frozen=True)
 class User:
@@ -41,6 +43,15 @@ class Server:
 
     def home(self, user: User) -> Path:
         return self.folder / f"home{user.uid}"
+
+    def processes(self) -> list[psutil.Process]:
+        """Those that were started with its environment."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.environ().get("NVML_STANDIN") == str(self.folder / "gpus.json"):
+                    found.append(process)
+        return found
 
     def as_user(self, user: User) -> dict[str, Any]:
         """Options for `subprocess`. Only root can use them."""
@@ -75,4 +86,11 @@ def shared_server(build: Path, gpus: int) -> Iterator[Server]:
         devices = [idle | {"uuid": f"GPU-{index:08x}", "processes": []} for index in range(gpus)]
         (folder / "gpus.json").write_text(json.dumps({"driver_version": "580", "gpus": devices}))
         (folder / "gpus.json").chmod(0o644)
-        yield Server(folder)
+        server = Server(folder)
+        try:
+            yield server
+        finally:
+            for process in (left := server.processes()):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+            psutil.wait_procs(left, timeout=1)

@@ -33,4 +33,9 @@ std::optional<double> number_from_json(const Json& value) {
   return std::nullopt;
 }
 
+std::optional<std::uint64_t> count_in(const Json& object, const char* key) {
+  if (!object.contains(key) || !object[key].is_number_unsigned()) return std::nullopt;
+  return object[key].get<std::uint64_t>();
+}
+
 }  // namespace inspan

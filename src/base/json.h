@@ -20,6 +20,9 @@ Json parse_json(std::string_view text);
 Json number_to_json(double value);
 std::optional<double> number_from_json(const Json& value);
 
+// Absent unless `object` has a whole number from 0 under that key.
+std::optional<std::uint64_t> count_in(const Json& object, const char* key);
+
 template <typename Value>
 Json or_null(const std::optional<Value>& value) {
   return value ? Json(*value) : Json();

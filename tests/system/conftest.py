@@ -3,9 +3,11 @@ import shutil
 
 import pytest
 
+from benchmarks.server import shared_server
+
 pytest.register_assert_rewrite("support")
 
-from support import Sandbox, Terminal  # noqa: E402
+from support import BUILD, Sandbox, Terminal  # noqa: E402
 
 
 def unmet_needs():
@@ -17,6 +19,8 @@ def unmet_needs():
         needs["browser"] = "The test that draws the report runs only with chromium on PATH."
     if not shutil.which("zsh"):
         needs["zsh"] = "The tests of completion in zsh run only with zsh on PATH."
+    if not shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin"):
+        needs["sshd"] = "The tests of status --hosts run only with sshd installed."
     return needs
 
 
@@ -41,6 +45,13 @@ def box(tmp_path):
 def gpus(box):
     """Four stand-in GPUs."""
     return box.use_gpus(4)
+
+
+@pytest.fixture
+def server():
+    """Two stand-in GPUs that several users share."""
+    with shared_server(BUILD, gpus=2) as shared:
+        yield shared
 
 
 @pytest.fixture

@@ -96,6 +96,7 @@ class Sandbox:
         self.env["PATH"] = f"{BUILD / 'bin'}:{self.env['PATH']}"
         self.env["INSPAN_LEASE_DIR"] = str(self.leases)
         self.env["XDG_STATE_HOME"] = str(folder / "state")
+        self.env["XDG_CONFIG_HOME"] = str(folder / "config")
         self.env["SANDBOX"] = self.marker
         self.prefix = []  # of every command
         self.started = []
@@ -122,6 +123,16 @@ class Sandbox:
 
     def devices(self):
         return self.json("status --json")["gpus"]
+
+    def queue(self):
+        return self.json("status --json")["queue"]
+
+    def jobs(self, words="--all"):
+        return self.json(f"ps --json {words}")["jobs"]
+
+    def submit(self, options, script):
+        """Detach a job that runs a line of shell, and return its id."""
+        return int(self.run(f"run --detach --single {options} sh -c", script).out)
 
     def states(self):
         return [device["state"] for device in self.devices()]

@@ -31,7 +31,7 @@ TEST(LeaseFolder, IsOpenToAllUsersWhateverTheUmask) {
     return static_cast<int>(std::filesystem::status(temporary.path() / name).permissions());
   };
   EXPECT_EQ(mode("leases"), 01777);
-  EXPECT_EQ(mode("leases/GPU-1.lock"), 0644);
+  EXPECT_EQ(mode("leases/GPU-1.lock"), 0666);
 }
 
 TEST(LeaseFolder, APostingCountsOnlyWhileItIsLocked) {
@@ -53,7 +53,8 @@ TEST(JobClaim, JobsAreCountedByDeviceAndTheLastOneEndsTheLease) {
   const LeaseFolder folder(temporary.path());
   std::vector<DeviceClaim> claims;
   claims.emplace_back("GPU-1", folder.try_hold("GPU-1"));
-  auto lease = std::make_shared<Lease>(Lease({{.uuid = "GPU-1"}}, {}, {}, std::move(claims)));
+  auto lease = std::make_shared<Lease>(
+      Lease::Parts{.devices = {{.uuid = "GPU-1"}}, .claims = std::move(claims)});
   const auto counts = std::make_shared<JobCounts>();
   std::vector<JobClaim> jobs;
   for (int job = 0; job < 3; ++job) jobs.emplace_back(lease, counts);

@@ -70,7 +70,7 @@ class Search:
         own = dict(self.options)
         for given, rivals in (
             ("minimize maximize", "minimize maximize"),
-            ("gpus per-gpu", "gpus per-gpu cpu"),
+            ("gpus per-gpu memory", "gpus per-gpu cpu"),
             ("new resume", "new resume"),
         ):
             if any(name in current.options for name in given.split()):

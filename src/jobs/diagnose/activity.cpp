@@ -65,7 +65,8 @@ GpuActivity summarise_gpu(std::span<const Sample> samples, const GpuReading& las
                   .memory = memory_held(last),
                   .last = last.sensors,
                   .problem = last.occupancy.problem,
-                  .is_shared = last.is_shared};
+                  .is_shared = last.is_shared,
+                  .share = last.share};
   for (const auto& process : last.occupancy.processes.value_or(std::vector<GpuProcess>()))
     gpu.users.push_back(process.pid);
   std::vector<double> busy;
@@ -115,7 +116,7 @@ std::optional<Bytes> memory_held(const GpuReading& gpu) {
   Bytes sum = 0;
   for (const auto& process : gpu.occupancy.processes.value_or(std::vector<GpuProcess>()))
     sum += process.memory.value_or(0);
-  return sum > 0 ? sum : gpu.occupancy.memory_used;
+  return sum > 0 || gpu.share > 0 ? sum : gpu.occupancy.memory_used;
 }
 
 std::vector<const GpuActivity*> Activity::gpus_of(const TrainerActivity& trainer) const {

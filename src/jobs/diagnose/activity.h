@@ -82,6 +82,7 @@ struct GpuActivity {
   Sensors last;
   std::string problem;
   bool is_shared = false;
+  Bytes share = 0;
 
   bool is_used_by(pid_t pid) const { return std::ranges::count(users, pid) > 0; }
   // Busy with this job's work, and not merely spinning.

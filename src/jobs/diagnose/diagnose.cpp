@@ -19,8 +19,9 @@ constexpr Seconds longest_pause = 9s;
 constexpr Seconds longest_loading = 14s;
 
 // Causes come before their effects.
-constexpr std::array<Rule, 9> rules{outside_lease,  throttled,  loader_cpu, loader_io, straggler,
-                                    oversubscribed, imbalanced, host_bound, idle_gpu};
+constexpr std::array<Rule, 10> rules{outside_lease, over_share, throttled,      loader_cpu,
+                                     loader_io,     straggler,  oversubscribed, imbalanced,
+                                     host_bound,    idle_gpu};
 
 Seconds span_of(std::span<const Sample> samples) {
   Seconds span{};
@@ -74,7 +75,8 @@ void apply_rules(std::span<const Sample> samples, const Roles& roles, const Acti
     };
     // An evaluation or a checkpoint fills only a part of the watch. A trespass needs no second
     // look.
-    if (finding && (rule == outside_lease || std::ranges::all_of(parts, holds_in))) {
+    if (finding &&
+        (rule == outside_lease || rule == over_share || std::ranges::all_of(parts, holds_in))) {
       diagnosis.findings.push_back(*finding);
     } else if (const auto lately = rule(parts.back(), {})) {
       diagnosis.doubt(fmt::format("only lately, so it may be a passing phase ({}): {}",
@@ -159,6 +161,11 @@ void look_for_unexplained(const Activity& activity, Diagnosis& diagnosis) {
 void note_blind_spots(const Sample& last, const Activity& activity, Diagnosis& diagnosis) {
   if (!last.gpu_problem.empty()) diagnosis.doubt(last.gpu_problem);
   for (const auto& gpu : activity.gpus) {
+    if (gpu.share > 0) {
+      diagnosis.notes.push_back(fmt::format("it has a share of {} on GPU {}, and holds {}",
+                                            format_bytes(gpu.share), gpu.index,
+                                            format_bytes(gpu.memory.value_or(0))));
+    }
     if (gpu.is_shared)
       diagnosis.notes.push_back(
           fmt::format("another job computes on GPU {} too, and is counted in its load", gpu.index));

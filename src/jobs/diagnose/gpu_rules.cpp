@@ -53,6 +53,17 @@ std::optional<Finding> outside_lease(const Activity& activity, Strictness /*stri
                                : "start it with inspan run, which waits for GPUs that are free"};
 }
 
+std::optional<Finding> over_share(const Activity& activity, Strictness /*strictness*/) {
+  for (const auto& gpu : activity.gpus) {
+    if (gpu.share == 0 || gpu.memory <= gpu.share) continue;
+    return Finding{
+        .kind = "over-share",
+        .evidence = "it " + describe_excess(gpu.index, gpu.memory.value_or(0), gpu.share),
+        .advice = std::string(keep_to_share)};
+  }
+  return std::nullopt;
+}
+
 std::optional<Finding> throttled(const Activity& activity, Strictness strictness) {
   std::vector<int> indices;
   const GpuActivity* worst = nullptr;

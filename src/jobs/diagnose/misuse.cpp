@@ -22,4 +22,9 @@ std::optional<std::string> check_spread_over_gpus(const GpuUse& sample) {
                      sample.ranks, *sample.used_gpus.begin(), pick_own_gpu);
 }
 
+std::string describe_excess(int gpu, Bytes held, Bytes share) {
+  return fmt::format("holds {} of GPU {}, but its share is {}", format_bytes(held), gpu,
+                     format_bytes(share));
+}
+
 }  // namespace inspan

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/units.h"
+
 namespace inspan {
 
 // Where a job's processes compute, against where they should.
@@ -25,5 +27,11 @@ inline constexpr std::string_view keep_to_lease =
     "remove the line that sets CUDA_VISIBLE_DEVICES from the script";
 inline constexpr std::string_view pick_own_gpu =
     R"(each rank should call torch.cuda.set_device(int(os.environ["LOCAL_RANK"])))";
+
+inline constexpr std::string_view keep_to_share =
+    "its neighbours may run out of memory: ask for more with --memory, or use less";
+
+// "holds 14.0G of GPU 0, but its share is 10.0G".
+std::string describe_excess(int gpu, Bytes held, Bytes share);
 
 }  // namespace inspan

@@ -29,6 +29,7 @@ std::optional<Finding> host_bound(const Activity& activity, Strictness strictnes
 
 // gpu_rules.cpp
 std::optional<Finding> outside_lease(const Activity& activity, Strictness strictness);
+std::optional<Finding> over_share(const Activity& activity, Strictness strictness);
 std::optional<Finding> throttled(const Activity& activity, Strictness strictness);
 std::optional<Finding> imbalanced(const Activity& activity, Strictness strictness);
 std::optional<Finding> idle_gpu(const Activity& activity, Strictness strictness);

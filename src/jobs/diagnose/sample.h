@@ -61,6 +61,7 @@ struct GpuReading {
   Occupancy occupancy;
   Sensors sensors;
   bool is_shared = false;  // with another job, so its load says little about this one
+  Bytes share = 0;         // that the job has leased of its memory; 0 for all of it
 };
 
 struct Sample {

@@ -17,11 +17,12 @@ struct Answer {
   std::string failure;  // set unless it ran to its end
 };
 
-Lease no_devices() {
-  return {{}, {}, {}, {}};
+std::shared_ptr<Lease> no_devices() {
+  return std::make_shared<Lease>(Lease::Parts());
 }
 
-Answer ask(const Environment& environment, Lease lease, const std::string& backend) {
+Answer ask(const Environment& environment, std::shared_ptr<Lease> lease,
+           const std::string& backend) {
   const Path python = find_python("the checks", environment);
   // With -c, a random.py in the working folder would be imported in place of Python's.
   const std::string script =
@@ -52,17 +53,19 @@ Answer ask(const Environment& environment, Lease lease, const std::string& backe
   return {.failure = "it ended without an answer"};
 }
 
-// Absent, with the reason, unless two are free now.
-std::optional<Lease> try_two_gpus(const Environment& environment, std::string& reason) {
+// Null, with the reason, unless two are free now.
+std::shared_ptr<Lease> try_two_gpus(const Environment& environment, std::string& reason) {
   try {
     const Pool pool({}, environment);
     reason = "fewer than 2 GPUs can be leased";
-    if (pool.devices().size() < 2) return std::nullopt;
+    if (pool.devices().size() < 2) return nullptr;
     reason = "no 2 GPUs are free";
-    return Waiter(pool, {.demand = {.count = 2}, .command = "inspan doctor"}).try_acquire(30s);
+    const LeaseRequest request{.demand = {.count = 2}, .command = "inspan doctor"};
+    QueuePlace place(pool.folder(), wish_for(pool, request), /*stands_in_line=*/false);
+    return Waiter(pool, request, place).try_acquire(30s);
   } catch (const Error& error) {
     reason = split(error.what(), '\n').front();
-    return std::nullopt;
+    return nullptr;
   }
 }
 
@@ -93,9 +96,9 @@ TorchFacts ask_torch(const Environment& environment) {
 Check check_all_reduce(const Environment& environment, bool on_gpus) {
   const std::string name = "all-reduce";
   std::string reason;
-  if (auto lease = on_gpus ? try_two_gpus(environment, reason) : std::nullopt) {
+  if (auto lease = on_gpus ? try_two_gpus(environment, reason) : nullptr) {
     const std::string subject = "2 ranks over NCCL, on GPUs " + index_list(lease->devices());
-    const Answer answer = ask(environment, std::move(*lease), "nccl");
+    const Answer answer = ask(environment, std::move(lease), "nccl");
     if (answer.failure.empty()) return {name, ok, subject + ", got the right sum"};
     return {name, fail, fmt::format("{}: {}", subject, answer.failure),
             "run a job with NCCL_DEBUG=INFO; if NCCL_P2P_DISABLE=1 helps, have ACS or the IOMMU "

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <fmt/ranges.h>
+
+#include "base/terminal_text.h"
 #include "base/text.h"
 #include "jobs/inspect/subject.h"
 #include "jobs/inspect/tree_watch.h"
@@ -192,7 +195,10 @@ Diagnosis explain_job(const JobRecord& job, const WatchOptions& options) {
   if (!keepers.empty()) return explain(keepers, options);
   Diagnosis diagnosis;
   diagnosis.doubt(
-      "it runs nothing just now; if it waits for devices, inspan status shows who has them");
+      job.is_held
+          ? fmt::format("it waits for other jobs to end: {}",
+                        shorten(fmt::to_string(fmt::join(job.after, ", ")), 200))
+          : "it runs nothing just now; if it waits for devices, inspan status shows who has them");
   return diagnosis;
 }
 

@@ -7,6 +7,8 @@
 #include "base/secrets.h"
 #include "jobs/inspect/subject.h"
 #include "jobs/job/health_report.h"
+#include "jobs/job/job_index.h"
+#include "machine/lease/queue_order.h"
 #include "machine/os/background.h"
 #include "machine/os/host.h"
 
@@ -24,13 +26,17 @@ ListedJob& enlist(Jobs& jobs, pid_t pid, uid_t owner, const std::string& command
 
 void add_leases_and_queue(const Overview& overview, std::span<const LeaseRecord> leases,
                           Jobs& jobs) {
-  for (const auto& lease : leases) enlist(jobs, lease.pid, lease.owner, lease.command, lease.since);
+  for (const auto& lease : leases)
+    enlist(jobs, lease.pid, lease.owner, lease.command, lease.since).share = lease.share;
   if (!overview.status) return;
-  for (const auto& [state, sensors] : overview.status->devices) {
-    // The lease may be newer than the list.
-    if (!state.lease || !jobs.contains(state.lease->pid)) continue;
-    auto& devices = jobs[state.lease->pid].devices;
-    if (std::ranges::count(devices, state.device.index) == 0) devices.push_back(state.device.index);
+  for (const auto& device : overview.status->devices) {
+    const int index = device.state.device.index;
+    for (const LeaseRecord* lease : device.state.leases()) {
+      // The lease may be newer than the list.
+      if (!jobs.contains(lease->pid)) continue;
+      auto& devices = jobs[lease->pid].devices;
+      if (std::ranges::count(devices, index) == 0) devices.push_back(index);
+    }
   }
   for (std::size_t place = 0; const auto& ticket : overview.status->queue) {
     ListedJob& job = enlist(jobs, ticket.pid, ticket.owner, ticket.command, ticket.since);
@@ -47,14 +53,15 @@ std::string brief_command(const ProcessDetails& process) {
   return shell_line_without_passwords(words);
 }
 
-std::vector<JobRecord> OverviewReader::own_jobs() {
-  std::vector<JobRecord> alive;
-  for (const int id : numbered_entries(jobs_folder_)) {
-    auto record = ended_jobs_.contains(id) ? std::nullopt : find_job(jobs_folder_, id);
-    if (record && record->alive) alive.push_back(std::move(*record));
-    if (record && !record->alive) ended_jobs_.insert(id);
-  }
-  return alive;
+// Thousands of waiting jobs are read less often than the rest.
+void OverviewReader::read_lists() {
+  if (Clock::now() < next_listing_) return;
+  const auto cpu_before = thread_cpu_time();
+  own_jobs_ = jobs_under_way(jobs_folder_);
+  std::erase_if(own_jobs_, [](const JobRecord& job) { return !job.alive; });
+  queue_ = read_whole_queue(folder_);
+  const auto cost = thread_cpu_time() - cpu_before;
+  next_listing_ = Clock::now() + (cost > 10ms ? std::min<Clock::duration>(50 * cost, 10s) : 0s);
 }
 
 std::vector<ListedProcess> OverviewReader::read_processes(const Status& status) {
@@ -77,7 +84,7 @@ std::vector<ListedProcess> OverviewReader::read_processes(const Status& status) 
     }
   };
   std::vector<ListedProcess> listed;
-  for (const auto& [state, sensors] : status.devices) {
+  for (const auto& [state, sensors, idle_since] : status.devices) {
     for (const auto& process : state.occupancy.processes.value_or(std::vector<GpuProcess>())) {
       if (!processes_.contains(process.pid)) refresh(process.pid);
       listed.push_back({state.device.index, process});
@@ -143,13 +150,14 @@ Diagnosis OverviewReader::diagnose(const ListedJob& job, const GpuScene& scene,
 
 Overview OverviewReader::look(GpuScene scene) {
   Overview overview;
+  read_lists();
   scene.leases = live_leases(folder_);
   if (scene.readings) {
-    overview.status = read_status(*scene.readings, folder_);
+    overview.status = read_status(*scene.readings, folder_, queue_);
     overview.processes = read_processes(*overview.status);
   }
   Jobs jobs;
-  for (auto& record : own_jobs()) {
+  for (auto record : own_jobs_) {
     ListedJob& job = enlist(jobs, record.pid, geteuid(), record.command, record.started);
     job.devices = record.devices;
     job.devices.erase(std::ranges::unique(job.devices).begin(), job.devices.end());
@@ -165,9 +173,13 @@ Overview OverviewReader::look(GpuScene scene) {
     overview.jobs.push_back(std::move(job));
   }
   std::ranges::stable_sort(overview.jobs, {}, [](const ListedJob& job) {
-    return std::tuple(job.is_waiting() ? job.place : 0, !job.record,
-                      job.record ? job.record->id : 0, job.is_outside);
+    return std::tuple(job.is_waiting(), job.is_waiting() && job.ticket ? job.place : SIZE_MAX,
+                      !job.record, job.record ? job.record->id : 0, job.is_outside);
   });
+  constexpr std::size_t most_waiting = 100;
+  const std::size_t waiting = std::ranges::count_if(overview.jobs, &ListedJob::is_waiting);
+  overview.unlisted = waiting - std::min(waiting, most_waiting);
+  overview.jobs.resize(overview.jobs.size() - overview.unlisted);
   return overview;
 }
 

@@ -4,7 +4,6 @@
 
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -34,9 +33,10 @@ struct ListedJob {
   std::optional<Ticket> ticket;
   std::size_t place = 0;  // in the queue, from 1
   bool is_outside = false;
+  Bytes share = 0;  // of each of its GPUs; 0 for all of it
   Diagnosis diagnosis;
 
-  bool is_waiting() const { return devices.empty() && ticket; }
+  bool is_waiting() const { return devices.empty() && (ticket || (record && record->is_held)); }
   // One word.
   std::string health() const { return is_waiting() ? "waiting" : diagnosis.health(); }
 };
@@ -46,6 +46,7 @@ struct Overview {
   std::optional<Status> status;  // absent until the driver has answered
   std::vector<ListedProcess> processes;
   std::vector<ListedJob> jobs;  // ours first, and the queue last
+  std::size_t unlisted = 0;     // of those that wait
 };
 
 // Takes one overview after another. A look can block on the home folder or on a stuck process.
@@ -72,7 +73,7 @@ class OverviewReader {
     Instant next_look;
   };
 
-  std::vector<JobRecord> own_jobs();
+  void read_lists();
   std::vector<ListedProcess> read_processes(const Status& status);
   void add_outsiders(std::span<const ListedProcess> processes,
                      std::map<pid_t, ListedJob>& jobs) const;
@@ -80,7 +81,9 @@ class OverviewReader {
 
   LeaseFolder folder_;
   Path jobs_folder_;
-  std::set<int> ended_jobs_;
+  std::vector<JobRecord> own_jobs_;
+  std::vector<Ticket> queue_;
+  Instant next_listing_;
   std::map<pid_t, KnownProcess> processes_;
   std::map<pid_t, Tree> trees_;
 };

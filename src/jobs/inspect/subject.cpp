@@ -1,6 +1,7 @@
 #include "jobs/inspect/subject.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "jobs/job/protocol.h"
@@ -50,7 +51,8 @@ pid_t whole_job_of(pid_t pid) {
   return pid;
 }
 
-std::optional<std::set<std::string>> lease_of(pid_t root, std::span<const LeaseRecord> leases) {
+std::optional<std::map<std::string, Bytes>> lease_of(pid_t root,
+                                                     std::span<const LeaseRecord> leases) {
   if (leases.empty()) return std::nullopt;
   auto family = ancestors_of(root);
   family.insert(family.begin(), root);
@@ -60,13 +62,13 @@ std::optional<std::set<std::string>> lease_of(pid_t root, std::span<const LeaseR
     if (is_keeper(pid)) held.merge(lease_files_of(pid));
   }
   const auto below = descendants_of(root);
-  std::optional<std::set<std::string>> uuids;
+  std::optional<std::map<std::string, Bytes>> uuids;
   for (const auto& lease : leases) {
     const bool is_above = std::ranges::count(family, lease.pid) > 0 &&
                           (held.empty() || held.contains(lease_file_name(lease.id)));
     if (!is_above && std::ranges::count(below, lease.pid) == 0) continue;
     if (!uuids) uuids.emplace();
-    uuids->insert(lease.uuids.begin(), lease.uuids.end());
+    for (const auto& uuid : lease.uuids) (*uuids)[uuid] += lease.share;
   }
   return uuids;
 }

@@ -2,8 +2,8 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,7 +21,9 @@ std::vector<pid_t> keepers_of(pid_t launcher);
 // that its peers are seen too.
 pid_t whole_job_of(pid_t pid);
 
-// The UUIDs that are leased for the tree below `root`. Absent if it is under no lease.
-std::optional<std::set<std::string>> lease_of(pid_t root, std::span<const LeaseRecord> leases);
+// The UUIDs that are leased for the tree below `root`, each with its share or 0. Absent if it is
+// under no lease.
+std::optional<std::map<std::string, Bytes>> lease_of(pid_t root,
+                                                     std::span<const LeaseRecord> leases);
 
 }  // namespace inspan

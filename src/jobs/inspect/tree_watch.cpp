@@ -1,6 +1,7 @@
 #include "jobs/inspect/tree_watch.h"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -22,7 +23,7 @@ bool TreeWatch::look(const GpuScene& scene) {
   if (std::exchange(known_leases_, ids) != ids) lease_ = lease_of(root_, scene.leases);
   sample.has_lease = lease_.has_value();
   const bool is_on_cpus =
-      lease_ && std::ranges::all_of(*lease_, [](const auto& uuid) { return is_core(uuid); });
+      lease_ && std::ranges::all_of(*lease_, [](const auto& each) { return is_core(each.first); });
   if (!is_on_cpus) sample.gpu_problem = scene.problem;
   if (scene.readings && scene.problem.empty() && scene.readings->kind == DeviceKind::gpu) {
     std::vector<GpuReading> gpus;
@@ -30,6 +31,7 @@ bool TreeWatch::look(const GpuScene& scene) {
       LeasedBy leased_by = leased.contains(device.uuid) ? LeasedBy::other : LeasedBy::none;
       if (lease_ && lease_->contains(device.uuid)) leased_by = LeasedBy::own;
       gpus.push_back({device.index, leased_by, occupancy, sensors});
+      if (lease_ && leased_by == LeasedBy::own) gpus.back().share = lease_->at(device.uuid);
     }
     add_gpus(sample, std::move(gpus));
     if (is_on_cpus) sample.gpu_problem.clear();

@@ -2,8 +2,8 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,7 +37,7 @@ class TreeWatch {
   Probe probe_;
   Timeline timeline_;
   std::vector<std::string> known_leases_;
-  std::optional<std::set<std::string>> lease_;
+  std::optional<std::map<std::string, Bytes>> lease_;
 };
 
 // The diagnoses of a search's trials, each with its number, as one.

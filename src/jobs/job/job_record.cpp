@@ -23,7 +23,12 @@ JobRecord parse_record(const Json& json) {
                    .devices = json.at("devices"),
                    .first_rank = json.at("first_rank"),
                    .ranks = json.at("ranks"),
-                   .study = json.at("study")};
+                   .study = json.at("study"),
+                   .name = json.value("name", ""),
+                   .batch = json.value("batch", ""),
+                   .task = json.value("task", ""),
+                   .after = json.value("after", Json::array()),
+                   .is_held = json.value("held", false)};
   if (const Json commit = json.value("git_commit", Json()); commit.is_string())
     record.git_commit = commit;
   if (!json.at("ended").is_null()) record.ended = from_unix_seconds(json.at("ended"));
@@ -46,6 +51,16 @@ Json standing_json(const std::optional<SearchStanding>& search) {
 }
 
 }  // namespace
+
+std::string JobRecord::label() const {
+  return fmt::format("job {}{}", id, name.empty() ? "" : " (" + name + ")");
+}
+
+std::string JobRecord::fate() const {
+  if (state == "failed") return fmt::format("has failed with status {}", exit_status.value_or(0));
+  if (state == "remote") return "is on " + host;
+  return (state == "done" || !(ended || state == "killed") ? "is " : "was ") + state;
+}
 
 std::optional<JobRecord> find_job(const Path& jobs, std::int64_t id) {
   const Path folder = jobs / std::to_string(id);
@@ -90,7 +105,12 @@ std::string to_text(const JobRecord& record) {
                     {"first_rank", record.first_rank},
                     {"ranks", record.ranks},
                     {"study", record.study},
-                    {"search", standing_json(record.search)}});
+                    {"search", standing_json(record.search)},
+                    {"name", record.name},
+                    {"batch", record.batch},
+                    {"task", record.task},
+                    {"after", record.after},
+                    {"held", record.is_held}});
 }
 
 JobRecord read_job(const Path& jobs, std::int64_t id) {

@@ -27,8 +27,8 @@ struct SearchStanding {
 struct JobRecord {
   std::int64_t id = 0;
   std::string kind;  // "run" or "tune"
-  // "waiting", "running", "done", "failed" or "stopped". Readers add "killed", for a job that is
-  // gone without a word, and "remote", for an unfinished one on another host.
+  // "waiting", "running", "done", "failed", "stopped" or "skipped". Readers add "killed", for a
+  // job that is gone without a word, and "remote", for an unfinished one on another host.
   std::string state = "waiting";
   std::string host;
   std::string boot;
@@ -45,9 +45,21 @@ struct JobRecord {
   std::size_t ranks = 1;
   std::string study;
   std::optional<SearchStanding> search;
+  std::string name;                 // or empty
+  std::string batch;                // the file that it is a line of, or empty
+  std::string task;                 // the same for the attempts at one command under one name
+  std::vector<std::int64_t> after;  // the jobs that it follows
+  bool is_held = false;             // until those have ended
 
   Path folder;
   bool alive = false;  // some process of it is left on this host
+
+  bool is_under_way() const { return alive || state == "remote"; }
+  bool has_succeeded() const { return state == "done"; }
+  // "job 17", or "job 17 (ablate)".
+  std::string label() const;
+  // "has failed with status 3", "was stopped".
+  std::string fate() const;
 };
 
 // Each user's own jobs, under XDG_STATE_HOME. The folder may be shared between hosts over NFS.

@@ -28,14 +28,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Occupancy, problem, memory_used, memory_total
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sensors, celsius, utilization_percent, power_watts,
                                    power_limit_watts, throttle, clock_percent,
                                    memory_traffic_percent)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuReading, index, leased_by, occupancy, sensors)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuReading, index, leased_by, occupancy, sensors, share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuUpdate, gpus, lasts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Usage, time, cpu_time, gpu_time, gpu_busy_time, peak_gpu_memory,
                                    gpu_memory, first_findings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Command, program, arguments)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cluster, nodes, node, address, port)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rendezvous, ranks, cluster, run_id, restart, max_restarts)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, time, stall, stall_warning, join, node, grace, restarts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, time, stall, idle, stall_warning, join, node, grace,
+                                   restarts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeeperSpec, command, environment, single, rendezvous, limits,
                                    output, log_folder, rotate_logs, lease_fds, shares_lease,
                                    on_gpus, held_fds, launcher_group)
@@ -44,7 +45,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankFailure, rank, status, exception, locatio
                                    lost_peer, oom_killed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JobResult, failures, stopped_ranks, stop_signal, error,
                                    error_status, usage)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeeperWarning, text, new_port)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeeperWarning, text, new_port, is_stall)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DebuggerInterrupt, forgiven)
 
 namespace {

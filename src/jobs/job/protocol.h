@@ -39,6 +39,7 @@ constexpr bool shares_terminal(OutputMode mode) {
 struct Limits {
   Clock::duration time{};
   Clock::duration stall{};
+  Clock::duration idle{};  // in which its devices run nothing
   Clock::duration stall_warning = 2min;
   Clock::duration join = 10min;
   Clock::duration node = 2min;  // without an answer from another
@@ -63,7 +64,7 @@ struct KeeperSpec {
 };
 
 struct Order {
-  enum class Kind : std::uint8_t { stop, kill, pause, resume, resize, forward };
+  enum class Kind : std::uint8_t { stop, kill, pause, resume, resize, forward, end_as_idle };
   Kind kind = Kind::stop;
   // For `stop` and `forward`: what the ranks get, and whether the terminal has sent it already.
   int signal = 0;
@@ -78,6 +79,8 @@ struct GpuUpdate {
 
 // The status of a job that one of its limits has ended, as `timeout` exits.
 inline constexpr int limit_status = 124;
+// That of one which Inspan itself could not run, as `env` exits.
+inline constexpr int own_failure = 125;
 
 struct JobResult {
   std::vector<RankFailure> failures;  // in the order of their ends
@@ -87,6 +90,8 @@ struct JobResult {
   int error_status = 0;
   bool keeper_died = false;  // which is then the error
   Usage usage;
+  std::string
+      about_shares;  // for a job that has run out of memory on a share; the launcher adds it
 
   bool succeeded() const { return failures.empty() && stop_signal == 0 && error.empty(); }
 };
@@ -94,6 +99,7 @@ struct JobResult {
 struct KeeperWarning {
   std::string text;
   int new_port = 0;  // after a restart
+  bool is_stall = false;
 };
 
 // The Ctrl-C was meant for a debugger, and the job goes on.

@@ -1,7 +1,6 @@
 #include "jobs/keeper/keeper.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -14,6 +13,7 @@
 #include "jobs/keeper/node_watch.h"
 #include "jobs/keeper/ranks.h"
 #include "jobs/keeper/stall_policy.h"
+#include "machine/os/file_lock.h"
 #include "machine/os/port.h"
 #include "machine/os/proc.h"
 #include "machine/os/reaper.h"
@@ -49,7 +49,7 @@ class Keeper {
     }
     // Unlocked as well, since a launcher that is stopped cannot close its own copies.
     for (auto& fd : lease_) {
-      if (!spec_.shares_lease) flock(fd.get(), LOCK_UN);
+      if (!spec_.shares_lease) unlock_for_all(fd);
       fd.close();
     }
     result_.usage = health_.usage();
@@ -155,6 +155,12 @@ class Keeper {
 
   void obey(const Order& order, Ranks& ranks) {
     using enum Order::Kind;
+    if (order.kind == end_as_idle) {
+      if (!ranks.is_working()) return;
+      return ranks.give_up(fmt::format("its {} ran nothing for {}, so --idle-timeout ended the job",
+                                       spec_.on_gpus ? "GPUs" : "cores",
+                                       format_duration(spec_.limits.idle)));
+    }
     note_ending(order);
     if (order.kind != resize && order.kind != forward) paused_ = order.kind == pause;
     if (order.kind == resume) stall_.excuse(Clock::now());
@@ -183,7 +189,8 @@ class Keeper {
     const auto action = stall_.judge(stalled);
     if (action == StallPolicy::Action::none) return;
     const std::string finding = "the job has made no progress for " + format_duration(stalled);
-    if (action == StallPolicy::Action::warn) return warn({.text = finding + health_.stacks()});
+    if (action == StallPolicy::Action::warn)
+      return warn({.text = finding + health_.stacks(), .is_stall = true});
     ranks.give_up(finding + ", so --stall-timeout ended it" + health_.stacks());
   }
 

@@ -7,8 +7,12 @@
 
 namespace inspan {
 
-GpuFeed::GpuFeed(const Job& job, GpuReader& reader)
-    : job_(job), reader_(reader), next_look_(reader.has_gpus() ? start_ + 200ms : never) {}
+GpuFeed::GpuFeed(const Job& job, GpuReader& reader, Clock::duration longest_pause)
+    : job_(job),
+      reader_(reader),
+      longest_pause_(longest_pause),
+      share_(job.claim()->lease().share()),
+      next_look_(reader.has_gpus() ? start_ + 200ms : never) {}
 
 void GpuFeed::watch(PollSet& events) const {
   if (job_.holds_devices()) events.wake_at(next_look_);
@@ -25,12 +29,13 @@ std::optional<std::vector<GpuReading>> GpuFeed::poll() {
   }
   const GpuReader::Look& look = reader_.last();
   if (look.started < asked_at_) return std::nullopt;
-  const auto pause = pause_after_look(now - start_, look.cost);
+  const auto pause = std::min(pause_after_look(now - start_, look.cost), longest_pause_);
   next_look_ = now + pause;
   auto gpus = look.gpus;
   for (auto& gpu : gpus) {
     if (std::ranges::count(leased, gpu.index) > 0) {
       gpu.leased_by = LeasedBy::own;
+      gpu.share = share_;
     } else {
       gpu.sensors = {};
     }

@@ -22,6 +22,7 @@ class GpuReader {
   // `machine` outlives it.
   explicit GpuReader(const Machine& machine) : machine_(machine) {}
 
+  const Machine& machine() const { return machine_; }
   bool has_gpus() const { return machine_.kind() == DeviceKind::gpu; }
 
   // The next look will have the sensors of the `leased` GPUs. Beside the pool's GPUs, it will cover

@@ -26,7 +26,10 @@ OutputMode output_mode(const JobOptions& options, std::size_t world_size) {
 }  // namespace
 
 Job::Job(const JobOptions& options, JobClaim claim, Reaper& reaper, Notify warn)
-    : reaper_(reaper), warn_(std::move(warn)), devices_(claim.lease().devices()) {
+    : reaper_(reaper),
+      warn_(std::move(warn)),
+      on_trouble_(options.on_trouble),
+      devices_(claim.lease().devices()) {
   if (!options.single) {
     rendezvous_ = {
         .ranks = options.ranks.value_or(devices_.size()),
@@ -35,8 +38,10 @@ Job::Job(const JobOptions& options, JobClaim claim, Reaper& reaper, Notify warn)
         .max_restarts = options.limits.restarts};
     if (rendezvous_.cluster.port == 0) rendezvous_.cluster.port = port_.emplace().port();
   }
-  Environment environment =
-      job_environment(options.environment, claim.lease().variables(), options.cores);
+  const auto cores =
+      static_cast<std::size_t>(static_cast<double>(options.cores) * claim.lease().fraction());
+  Environment environment = job_environment(options.environment, claim.lease().variables(),
+                                            std::max<std::size_t>(cores, 1));
   // Not as MASTER_PORT, from which some frameworks conclude that they are a rank already.
   if (options.single) environment["INSPAN_PORT"] = std::to_string(port_.emplace().port());
   Command command = options.command;
@@ -127,6 +132,7 @@ std::optional<JobResult> Job::poll() {
 void Job::receive(KeeperMessage message) {
   if (const auto* warning = std::get_if<KeeperWarning>(&message)) {
     if (warning->new_port != 0) rendezvous_.cluster.port = warning->new_port;
+    if (warning->is_stall) on_trouble_("stalled", warning->text);
     return warn_(warning->text);
   }
   if (std::holds_alternative<DebuggerInterrupt>(message)) {

@@ -15,6 +15,9 @@
 
 namespace inspan {
 
+// A job has "stalled", or is "idle" and about to be ended.
+using TroubleHandler = std::function<void(const std::string& event, const std::string& text)>;
+
 struct JobOptions {
   Command command;
   Environment environment;  // the caller's
@@ -23,7 +26,7 @@ struct JobOptions {
   Cluster cluster;
   std::optional<std::string> run_id;
   Limits limits;
-  std::size_t cores = 1;  // a device's share
+  std::size_t cores = 1;  // for a whole device
   Path log_folder;        // empty for no logs
   bool rotate_logs = false;
   bool capture = false;       // rank 0's output goes to `take_output`, and none to our own streams
@@ -33,6 +36,7 @@ struct JobOptions {
   std::vector<std::string> python_hooks;  // beside the one for stacks; see python_hooks.h
   // The last word on what starts, once the lease and the port are in the environment. It may throw.
   std::function<void(Command&, Environment&)> adjust;
+  TroubleHandler on_trouble = [](const auto&, const auto&) {};  // beside the warning
 };
 
 // The launcher's side of a job. The launcher and the keeper both hold the lease and both adopt
@@ -51,6 +55,8 @@ class Job {
   const Rendezvous& rendezvous() const { return rendezvous_; }
   // False once no process is left, even if output is still being written.
   bool holds_devices() const { return claim_.has_value(); }
+  // Null unless it holds devices.
+  const JobClaim* claim() const { return claim_ ? &*claim_ : nullptr; }
 
   void send(const Order& order) const;
   void send(const GpuUpdate& news) const;
@@ -70,6 +76,7 @@ class Job {
 
   Reaper& reaper_;
   Notify warn_;
+  TroubleHandler on_trouble_;
   std::optional<JobClaim> claim_;
   std::vector<Device> devices_;
   std::optional<PortReservation> port_;

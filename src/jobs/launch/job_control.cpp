@@ -5,7 +5,9 @@ namespace inspan {
 void JobControl::dispatch(const std::function<void(const Order&)>& send_to_all,
                           const Notify& notify) {
   while (const auto signal = signals_.next()) {
-    if (signal->number == SIGWINCH) {
+    if (signal->number == SIGURG) {
+      was_called_ = true;
+    } else if (signal->number == SIGWINCH) {
       send_to_all({.kind = Order::Kind::resize});
     } else if (signal->number == SIGUSR1 || signal->number == SIGUSR2) {
       send_to_all({.kind = Order::Kind::forward, .signal = signal->number});

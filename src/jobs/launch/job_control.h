@@ -23,12 +23,16 @@ class JobControl {
   int stop_signal() const { return stop_signal_; }
   void forget_stop() { stop_signal_ = 0; }
   bool is_killing() const { return killing_; }
+  // Whether `inspan first` has called since the last time.
+  bool take_call() { return std::exchange(was_called_, false); }
 
  private:
-  SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH, SIGUSR1, SIGUSR2};
+  SignalQueue signals_{SIGINT,   SIGTERM, SIGHUP,  SIGQUIT, SIGTSTP,
+                       SIGWINCH, SIGUSR1, SIGUSR2, SIGURG};
   int stop_signal_ = 0;
   Instant stopped_at_;
   bool killing_ = false;
+  bool was_called_ = false;
 };
 
 }  // namespace inspan

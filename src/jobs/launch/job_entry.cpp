@@ -4,10 +4,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
+#include <set>
 #include <thread>
 
 #include "base/error.h"
+#include "jobs/job/job_index.h"
+#include "jobs/job/job_names.h"
 #include "machine/os/file_lock.h"
 #include "machine/os/host.h"
 #include "machine/os/proc.h"
@@ -16,37 +20,17 @@
 namespace inspan {
 namespace {
 
-void remove_old_jobs(const Path& jobs, std::int64_t newest) {
-  constexpr int always_kept = 1000;
-  for (const auto& record : read_jobs(jobs)) {
-    const bool old = WallClock::now() - record.ended.value_or(record.started) > 24h * 90;
-    if (!old || record.id > newest - always_kept || record.alive || record.state == "remote")
-      continue;
-    std::error_code ignored;
-    std::filesystem::remove_all(record.folder, ignored);
-  }
-}
-
-// Creating a folder is atomic, even on NFS.
-std::int64_t take_id(const Path& jobs) {
-  make_folders(jobs);
-  const auto taken = numbered_entries(jobs);
-  for (std::int64_t id = taken.empty() ? 1 : taken.back() + std::int64_t{1};; ++id) {
-    // Private, since logs and command lines may hold secrets.
-    if (mkdir((jobs / std::to_string(id)).c_str(), 0700) == 0) return id;
-    if (errno != EEXIST) throw_errno("create a folder in " + jobs.string());
-  }
-}
-
 // A launcher or keeper that is stopped cannot end its job.
-void wake_holders(const Path& lock) {
+void wake_holders(std::span<const JobRecord> jobs) {
   for (const pid_t pid : numbered_entries("/proc")) {
     const auto process = read_process_stat(pid);
     if (!process || process->state != 'T') continue;
     for (std::error_code ignored; const auto& [link, target] : open_files(pid)) {
-      if (target.ends_with(job_lock_file) && std::filesystem::equivalent(link, lock, ignored)) {
+      const auto is_its = [&](const JobRecord& job) {
+        return std::filesystem::equivalent(link, job.folder / job_lock_file, ignored);
+      };
+      if (Path(target).filename() == job_lock_file && std::ranges::any_of(jobs, is_its))
         signal_process(pid, process->start_ticks, SIGCONT);
-      }
     }
   }
 }
@@ -55,19 +39,20 @@ void wake_holders(const Path& lock) {
 
 JobEntry::JobEntry(const Path& jobs, JobRecord record) : record_(std::move(record)) {
   std::error_code ignored;
-  record_.id = take_id(jobs);
+  record_.id = take_job_id(jobs);
   record_.host = host_name();
   record_.boot = boot_id();
   record_.pid = getpid();
   record_.start_ticks = own_start_ticks();
   record_.started = WallClock::now();
-  record_.working_folder = std::filesystem::current_path(ignored);
+  if (record_.working_folder.empty())
+    record_.working_folder = std::filesystem::current_path(ignored);
   record_.folder = jobs / std::to_string(record_.id);
   lock_ = open_file(record_.folder / job_lock_file, O_RDWR | O_CREAT);
   // Only a passing look by `ps` can be in the way.
   while (!try_lock(lock_)) std::this_thread::sleep_for(1ms);
   replace_file(record_.folder / job_record_file, to_text(record_), Durability::cached);
-  if (record_.id % 500 == 0) remove_old_jobs(jobs, record_.id);
+  put_under_name(jobs, record_);
 }
 
 void JobEntry::update(const std::function<void(JobRecord&)>& change) {
@@ -79,10 +64,9 @@ void JobEntry::update(const std::function<void(JobRecord&)>& change) {
   }
 }
 
-void JobEntry::finish(int exit_status, bool stopped) {
+void JobEntry::finish(int exit_status, const std::string& state) {
   update([&](JobRecord& record) {
-    record.state = exit_status == 0 ? "done" : "failed";
-    if (stopped) record.state = "stopped";
+    record.state = state;
     record.ended = WallClock::now();
     record.exit_status = exit_status;
   });
@@ -99,21 +83,30 @@ void JobEntry::log(std::string_view text) const {
   write_all(file.get(), (mid_line ? "\n" : "") + std::string(text));
 }
 
-void stop_job(const JobRecord& record, bool kill_at_once) {
-  const auto is_alive = [&] { return read_job(record.folder.parent_path(), record.id).alive; };
-  // Without the launcher, a keeper ends the job by itself.
-  const bool reached = record.boot == boot_id() && signal_process(record.pid, record.start_ticks,
-                                                                  kill_at_once ? SIGKILL : SIGTERM);
+void stop_jobs(std::vector<JobRecord> jobs, bool kill_at_once) {
+  // From the back of the queue, or one would start on the devices that another has just left.
+  std::ranges::sort(
+      jobs, {}, [](const JobRecord& job) { return std::pair(job.state != "waiting", -job.id); });
+  std::set<std::int64_t> reached;
+  for (const JobRecord& job : jobs) {
+    // Without the launcher, a keeper ends the job by itself.
+    if (job.boot == boot_id() &&
+        signal_process(job.pid, job.start_ticks, kill_at_once ? SIGKILL : SIGTERM))
+      reached.insert(job.id);
+  }
   const Instant start = Clock::now();
-  for (Instant wake_at = start; is_alive(); std::this_thread::sleep_for(10ms)) {
-    if (Clock::now() < wake_at) continue;
-    wake_holders(record.folder / job_lock_file);
-    wake_at += 1s;
-    if (reached || Clock::now() < start + 30s) continue;
-    throw Error(
-        "job {} is alive, but its launcher cannot be seen from here; if it runs in another "
-        "container, stop it there",
-        record.id);
+  Instant wake_at = start;
+  for (const JobRecord& job : jobs) {
+    for (; read_job(job.folder.parent_path(), job.id).alive; std::this_thread::sleep_for(10ms)) {
+      if (Clock::now() < wake_at) continue;
+      wake_holders(jobs);
+      wake_at = Clock::now() + 1s;
+      if (reached.contains(job.id) || Clock::now() < start + 30s) continue;
+      throw Error(
+          "job {} is alive, but its launcher cannot be seen from here; if it runs in another "
+          "container, stop it there",
+          job.id);
+    }
   }
 }
 

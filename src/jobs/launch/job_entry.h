@@ -22,7 +22,7 @@ class JobEntry {
   int lock_fd() const { return lock_.get(); }
 
   void update(const std::function<void(JobRecord&)>& change);
-  void finish(int exit_status, bool stopped);
+  void finish(int exit_status, const std::string& state);
   // Appends to the job's output.
   void log(std::string_view text) const;
 
@@ -31,7 +31,7 @@ class JobEntry {
   Fd lock_;
 };
 
-// Asks a job on this host to end, or kills it, and returns once none of its processes is left.
-void stop_job(const JobRecord& record, bool kill_at_once);
+// Asks jobs on this host to end, or kills them, and returns once none of their processes is left.
+void stop_jobs(std::vector<JobRecord> jobs, bool kill_at_once);
 
 }  // namespace inspan

@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "base/terminal_text.h"
+#include "base/text.h"
+#include "jobs/job/job_names.h"
 #include "jobs/launch/python_hooks.h"
 #include "jobs/launch/python_package.h"
 
@@ -21,21 +23,75 @@ Launcher::Launcher(bool detach, LauncherOutput output)
   if (detach) detachment_.emplace();
 }
 
-void Launcher::register_job(JobRecord record, JobOptions& options) {
-  offer_python_package(jobs_folder(options.environment).parent_path(), options.environment);
+Launcher::Launcher(Detachment detachment, LauncherOutput output)
+    : output_(std::move(output)), detached_(true), detachment_(std::move(detachment)) {}
+
+void Launcher::register_job(JobRecord record, const JobPlan& plan) {
+  after_ = plan.after;
+  if (!plan.notify.empty()) notifier_.emplace(plan.notify);
+  notifies_end_ = plan.notifies_end;
+  record.name = plan.name;
+  record.batch = plan.batch;
+  record.task = plan.task.empty() && !plan.name.empty()
+                    ? stable_hash(record.working_folder + '\n' + record.command)
+                    : plan.task;
+  record.after = after_.all();
+  record.is_held = !record.after.empty();
+  const bool needs_record = detached_ || notifier_ || !plan.name.empty();
   try {
-    const JobEntry& entry = entry_.emplace(jobs_folder(options.environment), std::move(record));
-    options.log_folder = entry.record().folder;
-    options.held_fds.push_back(entry.lock_fd());
-    options.environment["INSPAN_JOB"] = std::to_string(entry.record().id);
-    if (options.limits.stall > 0s || options.limits.stall_warning > 0s)
-      options.python_hooks.emplace_back("stacks");
-    install_python_hooks(entry.record().folder, options.python_hooks, options.environment);
+    const JobEntry& entry = entry_.emplace(jobs_folder(current_environment()), std::move(record));
+    if (!plan.invocation.arguments.empty())
+      store_invocation(entry.record().folder, plan.invocation);
+    if (plan.reruns) note_rerun(*plan.reruns, entry.record().id);
   } catch (const Error& error) {
-    if (detached_) throw;
+    if (needs_record) throw;
     say("warning",
         fmt::format("{}\nthe job runs, but has no log and no entry in inspan ps", error.what()));
   }
+}
+
+void Launcher::equip(JobOptions& options) {
+  offer_python_package(jobs_folder(options.environment).parent_path(), options.environment);
+  if (!entry_) return;
+  options.log_folder = entry_->record().folder;
+  options.held_fds.push_back(entry_->lock_fd());
+  options.environment["INSPAN_JOB"] = std::to_string(entry_->record().id);
+  if (options.limits.stall > 0s || options.limits.stall_warning > 0s)
+    options.python_hooks.emplace_back("stacks");
+  install_python_hooks(entry_->record().folder, options.python_hooks, options.environment);
+  options.on_trouble = [this](const std::string& event, const std::string& text) {
+    // The trials of a search tend to have the same trouble.
+    if (Clock::now() < quiet_until_[event]) return;
+    quiet_until_[event] = Clock::now() + 10min;
+    notify(event, text, 0s);
+  };
+}
+
+std::optional<int> Launcher::pass_gate(JobControl& control, const Path& lease_folder) {
+  const auto ids = after_.all();
+  if (ids.empty()) return std::nullopt;
+  const Path jobs = jobs_folder(current_environment());
+  JobGate& gate = gate_.emplace(jobs, after_, lease_folder);
+  say("inspan", ids.size() == 1 ? fmt::format("waiting for job {}", ids.front())
+                                : fmt::format("waiting for {} jobs, from {} to {}", ids.size(),
+                                              ids.front(), ids.back()));
+  ready();
+  const auto failed = gate.wait(control);
+  if (control.stop_signal() != 0) return stopped_by(control.stop_signal());
+  update([](JobRecord& record) { record.is_held = false; });
+  if (!failed) return std::nullopt;
+  say("error", fmt::format("skipped, since {} {}\nlog: inspan logs {}", failed->label(),
+                           failed->fate(), failed->id));
+  end_state_ = "skipped";
+  return own_failure;
+}
+
+std::optional<int> Launcher::pass_gate(const Path& lease_folder) {
+  if (after_.all().empty()) return std::nullopt;
+  JobControl control;
+  const auto status = pass_gate(control, lease_folder);
+  leave_gate();
+  return status;
 }
 
 void Launcher::ready() {
@@ -45,10 +101,6 @@ void Launcher::ready() {
   output_.result(fmt::format("{}\n", entry_->record().id));
   detachment_->complete();
   detachment_.reset();
-}
-
-std::optional<std::int64_t> Launcher::id() const {
-  return entry_ ? std::optional(entry_->record().id) : std::nullopt;
 }
 
 void Launcher::update(const std::function<void(JobRecord&)>& change) {
@@ -76,7 +128,8 @@ void Launcher::log(std::string_view text) const {
   if (entry_) entry_->log(text);
 }
 
-void Launcher::say(std::string_view label, const std::string& text) const {
+void Launcher::say(std::string_view label, const std::string& text) {
+  if (label == "error") error_ = text;
   const std::string lines = labelled(label, text);
   log(lines);
   output_.message(lines);
@@ -90,12 +143,25 @@ int Launcher::run_and_record(int failure_status, const std::function<int()>& wor
     say("error", error.what());
     status = error.exit_status().value_or(failure_status);
   }
-  if (entry_) entry_->finish(status, stopped_);
+  leave_gate();
+  if (end_state_.empty()) end_state_ = status == 0 ? "done" : "failed";
+  if (entry_) entry_->finish(status, end_state_);
+  // Long enough for most, so that the message has gone when `inspan wait` returns.
+  if (notifies_end_) notify(end_state_, error_, 2s);
   return status;
 }
 
+void Launcher::notify(const std::string& event, const std::string& detail,
+                      Clock::duration patience) {
+  if (!notifier_ || !entry_) return;
+  const JobRecord& job = entry_->record();
+  if (const auto fault =
+          notifier_->send(job_facts(job, event, detail), job.folder / job_output_file, patience))
+    say("warning", fmt::format("{}; its output is in: inspan logs {}", *fault, job.id));
+}
+
 int Launcher::stopped_by(int signal) {
-  stopped_ = true;
+  end_state_ = "stopped";
   return 128 + signal;
 }
 

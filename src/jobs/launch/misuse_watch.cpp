@@ -27,9 +27,8 @@ std::vector<std::vector<pid_t>> ranks_of(pid_t keeper) {
 
 }  // namespace
 
-MisuseWatch::MisuseWatch(const Job& job, GpuReader& gpus, std::set<std::string>& given, Notify warn)
+MisuseWatch::MisuseWatch(const Job& job, std::set<std::string>& given, Notify warn)
     : job_(job),
-      feed_(job, gpus),
       given_(given),
       warn_(std::move(warn)),
       start_(Clock::now()),
@@ -44,17 +43,12 @@ bool MisuseWatch::is_meeting_in_doubt() const {
 
 void MisuseWatch::watch(PollSet& events) const {
   events.wake_at(next_look_);
-  feed_.watch(events);
 }
 
 void MisuseWatch::look_if_due() {
   const Instant now = Clock::now();
   const auto age = now - start_;
   const Instant next = now + std::clamp<Clock::duration>(age / 10, shortest_pause, 30s);
-  if (const auto gpus = feed_.poll(); gpus && now >= next_gpu_look_) {
-    next_gpu_look_ = next;
-    look_at_gpus(*gpus);
-  }
   if (now < next_look_) return;
   next_look_ = job_.holds_devices() && is_meeting_in_doubt() ? next : never;
   if (next_look_ != never) look_for_meeting(age > 5min);
@@ -94,8 +88,7 @@ void MisuseWatch::look_for_meeting(bool last_chance) {
                         count, remedy));
 }
 
-void MisuseWatch::look_at_gpus(std::span<const GpuReading> gpus) {
-  const auto processes = descendants_of(job_.keeper());
+void MisuseWatch::look_at_gpus(std::span<const GpuReading> gpus, std::span<const pid_t> processes) {
   GpuUse sample{.ranks = job_.rendezvous().ranks};
   for (const auto& gpu : gpus) {
     if (gpu.leased_by == LeasedBy::own) sample.leased_gpus.insert(gpu.index);

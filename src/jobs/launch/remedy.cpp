@@ -8,14 +8,29 @@
 #include "base/text.h"
 
 namespace inspan {
+namespace {
 
-std::optional<std::string> remedy_for(const RankFailure& failure, const Command& command) {
+bool says_any(const RankFailure& failure, std::initializer_list<const char*> signs) {
   const std::string text =
       lowercase(failure.exception.empty() ? failure.last_line : failure.exception);
+  return std::ranges::any_of(signs, [&](const char* sign) { return contains(text, sign); });
+}
+
+}  // namespace
+
+bool ran_out_of_gpu_memory(std::span<const RankFailure> failures) {
+  return !failures.empty() &&
+         says_any(first_cause(failures),
+                  {"cuda out of memory", "cuda error: out of memory", "cublas_status_alloc_failed",
+                   "cuda_error_out_of_memory", "resource_exhausted: out of memory",
+                   "oom when allocating"});
+}
+
+std::optional<std::string> remedy_for(const RankFailure& failure, const Command& command) {
   const auto says = [&](std::initializer_list<const char*> signs) {
-    return std::ranges::any_of(signs, [&](const char* sign) { return contains(text, sign); });
+    return says_any(failure, signs);
   };
-  if (says({"cuda out of memory", "cuda error: out of memory", "cublas_status_alloc_failed"})) {
+  if (ran_out_of_gpu_memory({&failure, 1})) {
     return "the GPU is out of memory: lower the batch size, use mixed precision, or ask for a "
            "larger GPU with --min-memory";
   }

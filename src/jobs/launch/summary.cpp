@@ -34,6 +34,7 @@ std::string summarise(const JobResult& result, const Rendezvous& rendezvous,
   } else if (cause.lost_peer) {
     text += "\nit is the victim of a rank that ended early, or closed its process group";
   }
+  if (!result.about_shares.empty()) text += "\n" + result.about_shares;
   if (const auto remedy = remedy_for(cause, command)) text += "\n" + *remedy;
 
   std::vector<int> victims;

@@ -12,10 +12,13 @@ namespace inspan {
 
 // What a waiter finds when it looks for devices.
 struct DeviceChoice {
-  std::vector<Ticket> ahead;
+  std::vector<Ticket> queue;  // empty if it could take no device anyway
+  std::size_t ahead_count = 0;
   std::vector<DeviceState> states;
   std::vector<Device> chosen;  // empty unless it may take all that it asks for
   Instant seen_at;
+
+  std::span<const Ticket> ahead() const { return std::span(queue).first(ahead_count); }
 };
 
 // Chooses among `states` for `ticket`, behind those who are in the queue now.

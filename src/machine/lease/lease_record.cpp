@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/terminal_text.h"
+#include "machine/os/host.h"
 
 namespace inspan {
 namespace {
@@ -21,7 +22,9 @@ std::string to_text(const LeaseRecord& record) {
                     {"pid", record.pid},
                     {"since", to_unix_seconds(record.since)},
                     {"devices", record.uuids},
-                    {"command", shorten(record.command, 1000)}});
+                    {"command", shorten(record.command, 1000)},
+                    {"share", record.share},
+                    {"job", record.job}});
 }
 
 std::optional<LeaseRecord> parse_lease_record(const PostedText& posted) {
@@ -33,7 +36,9 @@ std::optional<LeaseRecord> parse_lease_record(const PostedText& posted) {
                        .pid = json.at("pid"),
                        .since = from_unix_seconds(json.at("since")),
                        .uuids = json.at("devices"),
-                       .command = printable(json.at("command").get<std::string>())};
+                       .command = printable(json.at("command").get<std::string>()),
+                       .share = std::min(count_in(json, "share").value_or(0), 1024 * gibibyte),
+                       .job = shorten(printable(json.value("job", "")), 80)};
   } catch (const Json::exception&) {
     return std::nullopt;
   }
@@ -45,6 +50,12 @@ std::vector<LeaseRecord> live_leases(const LeaseFolder& folder) {
     if (auto record = parse_lease_record(posted)) records.push_back(std::move(*record));
   }
   return records;
+}
+
+std::string describe(const LeaseRecord& record) {
+  return fmt::format("{}'s {}, pid {}: {}", user_name(record.owner),
+                     record.job.empty() ? "job" : record.job, record.pid,
+                     shorten(record.command, 60));
 }
 
 }  // namespace inspan

@@ -13,7 +13,7 @@
 
 namespace inspan {
 
-// What a holder tells others about its lease. It only explains; the device locks decide.
+// What a holder tells others about its lease. Its devices count as leased while it is locked.
 struct LeaseRecord {
   std::string id;
   uid_t owner = 0;  // of the file, so it cannot be forged
@@ -21,6 +21,8 @@ struct LeaseRecord {
   WallTime since;
   std::vector<std::string> uuids;
   std::string command;
+  Bytes share = 0;  // of each device's memory; 0 if it has them alone
+  std::string job;  // "job 17 (ablate)", or empty
 };
 
 std::string lease_file_name(std::string_view id);
@@ -31,5 +33,8 @@ std::string to_text(const LeaseRecord& record);
 std::optional<LeaseRecord> parse_lease_record(const PostedText& posted);
 
 std::vector<LeaseRecord> live_leases(const LeaseFolder& folder);
+
+// "alice's job 17 (ablate), pid 4242: python train.py".
+std::string describe(const LeaseRecord& record);
 
 }  // namespace inspan

@@ -16,10 +16,18 @@ std::optional<EnclosingLease> find_enclosing_lease(const Environment& environmen
     const auto leases = live_leases(LeaseFolder(enclosing.folder));
     const auto found = std::ranges::find(leases, id, &LeaseRecord::id);
     if (found == leases.end()) return std::nullopt;
+    // A job that takes all of a share has no more than that share.
+    const Bytes outer_share = enclosing.record.share;
     enclosing.record = *found;
+    if (found->share == 0) enclosing.record.share = outer_share;
     enclosing.folder /= LeaseFolder::subfolder_of(lease_file_name(id));
   }
   return enclosing;
+}
+
+Path folder_for_leases(const Environment& environment) {
+  const auto enclosing = find_enclosing_lease(environment);
+  return enclosing ? enclosing->folder : LeaseFolder::default_path(environment);
 }
 
 Environment nesting_variables(const std::string& id,

@@ -21,6 +21,9 @@ struct EnclosingLease {
 // Absent outside a job, and where INSPAN_LEASE is left over from one that has ended.
 std::optional<EnclosingLease> find_enclosing_lease(const Environment& environment);
 
+// That of the enclosing lease, or else the machine's.
+Path folder_for_leases(const Environment& environment);
+
 // The variables by which `find_enclosing_lease` finds the lease `id` again.
 Environment nesting_variables(const std::string& id,
                               const std::optional<EnclosingLease>& enclosing);

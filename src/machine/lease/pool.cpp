@@ -60,6 +60,24 @@ Pool::Pool(const PoolOptions& options, const Environment& environment)
       limits_.push_back(fmt::format("GPU {} is unavailable: {}", device.index, reason));
     return !reason.empty();
   });
+  if (options.share > 0 && machine_.kind() == DeviceKind::gpu) narrow_for_share(options.share);
+}
+
+void Pool::narrow_for_share(Bytes share) {
+  const std::string cause = "--memory " + format_bytes(share);
+  if (enclosing_share() > 0 && share > enclosing_share()) {
+    throw Error("cannot lease {} of a GPU: the enclosing job has only {}", format_bytes(share),
+                format_bytes(enclosing_share()));
+  }
+  Bytes largest = 0;
+  for (const Device& device : devices_) largest = std::max(largest, device.memory.value_or(0));
+  if (!devices_.empty() && share > largest) {
+    throw Error("cannot lease {} of a GPU: {}", format_bytes(share),
+                largest > 0 ? "the largest has " + format_bytes(largest)
+                            : "the driver does not tell how much memory they have");
+  }
+  narrow([&](const Device& device) { return device.memory >= share; }, cause);
+  need_sharing(cause);
 }
 
 // Starts from all devices, and needs none of them to be open.

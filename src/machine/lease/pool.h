@@ -14,6 +14,7 @@ struct PoolOptions {
   bool cpu = false;
   std::optional<std::set<int>> indices;
   Bytes min_memory = 0;
+  Bytes share = 0;
   std::optional<Restriction> launcher_gpus;  // a list on the command's own launcher
   // That launcher can only name GPUs by number, and a GPU that is lost anywhere shifts the numbers.
   bool needs_numbers = false;
@@ -31,6 +32,8 @@ class Pool {
   const Machine& machine() const { return machine_; }
   const std::vector<Device>& devices() const { return devices_; }
   bool is_nested() const { return enclosing_.has_value(); }
+  // What the enclosing job has of each GPU, or 0 if that is all of it.
+  Bytes enclosing_share() const { return enclosing_ ? enclosing_->record.share : 0; }
   int caller() const { return caller_; }
   // Where its leases are kept.
   const Path& folder() const { return enclosing_ ? enclosing_->folder : shared_folder_; }
@@ -47,6 +50,7 @@ class Pool {
 
  private:
   void narrow_by_index(const PoolOptions& options, const Environment& environment);
+  void narrow_for_share(Bytes share);
   void narrow(const std::function<bool(const Device&)>& keeps, const std::string& by);
 
   std::optional<EnclosingLease> enclosing_;

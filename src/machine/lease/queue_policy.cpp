@@ -12,9 +12,83 @@ bool is_in_pool(const DeviceState& state, const Ticket& ticket) {
 }
 
 bool has_passed(const DeviceState& state, const Ticket& ticket) {
+  if (state.availability != Availability::leased || !is_in_pool(state, ticket)) return false;
   // A lease without a record is one that is being taken just now.
-  return state.availability == Availability::leased && is_in_pool(state, ticket) &&
-         (!state.lease || state.lease->since >= ticket.since);
+  if (!state.is_shared()) return !state.lease || state.lease->since >= ticket.since;
+  if (state.outsiders && !ticket.demand.allow_busy) return false;
+  Bytes earlier = 0;
+  for (const Share& share : state.shares)
+    earlier += share.lease.since < ticket.since ? share.taken() : 0;
+  return ticket.demand.share == 0 ? earlier == 0
+                                  : earlier + ticket.demand.share <= state.device.memory;
+}
+
+// Shared devices first, the fullest first.
+std::vector<std::size_t> packing_order(std::span<const DeviceState> states) {
+  std::vector<std::size_t> order(states.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) {
+    return states[i].is_shared() ? states[i].room() : UINT64_MAX;
+  });
+  return order;
+}
+
+struct Reservations {
+  std::vector<const Ticket*> kept;
+  bool has_sharer_starting = false;  // one that can have all of its devices now
+};
+
+// Returns whether the waiter can have all of its devices now.
+bool reserve_for(const Ticket& waiter, std::span<const DeviceState> states,
+                 std::span<const std::size_t> packing, std::vector<const Ticket*>& kept) {
+  const auto is_open = [&](const DeviceState& state) { return can_take(state, waiter); };
+  const auto is_in_reach = [&](const DeviceState& state) {
+    return is_open(state) || has_passed(state, waiter);
+  };
+  std::size_t wanted = waiter.demand.count;
+  const auto keep = [&](std::size_t i, bool is_wanted) {
+    if (wanted == 0 || kept[i] != nullptr || !is_wanted) return;
+    kept[i] = &waiter;
+    --wanted;
+  };
+  const std::size_t in_reach = std::ranges::count_if(states, is_in_reach);
+  if (in_reach >= wanted) {
+    for (const std::size_t i : packing) keep(i, is_open(states[i]));
+    if (wanted == 0) return true;
+    // By index, since a choice that changes would drain none of them.
+    for (std::size_t i = 0; i < states.size(); ++i)
+      keep(i, states[i].is_shared() && is_in_reach(states[i]));
+    return false;
+  }
+  const auto can_drain = [&](const DeviceState& state) {
+    return state.is_shared() && !state.outsiders && is_in_pool(state, waiter) &&
+           !is_in_reach(state);
+  };
+  wanted -= in_reach;
+  if (waiter.demand.share > 0 || std::cmp_less(std::ranges::count_if(states, can_drain), wanted))
+    return false;
+  for (std::size_t i = 0; i < states.size(); ++i) keep(i, can_drain(states[i]));
+  return false;
+}
+
+bool is_in_same_line(const Ticket& a, const Ticket& b) {
+  return !a.line.empty() && a.line == b.line && a.owner == b.owner;
+}
+
+Reservations reserve(std::span<const DeviceState> states, std::span<const Ticket> queue) {
+  Reservations all{.kept = std::vector<const Ticket*>(states.size())};
+  const auto packing = packing_order(states);
+  std::vector<const Ticket*> blocked;
+  for (const auto& waiter : queue) {
+    const auto holds_it_up = [&](const Ticket* other) { return is_in_same_line(*other, waiter); };
+    if (waiter.stopped || std::ranges::any_of(blocked, holds_it_up)) continue;
+    if (!reserve_for(waiter, states, packing, all.kept)) {
+      blocked.push_back(&waiter);
+    } else if (waiter.demand.share > 0) {
+      all.has_sharer_starting = true;
+    }
+  }
+  return all;
 }
 
 // Busy devices, pairs of different models, the longest link, and the sum of links.
@@ -87,40 +161,48 @@ bool has_memory_for(const DeviceState& state, const Demand& demand) {
 }
 
 bool can_take(const DeviceState& state, const Ticket& ticket) {
+  const Demand& demand = ticket.demand;
   const bool open = state.availability == Availability::free ||
-                    (state.availability == Availability::busy && ticket.demand.allow_busy &&
-                     state.occupancy.mode != ComputeMode::exclusive_process);
-  return open && is_in_pool(state, ticket) && has_memory_for(state, ticket.demand);
+                    (state.availability == Availability::busy && demand.allow_busy &&
+                     state.occupancy.mode != ComputeMode::exclusive_process) ||
+                    (state.availability == Availability::leased && state.is_shared() &&
+                     demand.share > 0 && (!state.outsiders || demand.allow_busy));
+  return open && is_in_pool(state, ticket) && has_memory_for(state, demand) &&
+         (demand.share == 0 || state.room() >= demand.share);
 }
 
 std::vector<const Ticket*> reservations(std::span<const DeviceState> states,
                                         std::span<const Ticket> queue) {
-  std::vector<const Ticket*> kept(states.size());
-  for (const auto& waiter : queue) {
-    const auto within_reach = [&](const DeviceState& state) {
-      return can_take(state, waiter) || has_passed(state, waiter);
-    };
-    std::size_t wanted = waiter.demand.count;
-    if (waiter.stopped || std::cmp_less(std::ranges::count_if(states, within_reach), wanted))
-      continue;
-    for (std::size_t i = 0; i < states.size() && wanted > 0; ++i) {
-      if (kept[i] != nullptr || !can_take(states[i], waiter)) continue;
-      kept[i] = &waiter;
-      --wanted;
-    }
-  }
-  return kept;
+  return reserve(states, queue).kept;
 }
 
 std::vector<Device> place(std::span<const DeviceState> states, std::span<const Ticket> ahead,
                           const Ticket& ticket, const Distance& distance) {
-  const auto kept = reservations(states, ahead);
-  std::vector<const DeviceState*> candidates;
-  for (std::size_t i = 0; i < states.size(); ++i) {
-    if (kept[i] == nullptr && can_take(states[i], ticket)) candidates.push_back(&states[i]);
+  // A line's jobs start one after another, so that other users get their turns in between.
+  const auto goes_first = [&](const Ticket& other) {
+    return !other.stopped && is_in_same_line(other, ticket);
+  };
+  if (std::ranges::any_of(ahead, goes_first)) return {};
+  const auto [kept, has_sharer_starting] = reserve(states, ahead);
+  // In a moment, there may be room beside that one.
+  if (has_sharer_starting && ticket.demand.share > 0) return {};
+  std::vector<Device> chosen;
+  std::vector<const DeviceState*> whole;
+  for (const std::size_t i : packing_order(states)) {
+    if (kept[i] != nullptr || !can_take(states[i], ticket)) continue;
+    if (!states[i].is_shared()) {
+      whole.push_back(&states[i]);
+    } else if (chosen.size() < ticket.demand.count) {
+      chosen.push_back(states[i].device);
+    }
   }
-  if (candidates.size() < ticket.demand.count) return {};
-  return Chooser(std::move(candidates), distance).choose(ticket.demand.count);
+  const std::size_t missing = ticket.demand.count - chosen.size();
+  if (whole.size() < missing) return {};
+  if (missing > 0)
+    std::ranges::copy(Chooser(std::move(whole), distance).choose(missing),
+                      std::back_inserter(chosen));
+  std::ranges::sort(chosen, {}, &Device::index);
+  return chosen;
 }
 
 }  // namespace inspan

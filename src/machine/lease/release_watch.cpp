@@ -23,7 +23,12 @@ void ReleaseWatch::reset() {
   next_attempt_ = {};
 }
 
-void ReleaseWatch::attempt_failed() {
+void ReleaseWatch::attempt_failed(bool is_next) {
+  if (!is_next) {
+    next_attempt_ =
+        Clock::now() + std::exchange(pause_, std::min<Clock::duration>(pause_ * 50, 2s));
+    return;
+  }
   // Made only now, because closing one takes the kernel longer than a whole launch.
   if (!inotify_) inotify_ = Fd(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
   // Added each time, in case the folder was made anew.

@@ -16,7 +16,8 @@ class ReleaseWatch {
 
   void watch(PollSet& events) const;
   bool is_due();
-  void attempt_failed();
+  // One that `is_next` listens for leases that end. The others only look now and then.
+  void attempt_failed(bool is_next);
   void retry_by(Instant time) { next_attempt_ = std::min(next_attempt_, time); }
   // Makes it due, with quick retries to follow.
   void reset();

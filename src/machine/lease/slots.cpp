@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "machine/lease/queue_order.h"
+
 namespace inspan {
 
 std::vector<bool> leases_to_drain(std::span<const LeaseLoad> leases,
@@ -29,12 +31,26 @@ std::vector<bool> leases_to_drain(std::span<const LeaseLoad> leases,
 
 Slots::Slots(const Pool& pool, const LeaseRequest& request, std::size_t jobs_per_lease)
     : pool_(pool),
-      waiter_(pool, request),
+      place_(pool.folder(), wish_for(pool, request), /*stands_in_line=*/false),
+      waiter_(pool, request, place_),
       devices_per_lease_(request.demand.count),
       jobs_per_lease_(jobs_per_lease) {}
 
 void Slots::avoid(const std::set<int>& indices) {
   if (std::exchange(avoided_, indices) != indices) waiter_.avoid(indices);
+}
+
+void Slots::set_jobs_per_lease(std::size_t count) {
+  if (std::exchange(jobs_per_lease_, count) < count) next_look_at_queue_ = {};
+}
+
+void Slots::want_alone(bool alone) {
+  if (std::exchange(wants_alone_, alone) != alone) next_look_at_queue_ = {};
+  waiter_.want_whole(alone);
+}
+
+void Slots::keep_alone(const JobClaim& claim) {
+  for (Held& held : held_) held.takes_more &= held.lease.lock().get() != &claim.lease();
 }
 
 bool Slots::is_avoided(const Lease& lease) const {
@@ -43,21 +59,22 @@ bool Slots::is_avoided(const Lease& lease) const {
 }
 
 bool Slots::can_hold_more() {
-  std::erase_if(held_, [](const auto& lease) { return lease.expired(); });
+  std::erase_if(held_, [](const Held& held) { return held.lease.expired(); });
+  if (place_.ticket().demand.share > 0) return true;
   std::set<int> taken = avoided_;
   for (const auto& held : held_) {
-    for (const auto lease = held.lock(); const auto& device : lease->devices())
+    for (const auto lease = held.lease.lock(); const auto& device : lease->devices())
       taken.insert(device.index);
   }
   return taken.size() + devices_per_lease_ <= pool_.devices().size();
 }
 
-std::optional<Lease> Slots::try_acquire(bool is_first) try {
+std::shared_ptr<Lease> Slots::try_acquire(bool is_first) try {
   return is_first ? waiter_.try_acquire() : waiter_.try_acquire_another();
 } catch (const Error& error) {
   if (counts_->empty()) throw;
   failure_ = error.what();
-  return std::nullopt;
+  return nullptr;
 }
 
 std::vector<JobClaim> Slots::gather(std::size_t wanted, bool job_has_ended, bool is_idle,
@@ -65,15 +82,15 @@ std::vector<JobClaim> Slots::gather(std::size_t wanted, bool job_has_ended, bool
   std::vector<JobClaim> offers;
   const bool is_worth_trying = waiter_.is_worth_retrying() || job_has_ended || failure_;
   if (wanted > 0) failure_.reset();
+  if (wants_alone_) wanted = std::min<std::size_t>(wanted, 1);
   while (is_worth_trying && offers.size() < wanted && can_hold_more()) {
     auto lease = try_acquire(offers.empty());
     if (!lease) {
       if (is_idle && offers.empty() && !failure_) waiter_.keep_waiting(note);
       break;
     }
-    const auto shared = std::make_shared<const Lease>(std::move(*lease));
-    held_.push_back(shared);
-    offers.emplace_back(shared, counts_);
+    held_.push_back({lease});
+    offers.emplace_back(lease, counts_);
   }
   const bool has_news = job_has_ended || !offers.empty() || Clock::now() >= next_look_at_queue_;
   if (jobs_per_lease_ > 1 && offers.size() < wanted && has_news) pack(wanted, offers);
@@ -82,10 +99,11 @@ std::vector<JobClaim> Slots::gather(std::size_t wanted, bool job_has_ended, bool
 
 void Slots::pack(std::size_t wanted, std::vector<JobClaim>& offers) {
   next_look_at_queue_ = Clock::now() + 500ms;
-  std::vector<std::shared_ptr<const Lease>> leases;
+  if (wants_alone_) return;
+  std::vector<std::shared_ptr<Lease>> leases;
   std::vector<LeaseLoad> loads;
-  for (const auto& held : held_) {
-    if (held.expired() || is_avoided(*held.lock())) continue;
+  for (const auto& [held, takes_more] : held_) {
+    if (held.expired() || !takes_more || is_avoided(*held.lock())) continue;
     LeaseLoad& load = loads.emplace_back(leases.emplace_back(held)->uuids());
     for (const auto& uuid : load.uuids) load.jobs = std::max(load.jobs, counts_->at(uuid));
   }
@@ -107,6 +125,7 @@ void Slots::pack(std::size_t wanted, std::vector<JobClaim>& offers) {
 }
 
 void Slots::watch(PollSet& events, std::size_t wanted) {
+  waiter_.upkeep().watch(events);
   if (wanted > 0 && jobs_per_lease_ > 1) events.wake_at(next_look_at_queue_);
   if (wanted > 0 && can_hold_more()) {
     waiter_.watch(events);

@@ -29,24 +29,38 @@ class Slots {
   // Why the last `gather` that wanted any could not lease, as when files or disk space have run
   // out. Until there has been a first lease, `gather` throws instead.
   const std::optional<std::string>& failure() const { return failure_; }
+  void set_jobs_per_lease(std::size_t count);
+  // While this is set, `gather` gives at most one claim, on whole devices that it has to itself.
+  void want_alone(bool alone);
+  // No other job gets this lease.
+  void keep_alone(const JobClaim& claim);
   // No new job gets the devices with these indices.
   void avoid(const std::set<int>& indices);
   // Leaves the queue unless some are `wanted`.
   void watch(PollSet& events, std::size_t wanted);
   void leave_queue() { waiter_.leave(); }
+  void move_to(Rank rank) { place_.move_to(rank); }
+  // Call it in every turn of the loop.
+  void keep_leases() { waiter_.upkeep().poll(); }
 
  private:
   bool is_avoided(const Lease& lease) const;
   bool can_hold_more();
-  std::optional<Lease> try_acquire(bool is_first);
+  std::shared_ptr<Lease> try_acquire(bool is_first);
   void pack(std::size_t wanted, std::vector<JobClaim>& offers);
 
   const Pool& pool_;
+  QueuePlace place_;
   Waiter waiter_;
   std::size_t devices_per_lease_;
   std::set<int> avoided_;
   std::size_t jobs_per_lease_;
-  std::vector<std::weak_ptr<const Lease>> held_;
+  struct Held {
+    std::weak_ptr<Lease> lease;
+    bool takes_more = true;
+  };
+  std::vector<Held> held_;
+  bool wants_alone_ = false;
   std::shared_ptr<JobCounts> counts_ = std::make_shared<JobCounts>();
   Instant next_look_at_queue_;
   std::optional<std::string> failure_;

@@ -12,6 +12,7 @@ namespace inspan {
 struct DeviceStatus {
   DeviceState state;
   Sensors sensors;
+  std::optional<WallTime> idle_since;  // if it is held, and its holders have seen it run nothing
 };
 
 // The devices, who holds them, and who waits for them.
@@ -22,6 +23,8 @@ struct Status {
   std::vector<Ticket> queue;
 };
 
-Status read_status(const Readings& readings, const LeaseFolder& folder);
+// Of `queue`, it keeps those who wait for these devices.
+Status read_status(const Readings& readings, const LeaseFolder& folder,
+                   std::span<const Ticket> queue);
 
 }  // namespace inspan

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -7,10 +8,10 @@
 
 #include "base/error.h"
 #include "machine/lease/device_finder.h"
-#include "machine/lease/lease.h"
+#include "machine/lease/lease_upkeep.h"
 #include "machine/lease/pool.h"
+#include "machine/lease/queue_place.h"
 #include "machine/lease/release_watch.h"
-#include "machine/lease/ticket.h"
 
 namespace inspan {
 
@@ -18,44 +19,56 @@ struct LeaseRequest {
   Demand demand;
   std::string command;  // shown to other users
   std::optional<Clock::duration> max_wait;
+  std::string job;  // as in LeaseRecord
 };
+
+// The ticket for a request, with no place yet. Throws if the request could never be met.
+Ticket wish_for(const Pool& pool, const LeaseRequest& request);
 
 // Gets leases from a pool, one after another, and holds a place in the queue while it cannot.
 class Waiter {
  public:
-  // `pool` outlives it. Throws if the request could never be met.
-  Waiter(const Pool& pool, LeaseRequest request);
+  // `pool` and `place` outlive it. The place may be in the queue already.
+  Waiter(const Pool& pool, LeaseRequest request, QueuePlace& place);
+  Waiter(const Waiter&) = delete;
+  Waiter& operator=(const Waiter&) = delete;
+  ~Waiter() { leave(); }
 
   // Takes all the devices or none, and waits only for the driver, for at most `patience`. After a
   // failure we are in the queue, and have to try again whenever `is_worth_retrying`, or `leave`.
-  std::optional<Lease> try_acquire(std::chrono::milliseconds patience = 250ms);
+  std::shared_ptr<Lease> try_acquire(std::chrono::milliseconds patience = 250ms);
   // Straight after a success: the same among the devices that were free then, which saves asking
   // the driver again.
-  std::optional<Lease> try_acquire_another();
-  // From now on it takes none of the devices with these indices. It keeps its place.
+  std::shared_ptr<Lease> try_acquire_another();
+  // These keep its place. From now on it takes none of the devices with these indices.
   void avoid(const std::set<int>& indices);
-  void leave() { posted_.reset(); }
+  // From now on it takes whole devices, or what the request says.
+  void want_whole(bool whole);
+  void leave();
 
   void watch(PollSet& events) const;
-  bool is_worth_retrying() { return finder_.is_looking() || release_watch_.is_due(); }
+  bool is_worth_retrying();
 
   // After a failure, when we have nothing else to do: says what is in the way, if that is news.
   // Throws once the request's `max_wait` has passed, or too many devices have been lost.
   void keep_waiting(const Notify& notify);
   bool has_said_why() const { return !last_explanation_.empty(); }
 
+  // For the leases that it has got. It needs a turn in the loop for as long as any of them lives.
+  LeaseUpkeep& upkeep() { return upkeep_; }
+
  private:
-  void renew_ticket();
-  std::optional<Lease> take_or_queue(const LeaseFolder& folder);
-  std::optional<Lease> take(const LeaseFolder& folder);
+  std::shared_ptr<Lease> take_or_queue(const LeaseFolder& folder);
+  std::shared_ptr<Lease> take(const LeaseFolder& folder);
+  void note_lease(const LeaseFolder& folder, const LeaseRecord& record);
   std::string explain() const;
   void wait_for_driver(Clock::duration waited, const Notify& notify);
 
   const Pool& pool_;
-  std::optional<Clock::duration> max_wait_;
-  Ticket ticket_;
-  std::optional<LockedRecord> posted_;
+  LeaseRequest request_;
+  QueuePlace& place_;
   ReleaseWatch release_watch_;
+  LeaseUpkeep upkeep_;
   DeviceFinder finder_;
   DeviceChoice last_;
   std::optional<Instant> idle_since_;

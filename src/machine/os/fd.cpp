@@ -1,5 +1,6 @@
 #include "machine/os/fd.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
@@ -95,12 +96,24 @@ void reserve_standard_streams() {
   }
 }
 
+std::vector<std::string> entry_names(const Path& folder, std::string_view prefix) {
+  std::vector<std::string> names;
+  // Several times faster than directory_iterator, which makes a path of each.
+  DIR* entries = opendir(folder.c_str());
+  if (entries == nullptr) return names;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this call's own
+  while (const dirent* entry = readdir(entries)) {
+    const std::string_view name = entry->d_name;
+    if (name.starts_with(prefix) && name != "." && name != "..") names.emplace_back(name);
+  }
+  closedir(entries);
+  return names;
+}
+
 std::vector<int> numbered_entries(const Path& folder) {
   std::vector<int> numbers;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    const auto number = parse_integer(entry->path().filename().native()).value_or(-1);
+  for (const auto& name : entry_names(folder)) {
+    const auto number = parse_integer(name).value_or(-1);
     if (number >= 0 && number <= INT32_MAX) numbers.push_back(static_cast<int>(number));
   }
   std::ranges::sort(numbers);

@@ -42,6 +42,9 @@ void link_neighbours(const Path& file, const Path& copy);
 // Absent on failure, or if there are more than `limit` bytes.
 std::optional<std::string> read_file(const Path& path, std::size_t limit = 64U << 20U);
 
+// The entries of a folder whose names start with `prefix`, in no order.
+std::vector<std::string> entry_names(const Path& folder, std::string_view prefix = "");
+
 // The entries of a folder whose names are numbers, in rising order.
 std::vector<int> numbered_entries(const Path& folder);
 

@@ -1,5 +1,6 @@
 #include "machine/os/file_lock.h"
 
+#include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -24,8 +25,22 @@ bool try_lock(const Fd& file) {
   return try_flock(file, LOCK_EX);
 }
 
+bool try_lock_shared(const Fd& file) {
+  return try_flock(file, LOCK_SH);
+}
+
+void wait_until_unlocked(const Fd& file) {
+  TEMP_FAILURE_RETRY(flock(file.get(), LOCK_SH));
+}
+
 bool is_locked(const Fd& file) {
-  return !try_flock(file, LOCK_SH);
+  return !try_lock_shared(file);
+}
+
+void unlock_for_all(const Fd& file) {
+  flock(file.get(), LOCK_UN);
+  struct flock everything{.l_type = F_UNLCK};
+  fcntl(file.get(), F_OFD_SETLK, &everything);
 }
 
 }  // namespace inspan

@@ -4,12 +4,14 @@
 #include <list>
 
 #include "base/text.h"
+#include "jobs/launch/going_first.h"
 #include "jobs/launch/job_control.h"
 #include "machine/lease/slots.h"
 #include "tuning/loop/best_keeper.h"
 #include "tuning/loop/control_run.h"
 #include "tuning/loop/search_messages.h"
 #include "tuning/loop/trial_job.h"
+#include "tuning/loop/trial_placer.h"
 
 namespace inspan {
 namespace {
@@ -54,7 +56,8 @@ class SearchRunner {
 
   void warm_up() {
     const JobOptions& job = options_.job;
-    const Environment environment = job_environment(job.environment, {}, job.cores);
+    const Environment environment =
+        job_environment(job.environment, {}, options_.cores_per_trial());
     const std::size_t ranks = job.single ? 1 : options_.request.demand.count;
     if (const auto fork = options_.hosted ? options_.hosted->fork : std::nullopt) {
       warm_.emplace(*fork, environment, ranks, options_.warm_modules, reaper_, warn_);
@@ -106,6 +109,7 @@ class SearchRunner {
       if (control_run_) control_run_->run().send(order);
     };
     control_.dispatch(send_to_all, note_);
+    answer_call(control_, options_.job.log_folder, [&](Rank rank) { slots_.move_to(rank); });
     if (control_.stop_signal() != 0 || control_.is_killing()) plan_.stop(control_.is_killing());
     if (host_ != nullptr) host_->poll();
     if (host_ != nullptr && host_->wants_stop() && !plan_.is_stopping()) {
@@ -150,6 +154,7 @@ class SearchRunner {
   }
 
   void take_turn() {
+    slots_.keep_leases();
     gpus_.poll();
     if (warm_) warm_->poll();
     for (auto& run : runs_) run.poll();
@@ -159,6 +164,7 @@ class SearchRunner {
     take_signals();
     if (host_ != nullptr) writer_.limit_total(host_->limit());
     take_ends();
+    placer_.look_at(runs_);
     const StudyState study = writer_.state();
     const RunState runs = run_state();
     const bool is_due = Clock::now() >= plan_.next_commit(study, runs);
@@ -176,7 +182,9 @@ class SearchRunner {
   void take_ends() {
     std::vector<TrialRun*> ended;
     for (auto& run : runs_) {
-      if (run.decide(plan_.is_stopping()) && !run.was_interrupted()) ended.push_back(&run);
+      if (!run.decide(plan_.is_stopping())) continue;
+      placer_.trial_ended(run);
+      if (!run.was_interrupted()) ended.push_back(&run);
     }
     if (!ended.empty()) look_at_code(ended);
     consult_triage();
@@ -263,6 +271,7 @@ class SearchRunner {
     for (auto lease = leases.begin(); const auto& trial : committed.claimed) {
       start(trial, std::move(*lease++));
     }
+    placer_.catch_up(writer_.cache());
     messages_.look_at_plan(writer_, runs_.size());
     if (!committed.finished.empty()) keeper_.tidy(writer_.study(), writer_.cache());
   }
@@ -303,7 +312,8 @@ class SearchRunner {
   }
 
   void start(const AssignedTrial& trial, JobClaim claim) {
-    if (trial.was_interrupted)
+    const bool is_alone = placer_.trial_starts(trial.id, claim);
+    if (trial.was_interrupted && !is_alone)
       note_(fmt::format("{} trial {}, which was interrupted",
                         trial.past.curve.empty() ? "rerunning" : "resuming", trial.number));
     if (trial.is_repeat) {
@@ -311,7 +321,7 @@ class SearchRunner {
                                      "every configuration has been tried, so the rest of the "
                                      "script's trials repeat some"});
     }
-    if (host_ != nullptr) host_->tell("started", *writer_.cache().find(trial.id));
+    if (host_ != nullptr && !is_alone) host_->tell("started", *writer_.cache().find(trial.id));
     launch(runs_.emplace_back(options_, writer_.chooser(), step_patterns_, trial), trial.number,
            writer_.study().trial_folder(trial.number), std::move(claim));
   }
@@ -415,6 +425,7 @@ class SearchRunner {
   SearchObserver& observer_;
   Notify note_ = [this](const std::string& text) { observer_.note(text); };
   Notify warn_ = [this](const std::string& text) { observer_.warn(text); };
+  TrialPlacer placer_{options_, slots_, note_};
   SearchMessages messages_{options_, observer_};
   Instant next_look_ = never;
   FailureTriage triage_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -41,6 +42,7 @@ struct SearchOptions {
   std::optional<double> target;  // a result after which no trial starts
   std::size_t parallel = 1;
   std::size_t per_device = 1;
+  bool packs_by_load = false;  // then the search sets `per_device` as it goes
   bool warm = false;
   std::vector<std::string> warm_modules;  // to import beside PyTorch
   Path project_folder;                    // where the search was started
@@ -57,6 +59,7 @@ struct SearchOptions {
   bool reads_wandb_config = false;     // as far as the script's text shows
   std::optional<HostedSearch> hosted;  // if a script has started the search
 
+  std::size_t cores_per_trial() const { return std::max<std::size_t>(job.cores / per_device, 1); }
   bool is_steered() const { return hosted && hosted->steers; }
 };
 

@@ -112,6 +112,7 @@ class TrialChecker {
 
   void follow_trial() {
     for (;;) {
+      slots_.keep_leases();
       gpus_.poll();
       run_.poll();
       control_.dispatch([&](const Order& order) { run_.send(order); }, note_);
@@ -124,6 +125,7 @@ class TrialChecker {
       PollSet events;
       control_.watch(events);
       gpus_.watch(events);
+      slots_.watch(events, 0);
       run_.watch(events);
       if (!is_told_to_stop_) events.wake_at(stop_at_ != never ? stop_at_ : next_note_);
       events.wait();

@@ -69,7 +69,8 @@ JobOptions prepare_job(const SearchOptions& options, const Path& relative_folder
   job.log_folder = folder;
   job.rotate_logs = true;
   job.capture = true;
-  job.shares_lease = options.per_device > 1;
+  job.shares_lease = options.per_device > 1 || options.packs_by_load;
+  job.cores = options.cores_per_trial();
   job.environment["INSPAN_TRIAL_DIR"] = folder;
   if (options.scheduler.can_resume) job.environment["INSPAN_TRIAL_RESUMABLE"] = "1";
   job.environment["INSPAN_TRIAL"] = std::to_string(number);

@@ -60,7 +60,8 @@ TrialProgress TrialRecorder::progress() const {
   const Scheduler& scheduler = options_.scheduler;
   TrialProgress progress = trial_.past.progress;
   const bool compares_sides = scheduler.kind != Scheduler::Kind::none && !sides_.is_empty();
-  if (!scheduler.plans() && !compares_sides && options_.per_device == 1 && progress.stints.empty())
+  if (!scheduler.plans() && !compares_sides && options_.per_device == 1 &&
+      options_.request.demand.share == 0 && progress.stints.empty())
     return progress;
   Stint& own = progress.stints.emplace_back(stint_);
   own.reports = curve_.own_reports();

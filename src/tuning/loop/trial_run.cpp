@@ -22,7 +22,7 @@ void TrialRun::start(const std::function<JobOptions()>& prepare, JobClaim claim,
   Stint& stint = recorder_.stint();
   stint.host = host_name();
   stint.devices = index_list(claim.lease().devices());
-  stint.device_count = static_cast<double>(device_set_.size()) /
+  stint.device_count = static_cast<double>(device_set_.size()) * claim.lease().fraction() /
                        static_cast<double>(recorder_.chooser().options().per_device);
   try {
     JobOptions options = prepare();
@@ -32,7 +32,7 @@ void TrialRun::start(const std::function<JobOptions()>& prepare, JobClaim claim,
     const Job& job = job_.emplace(options, std::move(claim), around.reaper, warn);
     rendezvous_ = job.rendezvous();
     command_ = options.command;
-    misuse_.emplace(job, around.gpus, around.warnings_given, warn);
+    watch_.emplace(job, options, around.gpus, around.warnings_given, warn);
   } catch (const Error& error) {
     channel_.reset();
     result_ = JobResult{.error = error.what(), .error_status = error.exit_status().value_or(0)};
@@ -49,13 +49,13 @@ void TrialRun::watch(PollSet& events) const {
   if (job_ && !told_to_stop_) events.wake_at(std::min(stop_at_, next_pause_look_));
   if (job_) job_->watch(events);
   if (channel_) channel_->watch(events);
-  if (misuse_) misuse_->watch(events);
+  if (watch_) watch_->watch(events);
 }
 
 void TrialRun::poll() {
-  if (!job_ || !misuse_ || !channel_) return;
+  if (!job_ || !watch_ || !channel_) return;
   Job& job = *job_;
-  auto& misuse = *misuse_;
+  JobWatch& watch = *watch_;
   TrialChannel& channel = *channel_;
   const Instant now = Clock::now();
   keep_time(now);
@@ -71,12 +71,13 @@ void TrialRun::poll() {
                             result_->failures.front().status.shell_code() == 128 + SIGTERM;
     decide_at_ =
         Clock::now() + (terminated && !recorder_.is_pruned() && !told_to_stop_ ? 500ms : 0ms);
-    if (result_->succeeded()) misuse.job_succeeded();
-    misuse_.reset();
+    watch.job_ended(*result_);
+    load_ = watch.load();
+    watch_.reset();
     job_.reset();
     channel_.reset();
   } else {
-    misuse.look_if_due();
+    watch.look_if_due();
     stop_if_pruned();
     if (recorder_.is_to_pause() && !told_to_stop_) pause_if_due(now);
   }
@@ -150,6 +151,9 @@ bool TrialRun::decide(bool search_is_stopping) {
   decided_ = true;
   interrupted_ =
       !recorder_.is_pruned() && !is_paused() && (search_is_stopping || result_->stop_signal != 0);
+  crowded_out_ = !interrupted_ && !recorder_.is_pruned() && !is_paused() && !trial().is_control &&
+                 load_.had_company && ran_out_of_gpu_memory(result_->failures);
+  interrupted_ = interrupted_ || crowded_out_;
   return true;
 }
 

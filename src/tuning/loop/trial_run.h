@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "jobs/launch/job.h"
-#include "jobs/launch/misuse_watch.h"
+#include "jobs/launch/job_watch.h"
 #include "tuning/loop/failure_triage.h"
 #include "tuning/loop/trial_channel.h"
 
@@ -53,6 +53,10 @@ class TrialRun {
   bool has_ended() const { return decided_; }
   // It was stopped from outside, so it has no result, good or bad.
   bool was_interrupted() const { return interrupted_; }
+  // It ran out of GPU memory beside other jobs, and counts as interrupted.
+  bool was_crowded_out() const { return crowded_out_; }
+  std::string about_shares() const { return result_ ? result_->about_shares : ""; }
+  const JobLoad& load() const { return watch_ ? watch_->load() : load_; }
   // Whose log explains a failure.
   int failed_rank() const;
   // Why it has failed as it resumed, or empty. It then stays paused.
@@ -80,11 +84,13 @@ class TrialRun {
   Rendezvous rendezvous_;
   Command command_;
   std::optional<Job> job_;
-  std::optional<MisuseWatch> misuse_;
+  std::optional<JobWatch> watch_;
+  JobLoad load_;
   std::optional<JobResult> result_;
   Instant decide_at_ = never;
   bool decided_ = false;
   bool interrupted_ = false;
+  bool crowded_out_ = false;
   Instant stop_at_ = never;
   bool told_to_stop_ = false;
   Path folder_;

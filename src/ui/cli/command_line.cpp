@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "ui/cli/completion.h"
 #include "ui/cli/subcommand.h"
+#include "ui/cli/user_defaults.h"
 #include "ui/text/console.h"
 
 namespace inspan {
@@ -143,15 +144,37 @@ void respell_options(CLI::App& app, const Subcommand& subcommand, Words& words) 
 
 }  // namespace
 
+std::optional<Words> parse_subcommand(CLI::App& app, const Subcommand& subcommand, Words words) {
+  // So that a job's command may be called "ps" or "top".
+  subcommand.parser->subcommand_fallthrough(false);
+  Words command;
+  if (subcommand.mixes_options) {
+    command = pick_out_command(app, subcommand, words);
+  } else if (subcommand.takes_command) {
+    command = split_off_command(app, subcommand, words);
+  } else {
+    respell_options(app, subcommand, words);
+  }
+  require_values(subcommand, words);
+  if (!parse(app, words)) return std::nullopt;
+  if (!command.empty() && command.front() == "--") command.erase(command.begin());
+  if (subcommand.takes_command && command.empty()) {
+    throw UsageError("inspan {0} needs {1}\nsee inspan {0} --help", subcommand.parser->get_name(),
+                     subcommand.mixes_options ? "a recipe" : "a command to run");
+  }
+  return command;
+}
+
 int run_command_line(std::span<std::string> arguments, int& failure_status) {
   CLI::App app("Inspan puts the GPUs of a shared server to work.", "inspan");
   app.set_version_flag("--version", "inspan " INSPAN_VERSION);
   app.get_formatter()->column_width(34);
   app.get_formatter()->enable_footer_formatting(false);
-  const std::vector subcommands{add_status(app), add_top(app),    add_run(app),
-                                add_tune(app),   add_train(app),  add_study(app),
-                                add_ps(app),     add_logs(app),   add_stop(app),
-                                add_why(app),    add_doctor(app), add_completion(app)};
+  const std::vector subcommands{add_status(app),    add_top(app),   add_run(app),   add_batch(app),
+                                add_tune(app),      add_train(app), add_study(app), add_ps(app),
+                                add_logs(app),      add_wait(app),  add_stop(app),  add_rerun(app),
+                                add_first(app),     add_usage(app), add_why(app),   add_doctor(app),
+                                add_completion(app)};
   app.footer("Each has its own --help. Example:\n  inspan run -g 2 train.py --lr 3e-4");
   if (!arguments.empty() && arguments[0] == complete_request) {
     print_result(complete(subcommands, arguments.subspan(1)));
@@ -181,25 +204,10 @@ int run_command_line(std::span<std::string> arguments, int& failure_status) {
   const Subcommand& subcommand = subcommands[name - names.begin()];
   failure_status = subcommand.failure_status;
 
-  // So that a job's command may be called "ps" or "top".
-  subcommand.parser->subcommand_fallthrough(false);
-  Words words(arguments.begin(), arguments.end());
-  Words command;
-  if (subcommand.mixes_options) {
-    command = pick_out_command(app, subcommand, words);
-  } else if (subcommand.takes_command) {
-    command = split_off_command(app, subcommand, words);
-  } else {
-    respell_options(app, subcommand, words);
-  }
-  require_values(subcommand, words);
-  if (!parse(app, words)) return 0;
-  if (!command.empty() && command.front() == "--") command.erase(command.begin());
-  if (subcommand.takes_command && command.empty()) {
-    throw UsageError("inspan {0} needs {1}\nsee inspan {0} --help", *name,
-                     subcommand.mixes_options ? "a recipe" : "a command to run");
-  }
-  return subcommand.run(command);
+  const auto command = parse_subcommand(app, subcommand, {arguments.begin(), arguments.end()});
+  if (!command) return 0;
+  apply_user_defaults(*subcommand.parser);
+  return subcommand.run(*command);
 }
 
 }  // namespace inspan

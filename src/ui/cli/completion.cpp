@@ -2,6 +2,7 @@
 
 #include "base/terminal_text.h"
 #include "base/text.h"
+#include "jobs/job/job_index.h"
 #include "jobs/job/job_record.h"
 #include "tuning/study/catalog.h"
 #include "tuning/study/schema.h"
@@ -95,8 +96,9 @@ Candidates candidates_in(const Subcommand& subcommand, std::span<const std::stri
   const Cursor cursor = find_cursor(subcommand, before);
   if (cursor.is_past_options) return {};
   if (!cursor.valued_option.empty()) return offered(subcommand, cursor.valued_option, before);
-  if (!typed.starts_with('-'))
-    return offered(subcommand, std::to_string(cursor.operands + 1), before);
+  const std::string place =
+      subcommand.offers.contains("*") ? "*" : std::to_string(cursor.operands + 1);
+  if (!typed.starts_with('-')) return offered(subcommand, place, before);
   const std::size_t equals = typed.find('=');
   if (equals == std::string::npos) return options_of(subcommand, before);
   const std::string name = typed.substr(0, equals);
@@ -146,8 +148,11 @@ Subcommand::Offer offer_words(std::string_view words) {
 Subcommand::Offer offer_jobs(bool only_alive) {
   return [only_alive](std::span<const std::string> /*words*/) {
     Candidates found;
-    for (const JobRecord& job : read_jobs(jobs_folder(current_environment()))) {
-      if (job.alive || !only_alive) found[std::to_string(job.id)] = job.command;
+    const Path jobs = jobs_folder(current_environment());
+    for (const JobRecord& job : only_alive ? jobs_under_way(jobs) : read_jobs(jobs)) {
+      if (only_alive && !job.alive) continue;
+      found[std::to_string(job.id)] = job.command;
+      if (!job.name.empty()) found[job.name] = job.batch.empty() ? job.command : job.batch;
     }
     return found;
   };

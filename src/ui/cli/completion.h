@@ -17,7 +17,7 @@ std::string complete(std::span<const Subcommand> subcommands, std::span<const st
 // A fixed list, parted by spaces.
 Subcommand::Offer offer_words(std::string_view words);
 
-// The ids of the user's jobs, with their commands.
+// The ids and names of the user's jobs, with their commands.
 Subcommand::Offer offer_jobs(bool only_alive);
 
 // The studies of the default database, or of the file that --storage names.

@@ -10,6 +10,19 @@
 #include "ui/text/console.h"
 
 namespace inspan {
+namespace {
+
+CLI::Option* add_size(CLI::App& parser, const std::string& name,
+                      const std::function<void(Bytes)>& store, const std::string& help) {
+  const auto read = [name, store](const std::string& text) {
+    const auto bytes = parse_bytes(text);
+    if (!bytes) throw UsageError("{} takes a size such as 20G or 512M (got \"{}\")", name, text);
+    store(*bytes);
+  };
+  return parser.add_option_function<std::string>(name, read, help)->option_text("SIZE");
+}
+
+}  // namespace
 
 void LaunchFlags::add_to(CLI::App& parser) {
   parser.add_option("-g,--gpus", gpus, "How many devices a job gets (default 1)")
@@ -19,16 +32,16 @@ void LaunchFlags::add_to(CLI::App& parser) {
       ->option_text("LIST");
   parser.add_flag("--single", single, "Start one process that sees them all, not one a device");
   parser.add_flag("--cpu", cpu, "Lease CPU cores, and hide the GPUs from the job");
-  const auto read_memory = [this](const std::string& text) {
-    const auto bytes = parse_bytes(text);
-    if (!bytes)
-      throw UsageError("--min-memory takes a size such as 20G or 512M (got \"{}\")", text);
-    min_memory = *bytes;
+  const auto read_share = [this](Bytes size) {
+    if (size > 0 && size < mebibyte)
+      throw UsageError("--memory takes 1M or more, or 0 for a whole GPU");
+    share = (size + mebibyte - 1) / mebibyte * mebibyte;
   };
-  parser
-      .add_option_function<std::string>("--min-memory", read_memory,
-                                        "Take only GPUs with this much free, such as 20G")
-      ->option_text("SIZE");
+  add_size(parser, "--memory", read_share,
+           "Lease so much of a GPU, such as 10G, and share the rest");
+  add_size(
+      parser, "--min-memory", [this](Bytes size) { min_memory = size; },
+      "Take only GPUs with this much free, such as 20G");
   parser.add_flag("--allow-busy", allow_busy, "Also take a GPU that an outside process uses");
   add_duration(
       parser, "--max-wait", [this](auto time) { max_wait = time; },
@@ -39,6 +52,9 @@ void LaunchFlags::add_to(CLI::App& parser) {
   add_duration(
       parser, "--stall-timeout", [this](auto time) { limits.stall = time; },
       "End a job that makes no progress for so long");
+  add_duration(
+      parser, "--idle-timeout", [this](auto time) { limits.idle = time; },
+      "End a job whose GPUs have run nothing for so long");
   add_duration(
       parser, "--stall-warning", [this](auto time) { limits.stall_warning = time; },
       "Show its stacks after so long (default 2m; 0 never)");
@@ -57,8 +73,8 @@ void LaunchFlags::add_snapshot_to(CLI::App& parser) {
   parser.add_flag("--snapshot", snapshot, "Run from a copy of the git checkout as it is now");
 }
 
-Pool LaunchFlags::pool(const std::optional<LauncherPlan>& launcher) const {
-  PoolOptions options{.cpu = cpu, .min_memory = min_memory, .caller = caller};
+PoolOptions LaunchFlags::pool_options(const std::optional<LauncherPlan>& launcher) const {
+  PoolOptions options{.cpu = cpu, .min_memory = min_memory, .share = share, .caller = caller};
   if (devices) options.indices = parse_device_list(*devices);
   options.needs_numbers = launcher && launcher->needs_numbers();
   if (launcher && launcher->gpus) {
@@ -72,6 +88,11 @@ Pool LaunchFlags::pool(const std::optional<LauncherPlan>& launcher) const {
     }
     options.launcher_gpus = Restriction{.setting = source, .visible = listed};
   }
+  return options;
+}
+
+Pool LaunchFlags::pool(const std::optional<LauncherPlan>& launcher) const {
+  const PoolOptions options = pool_options(launcher);
   return waiting_for_driver([&] { return Pool(options, current_environment()); });
 }
 
@@ -89,7 +110,10 @@ std::optional<std::size_t> LaunchFlags::device_count(const std::optional<Launche
 }
 
 LeaseRequest LaunchFlags::request(std::size_t count, std::span<const std::string> command) const {
-  return {.demand = {.count = count, .min_memory = min_memory, .allow_busy = allow_busy},
+  return {.demand = {.count = count,
+                     .min_memory = min_memory,
+                     .allow_busy = allow_busy,
+                     .share = share},
           .command = shell_line_without_passwords(command),
           .max_wait = max_wait};
 }
@@ -114,9 +138,30 @@ std::vector<std::string> LaunchFlags::run_words(std::size_t count) const {
   std::vector<std::string> words{"inspan", "run", "-g", std::to_string(count)};
   if (devices) words.insert(words.end(), {"--devices", *devices});
   if (min_memory > 0) words.insert(words.end(), {"--min-memory", format_bytes(min_memory)});
+  if (share > 0) words.insert(words.end(), {"--memory", fmt::format("{}M", share / mebibyte)});
   if (cpu) words.emplace_back("--cpu");
   if (single) words.emplace_back("--single");
   words.emplace_back("--");
+  return words;
+}
+
+Json given_options(const CLI::App& parser) {
+  Json given = Json::object();
+  for (const CLI::Option* option : parser.get_options()) {
+    if (option->count() == 0 || option->get_lnames().empty()) continue;
+    const bool is_flag = option->get_items_expected_min() == 0;
+    if (is_flag && !option->as<bool>()) continue;
+    given[option->get_lnames().front()] = is_flag ? Json(true) : Json(option->results());
+  }
+  return given;
+}
+
+std::vector<std::string> option_words(const Json& given) {
+  std::vector<std::string> words;
+  for (const auto& [name, values] : given.items()) {
+    for (const Json& value : values)
+      words.push_back("--" + name + (value.is_string() ? "=" + value.get<std::string>() : ""));
+  }
   return words;
 }
 
@@ -152,11 +197,12 @@ CLI::Validator is_count(int least) {
           ""};
 }
 
-std::optional<std::string> cpu_notice(const Pool& pool, bool asked_for) {
+std::optional<std::string> cpu_notice(const Pool& pool, const LaunchFlags& flags) {
   if (pool.machine().kind() != DeviceKind::cpu || pool.is_nested()) return std::nullopt;
-  return fmt::format("{}each CPU core is one device ({} here)",
-                     asked_for ? "" : "no NVIDIA driver is installed, so ",
-                     pool.machine().devices().size());
+  return fmt::format("{}each CPU core is one device ({} here){}",
+                     flags.cpu ? "" : "no NVIDIA driver is installed, so ",
+                     pool.machine().devices().size(),
+                     flags.share > 0 ? ", and --memory takes a whole one" : "");
 }
 
 }  // namespace inspan

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "jobs/launch/job.h"
 #include "jobs/launch/other_launchers/launcher_plan.h"
 #include "machine/lease/waiter.h"
@@ -28,6 +29,7 @@ struct LaunchFlags {
   bool allow_busy = false;
   bool snapshot = false;
   Bytes min_memory = 0;
+  Bytes share = 0;
   std::optional<Clock::duration> max_wait;
   Limits limits;
   int caller = 0;  // as in PoolOptions
@@ -36,6 +38,7 @@ struct LaunchFlags {
   // For the commands that run the user's own code.
   void add_snapshot_to(CLI::App& parser);
   // `launcher` is the command's own, if it has one.
+  PoolOptions pool_options(const std::optional<LauncherPlan>& launcher) const;
   Pool pool(const std::optional<LauncherPlan>& launcher) const;
   // From -g and the launcher, and absent if neither says. It narrows the pool if ranks share GPUs.
   std::optional<std::size_t> device_count(const std::optional<LauncherPlan>& launcher,
@@ -48,6 +51,11 @@ struct LaunchFlags {
   std::vector<std::string> run_words(std::size_t count) const;
 };
 
+// Each option that was given, by its long name: true for a flag, and else the list of its values.
+Json given_options(const CLI::App& parser);
+// As words for a command line.
+std::vector<std::string> option_words(const Json& given);
+
 // Accepts a whole number from `least`.
 CLI::Validator is_count(int least = 1);
 
@@ -59,6 +67,6 @@ CLI::Option* add_duration(CLI::App& parser, const std::string& name,
 Clock::duration parse_seconds(std::string_view option, const std::string& text);
 
 // The one line that says when cores stand in for GPUs.
-std::optional<std::string> cpu_notice(const Pool& pool, bool asked_for);
+std::optional<std::string> cpu_notice(const Pool& pool, const LaunchFlags& flags);
 
 }  // namespace inspan

@@ -2,10 +2,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/terminal_text.h"
 #include "jobs/job/job_record.h"
 #include "jobs/keeper/log_file.h"
 #include "ui/cli/completion.h"
-#include "ui/cli/launch_flags.h"
+#include "ui/cli/job_flags.h"
 #include "ui/cli/subcommand.h"
 #include "ui/text/console.h"
 
@@ -13,7 +14,7 @@ namespace inspan {
 namespace {
 
 struct LogsFlags {
-  std::int64_t job = 0;
+  std::vector<std::string> jobs;
   std::optional<std::size_t> rank;
   bool follow = false;
 };
@@ -45,17 +46,27 @@ bool is_still_at(const Fd& file, const Path& path) {
          opened.st_ino == named.st_ino;
 }
 
-int show_logs(const LogsFlags& flags) {
-  const Path jobs = jobs_folder(current_environment());
-  const Path path = log_of(read_job(jobs, flags.job), flags.rank);
+void show_log(const JobRecord& named, const LogsFlags& flags) {
+  const Path path = log_of(named, flags.rank);
   print_rest(try_open(LogFile::older_half(path)));
   Fd file;
   for (bool more = true; more;) {
     // Asked first, so that one more pass follows the job's last write.
-    const JobRecord job = read_job(jobs, flags.job);
+    const JobRecord job = read_job(named.folder.parent_path(), named.id);
     print_rest(file);
     if (!is_still_at(file, path)) print_rest(file = try_open(path));
-    more = flags.follow && (job.alive || job.state == "remote") && pause_for_reader(100ms);
+    more = flags.follow && job.is_under_way() && pause_for_reader(100ms);
+  }
+}
+
+int show_logs(const LogsFlags& flags) {
+  const auto jobs = jobs_of(flags.jobs);
+  for (const JobRecord& job : jobs) {
+    if (jobs.size() > 1) {
+      print_result(fmt::format("{}==> job {}: {} <==\n", &job == jobs.data() ? "" : "\n", job.id,
+                               printable(job.command)));
+    }
+    show_log(job, flags);
   }
   return 0;
 }
@@ -64,11 +75,8 @@ int show_logs(const LogsFlags& flags) {
 
 Subcommand add_logs(CLI::App& app) {
   auto flags = std::make_shared<LogsFlags>();
-  auto* parser = app.add_subcommand("logs", "Print the output of one of your jobs");
-  parser->add_option("JOB", flags->job, "Its id in inspan ps")
-      ->required()
-      ->transform(is_count())
-      ->option_text(" ");
+  auto* parser = app.add_subcommand("logs", "Print the output of jobs of yours, one after another");
+  add_job_words(*parser, flags->jobs)->required();
   parser->add_option("--rank", flags->rank, "Only this rank's")
       ->transform(is_count(0))
       ->option_text("R");
@@ -76,7 +84,7 @@ Subcommand add_logs(CLI::App& app) {
   parser->footer("Example:\n  inspan logs 17 --rank 1 -f");
   return {.parser = parser,
           .run = [flags](const auto&) { return show_logs(*flags); },
-          .offers = {{"1", offer_jobs(false)}}};
+          .offers = {{"*", offer_jobs(false)}}};
 }
 
 }  // namespace inspan

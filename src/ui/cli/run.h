@@ -1,19 +1,21 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "jobs/job/cluster.h"
-#include "ui/cli/launch_flags.h"
+#include "ui/cli/job_flags.h"
 
 namespace inspan {
 
-inline constexpr int own_failure = 125;
+struct Subcommand;
 
 // The options that `run` and `train` share.
 struct RunFlags {
   LaunchFlags launch;
+  JobFlags job;
   ClusterFlags cluster;
   std::optional<std::string> nproc;
   std::optional<std::string> run_id;
@@ -24,7 +26,7 @@ struct RunFlags {
   void add_to(CLI::App& parser);
 };
 
-// Leases devices and runs the command on them. Returns the exit status.
-int launch(const RunFlags& flags, const std::vector<std::string>& command);
+// `inspan run`, with flags of the caller's.
+Subcommand add_run(CLI::App& app, const std::shared_ptr<RunFlags>& flags);
 
 }  // namespace inspan

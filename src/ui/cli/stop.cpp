@@ -1,7 +1,9 @@
 #include "base/error.h"
+#include "base/text.h"
+#include "jobs/job/job_index.h"
 #include "jobs/launch/job_entry.h"
 #include "ui/cli/completion.h"
-#include "ui/cli/launch_flags.h"
+#include "ui/cli/job_flags.h"
 #include "ui/cli/subcommand.h"
 #include "ui/text/console.h"
 
@@ -9,18 +11,27 @@ namespace inspan {
 namespace {
 
 struct StopFlags {
-  std::int64_t job = 0;
+  std::vector<std::string> jobs;
+  bool all = false;
   bool kill = false;
 };
 
 int stop(const StopFlags& flags) {
-  const JobRecord job = read_job(jobs_folder(current_environment()), flags.job);
-  if (job.state == "remote")
-    throw Error("job {} was started on {}; stop it there", job.id, job.host);
-  if (job.alive) {
-    stop_job(job, flags.kill);
-  } else {
-    print_note(fmt::format("job {} has already ended", job.id));
+  if (flags.all != flags.jobs.empty())
+    throw UsageError("name the jobs to stop, or pass --all\nsee inspan stop --help");
+  const auto named =
+      flags.all ? jobs_under_way(jobs_folder(current_environment())) : jobs_of(flags.jobs);
+  std::vector<JobRecord> alive;
+  std::ranges::copy_if(named, std::back_inserter(alive), &JobRecord::alive);
+  stop_jobs(alive, flags.kill);
+  if (alive.size() > 1 || flags.all) print_note("stopped " + count_of(alive.size(), "job"));
+  if (flags.all) return 0;
+  if (const auto remote = std::ranges::find(named, "remote", &JobRecord::state);
+      remote != named.end())
+    throw Error("job {} was started on {}; stop it there", remote->id, remote->host);
+  if (alive.empty()) {
+    print_note(named.size() == 1 ? fmt::format("job {} has already ended", named.front().id)
+                                 : "those jobs have already ended");
   }
   return 0;
 }
@@ -29,16 +40,14 @@ int stop(const StopFlags& flags) {
 
 Subcommand add_stop(CLI::App& app) {
   auto flags = std::make_shared<StopFlags>();
-  auto* parser = app.add_subcommand("stop", "End one of your jobs, and wait until it is gone");
-  parser->add_option("JOB", flags->job, "Its id in inspan ps")
-      ->required()
-      ->transform(is_count())
-      ->option_text(" ");
-  parser->add_flag("--kill", flags->kill, "Give it no time to save");
-  parser->footer("Example:\n  inspan stop 17");
+  auto* parser = app.add_subcommand("stop", "End jobs of yours, and wait until they are gone");
+  add_job_words(*parser, flags->jobs);
+  parser->add_flag("-a,--all", flags->all, "All of yours on this machine");
+  parser->add_flag("--kill", flags->kill, "Give them no time to save");
+  parser->footer("Examples:\n  inspan stop 17\n  inspan stop ablate 21 22");
   return {.parser = parser,
           .run = [flags](const auto&) { return stop(*flags); },
-          .offers = {{"1", offer_jobs(true)}}};
+          .offers = {{"*", offer_jobs(true)}}};
 }
 
 }  // namespace inspan

@@ -28,8 +28,8 @@ struct Subcommand {
   int failure_status = 1;
   // Parted by spaces. They may be abbreviated, and those that the parser lacks are refused by name.
   std::string_view torchrun_options;
-  // For an option's value by its name, for an operand by its place from "1", and with "--" for
-  // options that the parser does not have.
+  // For an option's value by its name, for an operand by its place from "1" or for any with "*",
+  // and with "--" for options that the parser does not have.
   std::map<std::string, Offer> offers;
 };
 
@@ -45,6 +45,11 @@ Subcommand add_study(CLI::App& app);
 Subcommand add_ps(CLI::App& app);
 Subcommand add_logs(CLI::App& app);
 Subcommand add_stop(CLI::App& app);
+Subcommand add_batch(CLI::App& app);
+Subcommand add_wait(CLI::App& app);
+Subcommand add_rerun(CLI::App& app);
+Subcommand add_first(CLI::App& app);
+Subcommand add_usage(CLI::App& app);
 Subcommand add_top(CLI::App& app);
 Subcommand add_why(CLI::App& app);
 Subcommand add_doctor(CLI::App& app);

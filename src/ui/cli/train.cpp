@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "machine/os/process.h"
 #include "ui/cli/completion.h"
-#include "ui/cli/run.h"
+#include "ui/cli/run_launch.h"
 #include "ui/cli/subcommand.h"
 #include "ui/text/console.h"
 

@@ -86,13 +86,18 @@ int tune(TuneFlags& flags, const CLI::App& parser, const std::vector<std::string
   const auto host = flags.host ? std::make_unique<ScriptHost>(Fd(*flags.host)) : nullptr;
   SearchOptions options =
       to_search_options(flags, command, host ? &host->search() : nullptr, print_warning);
-  learn_from_studies(flags.earlier_studies, options, print_note);
+  // A job that it follows may be the one that makes the earlier study.
+  const bool learns_later = flags.job.waits_for_others();
+  if (!learns_later) learn_from_studies(flags.earlier_studies, options, print_note);
   if (options.is_steered() && !flags.check) {
     host->take_turn_at(options.storage.home() / ".locks" / file_name_for(options.study_name),
                        [](const std::string& text) { print_message(labelled("inspan", text)); });
   }
   return launch_search(flags, options, [&](const LaunchedSearch& search) {
     const auto& [pool, view, launcher] = search;
+    if (learns_later)
+      learn_from_studies(flags.earlier_studies, options,
+                         [&](const auto& text) { view.note(text); });
     if (flags.check) return check_and_report(flags, options, pool, view, launcher);
     const SearchResult result = run_search(options, pool, view, host.get());
     return report_search(flags, options, pool, result, view, launcher);
@@ -133,6 +138,8 @@ Subcommand add_tune(CLI::App& app) {
                      {"--prune", offer_words("auto asha median none")},
                      {"--result", offer_words("last best")},
                      {"--study", offer_studies},
+                     {"--after", offer_jobs(true)},
+                     {"--after-any", offer_jobs(true)},
                      {"--from-study", offer_studies}}};
 }
 

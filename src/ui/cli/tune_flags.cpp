@@ -216,6 +216,9 @@ SearchOptions to_search_options(const TuneFlags& flags, std::vector<std::string>
   if (hosted != nullptr) follow_script(*hosted, options);
   plan_method(flags, sweep, options);
   options.per_device = flags.per_device;
+  options.packs_by_load = flags.packs_by_load;
+  if (flags.launch.share > 0 && (flags.per_device > 1 || flags.packs_by_load))
+    throw UsageError("--memory gives each trial a share of its own, so leave out --per-gpu");
   options.warm = flags.warm;
   if (hosted != nullptr && flags.warm) options.warm_modules.emplace_back("torch");
   if (parse_function(sweep.command.front())) options.warm_modules.emplace_back("inspan._loading");

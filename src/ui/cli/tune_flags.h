@@ -5,12 +5,14 @@
 #include <vector>
 
 #include "tuning/loop/search_options.h"
+#include "ui/cli/job_flags.h"
 #include "ui/cli/launch_flags.h"
 
 namespace inspan {
 
 struct TuneFlags {
   LaunchFlags launch;
+  JobFlags job;
   std::optional<std::size_t> total;
   Clock::duration timeout{};
   std::optional<std::string> budget;
@@ -32,6 +34,7 @@ struct TuneFlags {
   std::optional<std::string> seed;
   std::optional<std::size_t> parallel;
   std::size_t per_device = 1;
+  bool packs_by_load = false;
   bool warm = false;
   std::optional<std::string> python;
   std::optional<std::string> study;

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace inspan {
@@ -46,7 +47,17 @@ void add_tune_options(CLI::App& parser, TuneFlags& flags) {
       "Stop the whole search after so long");
   option("--seed", flags.seed, "S", "Make the sampler repeatable");
   option("--parallel", flags.parallel, "K", "Run at most K trials at once")->transform(is_count());
-  option("--per-gpu", flags.per_device, "K", "Pack K trials on each device")->transform(is_count());
+  const auto read_packing = [&flags](const std::string& text) {
+    const auto count = parse_integer(text).value_or(0);
+    flags.packs_by_load = text == "auto";
+    if (!flags.packs_by_load && (count < 1 || count > 1'000'000'000))
+      throw UsageError("--per-gpu must be a count of 1 or more, or auto (got \"{}\")", text);
+    flags.per_device = flags.packs_by_load ? 1 : count;
+  };
+  parser
+      .add_option_function<std::string>("--per-gpu", read_packing,
+                                        "Pack K trials on each device, or as many as help: auto")
+      ->option_text("K|auto");
   parser.add_flag("--warm", flags.warm, "Start Python and PyTorch once, not in each trial");
   option("--python", flags.python, "PROGRAM", "Run a .py file or a function with this Python");
   option("--study", flags.study, "NAME", "Name the study (default: from the command)");
@@ -67,6 +78,7 @@ void add_tune_options(CLI::App& parser, TuneFlags& flags) {
   parser.add_option("--caller", flags.launch.caller)->group("");
   flags.launch.add_to(parser);
   flags.launch.add_snapshot_to(parser);
+  flags.job.add_to(parser);
 }
 
 void finish_tune_flags(const CLI::App& parser, TuneFlags& flags) {
@@ -79,27 +91,16 @@ void finish_tune_flags(const CLI::App& parser, TuneFlags& flags) {
     if (option->check_lname("maximize") && larger != flags.maximize.end())
       flags.objectives.push_back({*larger++, Direction::maximize});
   }
-  const Json given = given_options(parser);
-  for (const auto& [name, values] : given.items()) {
-    if (!is_one_of(name,
-                   "gpus devices single cpu min-memory allow-busy time-limit stall-timeout grace "
-                   "max-restarts metric-regex result param space per-gpu warm python parallel")) {
-      continue;
+  Json for_trials;
+  for (const Json given = given_options(parser); const auto& [name, values] : given.items()) {
+    if (is_one_of(name,
+                  "gpus devices single cpu memory min-memory allow-busy time-limit stall-timeout "
+                  "idle-timeout grace max-restarts metric-regex result param space per-gpu warm "
+                  "python parallel")) {
+      for_trials[name] = values;
     }
-    for (const Json& value : values)
-      flags.trial_options.push_back("--" + name +
-                                    (value.is_string() ? "=" + value.get<std::string>() : ""));
   }
-}
-
-Json given_options(const CLI::App& parser) {
-  Json given = Json::object();
-  for (const CLI::Option* option : parser.get_options()) {
-    if (option->count() == 0 || option->get_lnames().empty()) continue;
-    const bool is_flag = option->get_items_expected_min() == 0;
-    given[option->get_lnames().front()] = is_flag ? Json(true) : Json(option->results());
-  }
-  return given;
+  flags.trial_options = option_words(for_trials);
 }
 
 }  // namespace inspan

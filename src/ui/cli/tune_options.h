@@ -10,7 +10,4 @@ void add_tune_options(CLI::App& parser, TuneFlags& flags);
 // After a parse: sets what depends on the order of the options, or on their text.
 void finish_tune_flags(const CLI::App& parser, TuneFlags& flags);
 
-// By long name, each with its values, or true for a flag.
-Json given_options(const CLI::App& parser);
-
 }  // namespace inspan

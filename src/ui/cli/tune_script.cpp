@@ -91,7 +91,12 @@ int run_search_script(const TuneFlags& flags, const CLI::App& parser,
     words.front() =
         flags.python ? *flags.python : find_python(typed.front(), current_environment()).string();
   }
-  Json plan{{"options", given_options(parser)},
+  // The job is the whole script, however many searches it starts.
+  const JobPlan job_plan = flags.job.plan();
+  Json options = given_options(parser);
+  for (const char* name : {"name", "after", "after-any", "rerun-of"}) options.erase(name);
+  if (flags.job.notify) options["notify-only-trouble"] = true;
+  Json plan{{"options", options},
             {"program", std::filesystem::read_symlink("/proc/self/exe")},
             {"typed", typed},
             {"project_folder", std::filesystem::current_path()},
@@ -124,18 +129,26 @@ int run_search_script(const TuneFlags& flags, const CLI::App& parser,
   const Path state = jobs_folder(script.environment).parent_path();
   offer_python_package(state, script.environment);
   install_python_hooks(state / "scripts", {"workers"}, script.environment);
+  const bool is_tied =
+      !job_plan.name.empty() || !job_plan.notify.empty() || flags.job.waits_for_others();
+  if (flags.launch.detach || is_tied) {
+    launcher.register_job({.kind = "tune",
+                           .command = shell_line_without_passwords(command),
+                           .working_folder = plan["project_folder"]},
+                          job_plan);
+  }
   Fd log;
-  if (flags.launch.detach) {
-    JobOptions job{.environment = script.environment};
-    launcher.register_job({.kind = "tune", .command = shell_line_without_passwords(command)}, job);
-    log = open_file(job.log_folder / job_output_file, O_WRONLY | O_CREAT | O_APPEND);
-    launcher.update([](JobRecord& record) { record.state = "running"; });
-    launcher.ready();
+  if (const JobRecord* record = launcher.record(); record != nullptr && flags.launch.detach) {
+    log = open_file(record->folder / job_output_file, O_WRONLY | O_CREAT | O_APPEND);
     script.streams = {-1, log.get(), log.get()};
     script.environment["PYTHONUNBUFFERED"] = "1";
   }
-  const SignalQueue signals{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT};
   return launcher.run_and_record(1, [&] {
+    if (const auto status = launcher.pass_gate(LeaseFolder::default_path(script.environment)))
+      return *status;
+    const SignalQueue signals{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    launcher.update([](JobRecord& record) { record.state = "running"; });
+    launcher.ready();
     const int status = follow(spawn(script), signals);
     return status == 128 + SIGTERM ? launcher.stopped_by(SIGTERM) : status;
   });

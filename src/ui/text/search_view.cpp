@@ -32,6 +32,14 @@ std::optional<Seconds> time_left(const SearchProgress& progress) {
   return work / static_cast<double>(tally.running);
 }
 
+SearchStanding standing_of(const SearchOptions& options, const SearchProgress& progress) {
+  const Trial* best = progress.cache.best();
+  return {.finished = progress.finished,
+          .total = progress.total == endless ? std::nullopt : std::optional(progress.total),
+          .metric = options.metric.name,
+          .best = best != nullptr ? best->value() : std::nullopt};
+}
+
 // A search that was sent to the background must not draw over the shell.
 bool is_in_background() {
   const pid_t foreground = tcgetpgrp(STDERR_FILENO);
@@ -60,6 +68,7 @@ void SearchView::warn(const std::string& text) {
 }
 
 void SearchView::fail(const std::string& text) {
+  launcher_.note_error(text);
   print(labelled("error", text));
 }
 
@@ -82,19 +91,15 @@ Instant SearchView::show(const SearchProgress& progress) {
     for (const auto& device : trial.devices) devices.push_back(device.index);
   }
   std::ranges::sort(devices);
-  const Trial* best = progress.cache.best();
-  const SearchStanding standing{
-      .finished = progress.finished,
-      .total = progress.total == endless ? std::nullopt : std::optional(progress.total),
-      .metric = options_.metric.name,
-      .best = best != nullptr ? best->value() : std::nullopt};
-  const Instant next_record = launcher_.set_search_standing(devices, standing);
+  const Instant next_record =
+      launcher_.set_search_standing(devices, standing_of(options_, progress));
   if (!live_) return next_record;
   if (Clock::now() >= next_draw_) draw(progress);
   return next_draw_;
 }
 
 void SearchView::show_last(const SearchProgress& progress) {
+  launcher_.update([&](JobRecord& record) { record.search = standing_of(options_, progress); });
   if (live_) draw(progress);
   drawn_.clear();
 }

@@ -1,9 +1,14 @@
 #include "ui/text/status_view.h"
 
+#include <cmath>
+#include <map>
+#include <ranges>
+
 #include <fmt/format.h>
 
 #include "base/json.h"
 #include "base/secrets.h"
+#include "base/terminal_text.h"
 #include "base/text.h"
 #include "machine/os/host.h"
 #include "machine/os/proc.h"
@@ -12,17 +17,38 @@
 namespace inspan {
 namespace {
 
-std::string holder(const DeviceState& state) {
-  if (!state.lease || !state.reason.empty()) return describe(state);
-  return fmt::format("leased by {} for {}: {}", user_name(state.lease->owner),
-                     format_duration(WallClock::now() - state.lease->since), state.lease->command);
+constexpr std::size_t most_queue_rows = 10;
+
+std::string holder(const DeviceStatus& device) {
+  const DeviceState& state = device.state;
+  const std::string idle =
+      device.idle_since ? ", idle for " + format_duration(WallClock::now() - *device.idle_since)
+                        : "";
+  if (!state.lease || !state.reason.empty()) return describe(state) + idle;
+  return fmt::format("leased by {} for {}{}: {}", user_name(state.lease->owner),
+                     format_duration(WallClock::now() - state.lease->since), idle,
+                     state.lease->command);
+}
+
+std::vector<Row> share_rows(const Status& status) {
+  std::vector<Row> rows{{"GPU", "SHARE", "USED", "USER", "TIME", "COMMAND"}};
+  for (const auto& device : status.devices) {
+    for (const Share& share : device.state.shares) {
+      rows.push_back({std::to_string(device.state.device.index), format_bytes(share.lease.share),
+                      memory_text(share.used) + (share.is_outgrown() ? " (over its share)" : ""),
+                      user_name(share.lease.owner),
+                      format_duration(WallClock::now() - share.lease.since), share.lease.command});
+    }
+  }
+  return rows;
 }
 
 std::vector<Row> device_rows(const Status& status) {
   const bool gpus = status.kind == DeviceKind::gpu;
   std::vector<Row> rows{gpus ? Row{"GPU", "NAME", "TEMP", "UTIL", "POWER", "MEMORY", "STATE"}
                              : Row{"CPU", "STATE"}};
-  for (const auto& [state, sensors] : status.devices) {
+  for (const auto& device : status.devices) {
+    const auto& [state, sensors, idle_since] = device;
     Row& row = rows.emplace_back(1, std::to_string(state.device.index));
     if (gpus) {
       row.insert(
@@ -32,14 +58,14 @@ std::vector<Row> device_rows(const Status& status) {
            memory_text(state.occupancy.memory_used) + "/" +
                memory_text(state.occupancy.memory_total)});
     }
-    row.push_back(holder(state));
+    row.push_back(holder(device));
   }
   return rows;
 }
 
 std::vector<Row> process_rows(const Status& status) {
   std::vector<Row> rows{{"GPU", "PID", "USER", "MEMORY", "COMMAND"}};
-  for (const auto& [state, sensors] : status.devices) {
+  for (const auto& [state, sensors, idle_since] : status.devices) {
     for (const auto& process : state.occupancy.processes.value_or(std::vector<GpuProcess>())) {
       const auto details = read_process_details(process.pid);
       rows.push_back(
@@ -53,23 +79,39 @@ std::vector<Row> process_rows(const Status& status) {
 
 std::vector<Row> queue_rows(const Status& status) {
   std::vector<Row> rows{{"WAITING", "PID", "USER", "WANTS", "COMMAND"}};
-  for (const auto& ticket : status.queue) {
+  for (const auto& ticket : status.queue | std::views::take(most_queue_rows)) {
     rows.push_back(
         {format_duration(WallClock::now() - ticket.since) + (ticket.stopped ? " (stopped)" : ""),
-         std::to_string(ticket.pid), user_name(ticket.owner), std::to_string(ticket.demand.count),
+         std::to_string(ticket.pid), user_name(ticket.owner), wish_text(ticket.demand),
          ticket.command});
   }
   return rows;
 }
 
-Json ticket_json(const Ticket& ticket) {
-  return {{"user", user_name(ticket.owner)},     {"pid", ticket.pid},
-          {"since", format_local(ticket.since)}, {"count", ticket.demand.count},
-          {"stopped", ticket.stopped},           {"command", ticket.command}};
+// "and 1990 more: alice 1000, bob 990".
+std::string rest_of_queue(const Status& status) {
+  if (status.queue.size() <= most_queue_rows) return "";
+  std::map<std::string, std::size_t> counts;
+  for (const auto& ticket : status.queue | std::views::drop(most_queue_rows))
+    ++counts[user_name(ticket.owner)];
+  std::vector<std::string> parts;
+  for (const auto& [user, count] : counts)
+    parts.push_back(fmt::format("{} of {}", count, printable(user)));
+  return fmt::format("and {} more: {}\n", status.queue.size() - most_queue_rows, join(parts, ", "));
 }
 
 Json mebibytes(const std::optional<Bytes>& bytes) {
   return bytes ? Json(*bytes / mebibyte) : Json();
+}
+
+Json ticket_json(const Ticket& ticket) {
+  return {{"user", user_name(ticket.owner)},
+          {"pid", ticket.pid},
+          {"since", format_local(ticket.since)},
+          {"count", ticket.demand.count},
+          {"stopped", ticket.stopped},
+          {"command", ticket.command},
+          {"memory", ticket.demand.share > 0 ? mebibytes(ticket.demand.share) : Json()}};
 }
 
 Json process_json(const GpuProcess& process) {
@@ -86,9 +128,7 @@ Json process_json(const GpuProcess& process) {
           {"pid", process.pid}};
 }
 
-Json lease_json(const DeviceState& state) {
-  const auto& lease = state.lease;
-  if (!lease && state.availability != Availability::leased) return nullptr;
+Json holder_json(const std::optional<LeaseRecord>& lease) {
   return {{"id", lease ? Json(lease->id) : Json()},
           {"user", lease ? Json(user_name(lease->owner)) : Json()},
           {"pid", lease ? Json(lease->pid) : Json()},
@@ -96,32 +136,52 @@ Json lease_json(const DeviceState& state) {
           {"command", lease ? Json(lease->command) : Json()}};
 }
 
+// Of a shared device, the oldest share's.
+Json lease_json(const DeviceState& state) {
+  if (!state.shares.empty()) return holder_json(state.shares.front().lease);
+  return state.lease || state.availability == Availability::leased ? holder_json(state.lease)
+                                                                   : Json();
+}
+
+Json shares_json(const DeviceState& state) {
+  Json list = Json::array();
+  for (const auto& [lease, used] : state.shares) {
+    list.push_back(holder_json(lease));
+    list.back().update({{"memory", mebibytes(lease.share)}, {"memory.used", mebibytes(used)}});
+  }
+  return list;
+}
+
 Json device_json(const DeviceStatus& device) {
-  const auto& [state, sensors] = device;
+  const auto& [state, sensors, idle_since] = device;
   Json processes;
   if (state.occupancy.processes) {
     processes = Json::array();
     for (const auto& process : *state.occupancy.processes)
       processes.push_back(process_json(process));
   }
-  return {{"index", state.device.index},
-          {"uuid", text_or_null(state.device.uuid)},
-          {"name", text_or_null(state.device.name)},
-          {"temperature.gpu", or_null(sensors.celsius)},
-          {"fan.speed", or_null(sensors.fan_percent)},
-          {"utilization.gpu", or_null(sensors.utilization_percent)},
-          {"utilization.memory", or_null(sensors.memory_traffic_percent)},
-          {"utilization.enc", or_null(sensors.encoder_percent)},
-          {"utilization.dec", or_null(sensors.decoder_percent)},
-          {"power.draw", or_null(sensors.power_watts)},
-          {"enforced.power.limit", or_null(sensors.power_limit_watts)},
-          {"memory.used", mebibytes(state.occupancy.memory_used)},
-          {"memory.total", mebibytes(state.occupancy.memory_total)},
-          {"processes", processes},
-          {"throttle", sensors.throttle ? Json(to_string(*sensors.throttle)) : Json()},
-          {"state", to_string(state.availability)},
-          {"reason", text_or_null(state.reason)},
-          {"lease", lease_json(state)}};
+  return {
+      {"index", state.device.index},
+      {"uuid", text_or_null(state.device.uuid)},
+      {"name", text_or_null(state.device.name)},
+      {"temperature.gpu", or_null(sensors.celsius)},
+      {"fan.speed", or_null(sensors.fan_percent)},
+      {"utilization.gpu", or_null(sensors.utilization_percent)},
+      {"utilization.memory", or_null(sensors.memory_traffic_percent)},
+      {"utilization.enc", or_null(sensors.encoder_percent)},
+      {"utilization.dec", or_null(sensors.decoder_percent)},
+      {"power.draw", or_null(sensors.power_watts)},
+      {"enforced.power.limit", or_null(sensors.power_limit_watts)},
+      {"memory.used", mebibytes(state.occupancy.memory_used)},
+      {"memory.total", mebibytes(state.occupancy.memory_total)},
+      {"processes", processes},
+      {"throttle", sensors.throttle ? Json(to_string(*sensors.throttle)) : Json()},
+      {"state", to_string(state.availability)},
+      {"reason", text_or_null(state.reason)},
+      {"lease", lease_json(state)},
+      {"shares", shares_json(state)},
+      {"idle_seconds",
+       idle_since ? Json(std::lround(Seconds(WallClock::now() - *idle_since).count())) : Json()}};
 }
 
 }  // namespace
@@ -134,12 +194,17 @@ std::string memory_text(const std::optional<Bytes>& bytes) {
   return bytes ? format_bytes(*bytes) : "-";
 }
 
+std::string wish_text(const Demand& demand) {
+  return fmt::format("{}{}", demand.count,
+                     demand.share > 0 ? " x " + format_bytes(demand.share) : "");
+}
+
 std::string status_table(const Status& status, std::size_t width) {
   std::string text = join(render_table(device_rows(status), width), "\n") + "\n";
-  for (const auto& rows : {process_rows(status), queue_rows(status)}) {
+  for (const auto& rows : {share_rows(status), process_rows(status), queue_rows(status)}) {
     if (rows.size() > 1) text += "\n" + join(render_table(rows, width), "\n") + "\n";
   }
-  return text;
+  return text + rest_of_queue(status);
 }
 
 std::string status_json(const Status& status, int indent) {

@@ -113,7 +113,8 @@ class Painter {
     const std::size_t first = std::min(at / count * count, all.size() - count);
     Table table = job_table(state_.overview);
     if (count < all.size())
-      table[0].back().text += fmt::format("  ({}-{} of {})", first + 1, first + count, all.size());
+      table[0].back().text += fmt::format("  ({}-{} of {})", first + 1, first + count,
+                                          all.size() + state_.overview.unlisted);
     return rows_of(std::move(table), first, count, at);
   }
 
@@ -172,11 +173,14 @@ class Painter {
         fmt::format("{} of {}{}: {}", state_.page == Page::log ? "Log" : "Diagnosis", label_of(job),
                     state_.selected_has_ended ? ", which has ended" : "", job.command);
     if (state_.page == Page::diagnosis) {
-      return scrolled(heading,
-                      job.is_waiting()
-                          ? std::vector{fmt::format(
-                                "waiting: it is number {} in the queue for devices", job.place)}
-                          : diagnosis_lines(job.diagnosis, width_));
+      return scrolled(
+          heading,
+          job.is_waiting()
+              ? std::vector{job.ticket
+                                ? fmt::format("waiting: it is number {} in the queue for devices",
+                                              job.place)
+                                : "waiting: it follows other jobs"}
+              : diagnosis_lines(job.diagnosis, width_));
     }
     std::vector<std::string> lines;
     for (const auto& text : state_.log.value_or(std::vector<std::string>{"reading..."})) {

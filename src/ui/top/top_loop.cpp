@@ -138,7 +138,7 @@ class Top {
   void stop(const JobRecord& job) {
     stops_.emplace_back().start([job]() -> std::string {
       try {
-        stop_job(job, false);
+        stop_jobs({job}, false);
         return fmt::format("job {} has stopped", job.id);
       } catch (const Error& error) {
         return error.what();

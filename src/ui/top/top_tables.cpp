@@ -55,6 +55,14 @@ Cell state_cell(const DeviceStatus& device, const Overview& overview) {
   std::string text(to_string(state.availability));
   Tone tone = state.availability == Availability::free ? Tone::good : Tone::plain;
   if (state.lease) text = user_name(state.lease->owner);
+  if (state.is_shared())
+    text = fmt::format("{}, {} left", count_of(state.shares.size(), "share"),
+                       format_bytes(state.room()));
+  // Most jobs take a while to start on their GPUs.
+  if (device.idle_since && WallClock::now() > *device.idle_since + 1min) {
+    text += ", idle " + format_duration(WallClock::now() - *device.idle_since);
+    tone = Tone::warning;
+  }
   if (state.availability == Availability::busy) {
     tone = Tone::warning;
     const auto user = std::ranges::find_if(overview.processes, [&](const ListedProcess& process) {
@@ -80,16 +88,21 @@ Cell health_cell(const ListedJob& job) {
   const std::string health = job.health();
   if (is_one_of(health, "unknown waiting")) return {health, Tone::faint};
   if (health == "healthy") return {health, Tone::good};
-  return {health,
-          is_one_of(health, "stalled outside-lease memory-growth") ? Tone::bad : Tone::warning};
+  return {health, is_one_of(health, "stalled outside-lease over-share memory-growth")
+                      ? Tone::bad
+                      : Tone::warning};
 }
 
 // What matters more than the command comes before it, since a narrow screen cuts the end.
 std::string description(const ListedJob& job) {
   std::vector<std::string> facts;
+  if (job.record && !job.record->name.empty()) facts.push_back(cut(job.record->name, 24));
   if (job.is_outside) facts.emplace_back("no lease");
+  if (job.share > 0) facts.push_back(format_bytes(job.share) + " share");
+  if (job.is_waiting() && !job.ticket) facts.emplace_back("after other jobs");
   if (job.is_waiting() && job.ticket) {
-    facts.push_back(fmt::format("#{} in queue, wants {}{}", job.place, job.ticket->demand.count,
+    facts.push_back(fmt::format("#{} in queue, wants {}{}", job.place,
+                                wish_text(job.ticket->demand),
                                 job.ticket->stopped ? ", stopped" : ""));
   }
   if (job.record && job.record->search) {

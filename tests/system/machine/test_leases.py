@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -75,7 +76,8 @@ def test_nested_jobs_share_out_the_lease_and_leave_nothing_behind(box):
     script = 'for _ in 1 2; do inspan run -g 1 sh -c "$0" & done; wait'
     box.run("run -g 2 --devices 2-3 --single sh -c", script, inner)
     assert sorted(box.lines("seen")) == ["2", "3"]
-    assert {file.suffix for file in box.leases.iterdir()} == {".lock"}
+    left = {file.name for file in box.leases.iterdir() if file.suffix != ".lock"}
+    assert left == {f"usage-{os.geteuid()}"}
 
 
 def test_a_nested_run_does_not_wait_for_its_parents_own_gpu_process(box, gpus):

@@ -11,14 +11,10 @@ from support import wait_until
 pytestmark = pytest.mark.usefixtures("gpus")
 
 
-def queue(box):
-    return box.json("status --json")["queue"]
-
-
 def join_queue(box, options, name):
     script = f"echo {name} >> order"
     job = box.start(f"run --single {options} sh -c", script)
-    wait_until(lambda: job.pid in [waiter["pid"] for waiter in queue(box)], f"{name} to queue")
+    wait_until(lambda: job.pid in [waiter["pid"] for waiter in box.queue()], f"{name} to queue")
     return job
 
 
@@ -39,7 +35,7 @@ def pass_a_large_waiter(box):
 def test_waiters_are_served_in_the_order_of_their_arrival(box):
     holder = box.hold("-g 4")
     waiters = [join_queue(box, "-g 4", str(n)) for n in range(6)]
-    assert [waiter["pid"] for waiter in queue(box)] == [waiter.pid for waiter in waiters]
+    assert [waiter["pid"] for waiter in box.queue()] == [waiter.pid for waiter in waiters]
     assert "echo 5" in box.run("status").out
     holder.signal(signal.SIGKILL)
     for waiter in waiters:
@@ -82,7 +78,7 @@ def test_a_dead_waiter_blocks_nobody(box):
     small = join_queue(box, "", "small")
     large.signal(signal.SIGKILL)
     small.wait()
-    assert queue(box) == []
+    assert box.queue() == []
 
 
 @pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGSTOP])
@@ -93,7 +89,7 @@ def test_a_stopped_waiter_blocks_nobody_and_keeps_its_place(box, number):
     small.wait()
     later = join_queue(box, "-g 4", "later")
     large.signal(signal.SIGCONT)
-    wait_until(lambda: not queue(box)[0]["stopped"])
+    wait_until(lambda: not box.queue()[0]["stopped"])
     passer.signal(signal.SIGTERM)
     later.wait()
     assert box.lines("order") == ["small", "large", "later"]
@@ -128,7 +124,7 @@ def test_max_wait_gives_up_and_says_what_was_in_the_way(box, limit):
     refused = box.run(f"run --max-wait {limit} touch ran", status=125)
     assert "--max-wait" in refused.err
     assert f"pid {holder.pid}" in refused.err
-    assert (queue(box), (box.folder / "ran").exists()) == ([], False)
+    assert (box.queue(), (box.folder / "ran").exists()) == ([], False)
 
 
 def test_min_memory_skips_small_gpus_and_refuses_the_impossible(box, gpus):

@@ -91,7 +91,7 @@ class _UnknownConfig(dict[str, Any]):
 
 def device_options(experiment: Any, trainable: Any) -> tuple[dict[str, Any], list[str]]:
     """For the script's resources, and notes on the rest of them."""
-    if {"gpus", "per-gpu"} & set(current.options):
+    if {"gpus", "per-gpu", "memory"} & set(current.options):
         return {}, []
     asked = experiment.spec.get("resources_per_trial")
     asked = asked or trainable.default_resource_request(_UnknownConfig())

@@ -1,0 +1,80 @@
+#include "ui/cli/job_flags.h"
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+
+#include "jobs/job/job_names.h"
+#include "machine/os/proc.h"
+#include "ui/text/console.h"
+
+namespace inspan {
+
+void JobFlags::add_to(CLI::App& parser) {
+  parser.add_option("--name", name, "A name to use wherever a job's id is taken")
+      ->option_text("NAME");
+  const auto jobs = [&](const char* option, auto& target, const char* help) {
+    parser.add_option(option, target, help)->option_text("JOBS")->allow_extra_args(false);
+  };
+  jobs("--after", after, "Start once these ids or names have succeeded");
+  jobs("--after-any", after_any, "Start once they have ended, in any way");
+  parser.add_option("--notify", notify, "Run this when it ends, fails or stalls; or none")
+      ->option_text("COMMAND");
+  parser.add_flag("--notify-only-trouble", notifies_only_trouble)->group("");
+  parser.add_option("--rerun-of", rerun_of)->group("");
+}
+
+JobPlan JobFlags::plan() const {
+  if (name) require_job_name(*name);
+  JobPlan plan{.name = name.value_or(""),
+               .notify = notify == "none" ? "" : notify.value_or(""),
+               .notifies_end = !notifies_only_trouble,
+               .invocation = {command_of(getpid()), current_environment()}};
+  auto& arguments = plan.invocation.arguments;
+  if (!arguments.empty()) arguments.erase(arguments.begin());
+  if (rerun_of) {
+    const JobRecord& earlier =
+        plan.reruns.emplace(read_job(jobs_folder(current_environment()), *rerun_of));
+    plan.batch = earlier.batch;
+    plan.task = earlier.task;
+    // `inspan rerun` has put its two words first, and will again.
+    if (arguments.size() > 3) arguments.erase(arguments.begin() + 1, arguments.begin() + 3);
+  }
+  const auto ids = [&](const std::vector<std::string>& words, bool needs_success) {
+    const auto jobs = jobs_of(words);
+    refuse_own_job(jobs);
+    std::vector<std::int64_t> found;
+    bool has_warned = false;
+    for (const JobRecord& named : jobs) {
+      const JobRecord job = rerun_of ? latest_rerun(named) : named;
+      found.push_back(job.id);
+      if (needs_success && !job.is_under_way() && !job.has_succeeded() &&
+          !std::exchange(has_warned, true))
+        print_warning(fmt::format("{} {} already, so what follows it will be skipped", job.label(),
+                                  job.fate()));
+    }
+    return found;
+  };
+  plan.after = {.to_succeed = ids(after, true), .to_end = ids(after_any, false)};
+  return plan;
+}
+
+CLI::Option* add_job_words(CLI::App& parser, std::vector<std::string>& words) {
+  return parser.add_option("JOBS", words, "Their ids or names in inspan ps")->option_text(" ");
+}
+
+std::vector<JobRecord> jobs_of(std::span<const std::string> words) {
+  return find_jobs(jobs_folder(current_environment()), words);
+}
+
+void refuse_own_job(std::span<const JobRecord> jobs) {
+  const auto ancestors = jobs.empty() ? std::vector<pid_t>() : ancestors_of(getpid());
+  const auto own = lookup(current_environment(), "INSPAN_JOB");
+  for (const JobRecord& job : jobs) {
+    if (job.alive && own == std::to_string(job.id) && std::ranges::count(ancestors, job.pid) > 0 &&
+        !job.ended)
+      throw Error("this runs inside {}, which cannot end before it does", job.label());
+  }
+}
+
+}  // namespace inspan
