@@ -1,6 +1,5 @@
-"""Submit and drain 1,000 trivial jobs, 8 at a time, beside gflow and task-spooler."""
+"""Submit and drain 1,000 trivial jobs on 8 stand-in GPUs, beside gflow and task-spooler."""
 
-import itertools
 import shutil
 import subprocess
 import sys
@@ -13,33 +12,15 @@ from benchmarks.server import shared_server
 
 JOBS = 1000
 SLOTS = 8
-JOB = "./job"
-
-# Each has what it needs before the clock starts, and what is timed.
-INSPAN_BATCH = (f"yes {JOB} | head -n {JOBS} > jobs", "inspan batch jobs && inspan wait jobs")
-INSPAN_EACH = (
-    ":",
-    f"for _ in $(seq {JOBS}); do inspan run --detach --name jobs {JOB}; done; inspan wait jobs",
-)
-TSP = (
-    f"export TS_SOCKET=$PWD/socket TMPDIR=$PWD TS_MAXFINISHED={JOBS}; tsp -S {SLOTS}",
-    f"for _ in $(seq {JOBS}); do tsp {JOB}; done; tsp -w; until all_ran; do sleep 0.01; done",
-)
+UNTIL_ALL_RAN = "until (($(stat -c %s ran) >= jobs)); do sleep 0.01; done"
 
 
-def gflow(executor: str, submit: str) -> tuple[str, str]:
-    config = f'[executor]\\ntype = "{executor}"\\n'
-    start = f"mkdir -p .config/gflow; printf '{config}' > .config/gflow/gflow.toml; gflowd start; "
-    start += "until ginfo; do sleep 0.1; done"
-    return start, f"{submit}; until all_ran; do sleep 0.01; done"
-
-
-def timed(prepare: str, work: str) -> Callable[[int], float]:
-    """In a network of its own, with only loopback."""
+def timed(prepare: str, work: str, jobs: int = JOBS) -> Callable[[int], float]:
+    """Only `work` is timed. Both run in a network of their own, with only loopback."""
     script = f"""
         ip link set lo up
         printf '#!/bin/sh\\necho >> %s/ran\\n' "$PWD" > job; chmod +x job; : > ran
-        all_ran() {{ (($(stat -c %s ran) >= {JOBS})); }}
+        jobs={jobs}
         {prepare}
         start=$EPOCHREALTIME
         {work}
@@ -48,42 +29,60 @@ def timed(prepare: str, work: str) -> Callable[[int], float]:
 
     def measure(_round: int) -> float:
         with shared_server(BUILD, SLOTS) as server:
-            paths = [
-                server.environment["PATH"],
-                Path(sys.executable).parent,
-                Path(shutil.which("tmux") or "").parent,
-                "/usr/sbin",
-            ]
-            variables = {"PATH": ":".join(map(str, paths)), "TMUX_TMPDIR": str(server.folder)}
-            # NVML's unversioned name, which gflow loads.
+            tmux = Path(shutil.which("tmux") or "tmux")
+            paths = [Path(sys.executable).parent, tmux.parent, "/usr/sbin"]
+            path = ":".join(map(str, [server.folder / "bin", *paths, server.environment["PATH"]]))
+            # gflow's jobs start in login shells, and it loads NVML by its unversioned name.
+            (server.folder / ".bash_profile").write_text(f"PATH={path}\n")
             (server.folder / "lib/libnvidia-ml.so").symlink_to("libnvidia-ml.so.1")
             subprocess.run(
                 ["unshare", "--map-root-user", "--net", "bash", "-ec", script],
                 cwd=server.folder,
-                env=server.environment | variables,
+                env=server.environment | {"PATH": path, "TMUX_TMPDIR": str(server.folder)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 check=True,
-                timeout=1200,
+                timeout=600,
             )
-            check((server.folder / "ran").stat().st_size == JOBS, "each job ran once")
+            check((server.folder / "ran").stat().st_size == jobs, "each job ran once")
             start, end = map(float, (server.folder / "times").read_text().split())
-            return (end - start) / JOBS
+            return (end - start) / jobs
 
     return measure
 
 
+def gflow(executor: str, options: str, jobs: int) -> Callable[[int], float]:
+    """The clock stops when its last job has run, and does not wait for gflow to notice."""
+    prepare = f"""
+        mkdir -p .config/gflow; printf '[executor]\\ntype = "{executor}"\\n' > .config/gflow/gflow.toml
+        gflowd start --gpu-poll-interval-secs 1; until ginfo; do sleep 0.1; done
+    """
+    return timed(
+        prepare, f"gbatch --auto-close {options} --array 1-$jobs ./job; {UNTIL_ALL_RAN}", jobs
+    )
+
+
 def run(_settings: Settings) -> None:
-    contenders = {"Inspan, one batch": INSPAN_BATCH, "Inspan, a command each": INSPAN_EACH}
-    submissions = {
-        "array": f"gbatch --auto-close --gpus 1 --array 1-{JOBS} {JOB}",
-        "each": f"for _ in $(seq {JOBS}); do gbatch --auto-close --gpus 1 {JOB}; done",
+    each = "for _ in $(seq $jobs); do"
+    name = f"gflow {version('runqd')}"
+    contenders = {
+        "Inspan, one batch": timed(
+            "yes ./job | head -n $jobs > all", "inspan batch all; inspan wait all"
+        ),
+        "Inspan, a command each": timed(
+            "", f"{each} inspan run --detach --name all ./job; done; inspan wait all"
+        ),
+        # With a GPU for each job it is too slow for 1,000.
+        f"{name}, tmux, 16 jobs": gflow("tmux", "--gpus 1", 16),
+        f"{name}, processes, 16 jobs": gflow("process", "--gpus 1", 16),
+        f"{name}, no GPUs, no limit": gflow("process", "", JOBS),
     }
-    for executor, (how, submit) in itertools.product(("process", "tmux"), submissions.items()):
-        contenders[f"gflow {version('runqd')}, {executor}, {how}"] = gflow(executor, submit)
     if shutil.which("tsp"):
-        contenders["task-spooler, no GPUs"] = TSP
+        prepare = f"export TS_SOCKET=$PWD/socket TMPDIR=$PWD; tsp -S {SLOTS}"
+        contenders["task-spooler, no GPUs"] = timed(
+            prepare, f"{each} tsp ./job; done; {UNTIL_ALL_RAN}"
+        )
     else:
         print("task-spooler is left out: install the Debian package of that name")
-    compare({name: timed(*steps) for name, steps in contenders.items()}, rounds=3, unit="a job")
+    compare(contenders, rounds=3, unit="a job")

@@ -44,13 +44,22 @@ void Machine::rescan() {
 }
 
 void Machine::ask_at_once(std::size_t count, const std::function<void(std::size_t)>& work) const {
+  // A thread costs more than a quick answer does.
+  const auto is_quick = [&](std::size_t i) {
+    const Instant start = Clock::now();
+    work(i);
+    return Clock::now() < start + 2ms;
+  };
+  std::size_t next = 0;
+  bool was_quick = *is_quick_;
+  while (next < count && (was_quick || kind() == DeviceKind::cpu || count == 1))
+    was_quick = is_quick(next++);
   // Where no thread is to be had, the second policy does the work here.
-  const auto policy = kind() == DeviceKind::gpu && count > 1
-                          ? std::launch::async | std::launch::deferred
-                          : std::launch::deferred;
-  std::vector<std::future<void>> answers;
-  for (std::size_t i = 0; i < count; ++i) answers.push_back(std::async(policy, std::cref(work), i));
-  for (auto& answer : answers) answer.get();
+  std::vector<std::future<bool>> answers;
+  for (; next < count; ++next)
+    answers.push_back(std::async(std::launch::async | std::launch::deferred, is_quick, next));
+  const auto slow = std::ranges::count_if(answers, [](auto& answer) { return !answer.get(); });
+  *is_quick_ = answers.empty() ? was_quick : 2 * slow < std::ssize(answers);
 }
 
 Readings Machine::read(SensorSet set) const {

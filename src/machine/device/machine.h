@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -45,7 +46,8 @@ class Machine {
   const std::vector<Device>& devices() const { return devices_; }
   std::size_t core_count() const { return core_count_; }
 
-  // Calls `work` for each number below `count`. With GPUs, each call has a thread of its own.
+  // Calls `work` for each number below `count`. Unless the driver has been quick, each call has a
+  // thread of its own.
   void ask_at_once(std::size_t count, const std::function<void(std::size_t)>& work) const;
   Readings read(SensorSet set) const;
   // As the driver gives it, for two open devices. The first call asks about every pair.
@@ -58,7 +60,9 @@ class Machine {
   std::vector<int> indices_;
   std::vector<Device> devices_;
   std::size_t core_count_ = 0;
-  std::shared_ptr<Distances> distances_;  // shared by the copies of this machine
+  // Shared by the copies of this machine.
+  std::shared_ptr<Distances> distances_;
+  std::shared_ptr<std::atomic<bool>> is_quick_ = std::make_shared<std::atomic<bool>>(false);
 };
 
 }  // namespace inspan

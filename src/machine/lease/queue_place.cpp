@@ -120,7 +120,6 @@ void QueuePlace::poll() {
   if (is_asleep() && (!line_ || line_->position() < LinePlace::front)) {
     ticket_.place = std::max(ticket_.place, WallClock::now());
     post();
-    has_moved_ = true;
   }
   if (posted_ && Clock::now() >= next_touch_) {
     next_touch_ = Clock::now() + 1s;

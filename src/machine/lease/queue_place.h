@@ -38,7 +38,7 @@ class QueuePlace {
   void watch(PollSet& events) const;
   // Keeps its files fresh, and restores them.
   void poll();
-  // Whether it has come near the front or to it, since the last call.
+  // Whether it has come to the front of its line or was moved, since the last call.
   bool take_move() { return std::exchange(has_moved_, false); }
 
  private:

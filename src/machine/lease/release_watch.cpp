@@ -25,8 +25,7 @@ void ReleaseWatch::reset() {
 
 void ReleaseWatch::attempt_failed(bool is_next) {
   if (!is_next) {
-    next_attempt_ =
-        Clock::now() + std::exchange(pause_, std::min<Clock::duration>(pause_ * 50, 2s));
+    next_attempt_ = Clock::now() + (next_attempt_ == Instant() ? 200ms : 2s);
     return;
   }
   // Made only now, because closing one takes the kernel longer than a whole launch.

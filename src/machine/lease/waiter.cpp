@@ -37,6 +37,8 @@ Waiter::Waiter(const Pool& pool, LeaseRequest request, QueuePlace& place)
   place.ask_for(wish.demand, std::move(wish.pool));
   if (place.has_joined()) idle_since_ = place.joined_at();
   hopeless_at_ = Clock::now() + 3s;
+  // Behind another in its line, a look could only tell it what it waits for.
+  if (!place.is_first_in_line()) release_watch_.attempt_failed(false);
 }
 
 std::shared_ptr<Lease> Waiter::try_acquire(std::chrono::milliseconds patience) {

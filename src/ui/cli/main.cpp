@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <cstdlib>
 #include <exception>
 #include <span>
@@ -46,6 +48,8 @@ int run_program(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  // Our threads are brief, and a heap of its own would cost each more than its work.
+  mallopt(M_ARENA_MAX, 1);
   const int status = run_program(argc, argv);
   if (inspan::has_abandoned_work()) std::_Exit(status);
   return status;
