@@ -73,8 +73,8 @@ void LinePlace::find_leader() {
   auto before = entry_names(part.path(), line_ + "-");
   std::erase_if(before, [&](const std::string& name) { return name >= name_; });
   // The longer the line, the less often each of its places checks.
-  pause_ = std::clamp<Clock::duration>(100ms * std::ssize(before), 1s, 20s);
-  next_check_ = Clock::now() + pause_;
+  pause_ = std::clamp(static_cast<int>(before.size() / 2), 1, 30);
+  next_check_ = Clock::now() + (pause_ * 1s);
   std::ranges::make_heap(before);
   for (; !before.empty(); before.pop_back()) {
     std::ranges::pop_heap(before);
@@ -102,7 +102,9 @@ bool LinePlace::listen_to_leader() {
     if (message && message->empty()) break;
     has_heard = true;
     if (message) {
-      position_ = std::min<std::size_t>(static_cast<unsigned char>(message->front()) + 1, front);
+      const std::size_t behind = static_cast<unsigned char>(message->front()) + 1;
+      position_ = std::min(behind, front);
+      if (behind <= front) pause_ = 2;
     } else if (position_ == 1) {
       leader_.close();
       position_ = 0;
@@ -115,7 +117,7 @@ bool LinePlace::listen_to_leader() {
 
 // Returns whether it has restored the entry.
 bool LinePlace::check() {
-  next_check_ = Clock::now() + (position_ < front ? 1s : pause_);
+  next_check_ = position_ < front ? whole_seconds_on(1) : Clock::now() + (pause_ * 1s);
   const bool was_removed = entry_.was_removed();
   if (was_removed) own_part().restore(entry_);
   entry_.touch();

@@ -47,7 +47,7 @@ class LinePlace {
   LockedRecord entry_;
   Fd leader_;
   std::size_t position_ = 0;
-  Clock::duration pause_{};
+  int pause_ = 1;  // seconds between checks, while it is behind the front
   Instant next_check_;
 };
 

@@ -30,7 +30,7 @@ std::vector<Ticket> posted_tickets(const LeaseFolder& folder) {
   for (const auto& posted : folder.locked_records(ticket_prefix)) {
     auto ticket = parse_ticket(posted);
     if (!ticket) continue;
-    // A waiter touches its ticket every second or two. This also catches one that is frozen, or
+    // A waiter touches its ticket every second. This also catches one that is frozen, or
     // that we cannot see because it is in a container.
     ticket->stopped = posted.untouched_for > 10s || is_suspended(*ticket);
     queue.push_back(std::move(*ticket));

@@ -75,7 +75,7 @@ void QueuePlace::leave() {
 void QueuePlace::post() {
   if (posted_) ticket_.id = random_id();
   posted_.emplace(post_ticket(LeaseFolder(folder_), ticket_));
-  next_touch_ = Clock::now() + 1s;
+  next_touch_ = whole_seconds_on(1);
 }
 
 void QueuePlace::ask_for(const Demand& demand, std::vector<std::string> pool) {
@@ -122,7 +122,7 @@ void QueuePlace::poll() {
     post();
   }
   if (posted_ && Clock::now() >= next_touch_) {
-    next_touch_ = Clock::now() + 1s;
+    next_touch_ = whole_seconds_on(1);
     if (posted_->was_removed()) LeaseFolder(folder_).restore(*posted_);
     posted_->touch();
   }

@@ -25,7 +25,7 @@ void ReleaseWatch::reset() {
 
 void ReleaseWatch::attempt_failed(bool is_next) {
   if (!is_next) {
-    next_attempt_ = Clock::now() + (next_attempt_ == Instant() ? 200ms : 2s);
+    next_attempt_ = next_attempt_ == Instant() ? Clock::now() + 200ms : whole_seconds_on(4);
     return;
   }
   // Made only now, because closing one takes the kernel longer than a whole launch.

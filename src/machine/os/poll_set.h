@@ -24,4 +24,9 @@ class PollSet {
   Instant deadline_ = never;
 };
 
+// About `seconds` from now, on a whole second, so that one wake-up serves several periodic checks.
+inline Instant whole_seconds_on(int seconds) {
+  return std::chrono::floor<std::chrono::seconds>(Clock::now()) + (seconds * 1s);
+}
+
 }  // namespace inspan
