@@ -117,6 +117,15 @@ def waiting(is_batch: bool) -> None:
             hand_overs(server)
 
 
+def chains() -> None:
+    with shared_server(BUILD, GPUS) as server:
+        for user in USERS:
+            call(server, user, "run", "--detach", "sleep", "9999")
+        for n in range(WAITING):
+            call(server, USERS[n % 3], "run", "--detach", f"--after={1 + n // 3}", "true")
+        cost_of_waiting(server, "each job after the one before it")
+
+
 def drain(count: int) -> None:
     with shared_server(BUILD, GPUS) as server:
         hold_all(server)
@@ -154,6 +163,7 @@ def run(_settings: Settings) -> None:
         return
     waiting(is_batch=True)
     waiting(is_batch=False)
+    chains()
     for count in (500, 1000, 2000, 4000):
         drain(count)
     old_records()

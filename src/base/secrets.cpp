@@ -1,5 +1,6 @@
 #include "base/secrets.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "base/text.h"
@@ -34,6 +35,19 @@ std::string hide_passwords(std::string_view text) {
   std::vector<std::string> lines;
   for (const auto line : split(text, '\n')) lines.push_back(hide_in_line(std::string(line)));
   return join(lines, "\n");
+}
+
+bool looks_secret(std::string_view name, std::string_view value) {
+  const std::string lower = lowercase(name);
+  const auto is_in_name = [&](std::string_view sign) { return contains(lower, sign); };
+  const auto is_weak_sign = [](std::string_view part) {
+    return is_one_of(part, "key token auth pass pat");
+  };
+  return std::ranges::any_of(
+             split("password passwd secret credential webhook api_key apikey hf_token", ' '),
+             is_in_name) ||
+         (value.size() >= 16 && std::ranges::any_of(split(lower, '_'), is_weak_sign)) ||
+         hide_passwords(value) != value;
 }
 
 std::string shell_line_without_passwords(std::span<const std::string> words) {

@@ -5,7 +5,7 @@ if(NOT INSPAN_BUILD_FUZZERS)
 endif()
 
 add_executable(fuzz_program program_targets.cpp)
-target_link_libraries(fuzz_program PRIVATE fuzz_entry inspan_loop -fsanitize=fuzzer)
+target_link_libraries(fuzz_program PRIVATE fuzz_entry inspan_loop inspan_batch -fsanitize=fuzzer)
 
 # The parsers alone, since the whole training library takes minutes to build.
 set(parsers images/exif.cpp state/files.cpp state/safetensors.cpp)

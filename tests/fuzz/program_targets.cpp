@@ -6,6 +6,7 @@
 #include "base/terminal_text.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "jobs/batch/batch_file.h"
 #include "machine/device/visibility.h"
 #include "machine/lease/lease_record.h"
 #include "machine/lease/ticket.h"
@@ -86,6 +87,20 @@ void terminal_text(std::string_view input) {
   for (const auto& line : wrap(shown, 9)) require(display_width(line) <= 9, "wrapped text fits");
 }
 
+void batch_file(std::string_view input) {
+  try {
+    for (const BatchLine& line : parse_batch(input, "jobs.txt")) {
+      require(!line.is_plain || line.commands.size() == 1, "a plain line is one command");
+      require(!line.is_plain || !line.commands[0].words.empty(), "which has a word");
+      for (const LineCommand& command : line.commands)
+        require(command.start <= line.text.size(), "a command starts in its line");
+      public_text(line);
+    }
+  } catch (const UsageError&) {
+    return;
+  }
+}
+
 void lease_records(std::string_view input) {
   if (const auto lease = parse_lease_record({.name = "lease-a", .text = std::string(input)})) {
     require(lease->command == printable(lease->command), "a lease's command is safe to show");
@@ -164,6 +179,10 @@ const std::vector<FuzzTarget>& fuzz_targets() {
        {"42 (a) b) S 1 42 42 0 -1 4194304 9 0 0 0 7 3 1 2 20 0 1 0 1234 5000 300 1844 1 1 0 0\n",
         "1200 3400 5\n", "Name:\tx\nVmRSS:\t  1200 kB\n",
         "36 35 98:0 /a /data/a\\040b rw shared:1 - nfs4 files:/export rw\n"}},
+      {"batch_file",
+       batch_file,
+       {"# a\ntrain.py --lr 1 'a b' \"c\\\"d\" \\\n  e & # f\n",
+        "cd x && A_KEY=1 t.py $B 2>&1 | tee log;\r\n"}},
       {"trial_protocol",
        trial_protocol,
        {R"({"request":"suggest","rank":0,"name":"x","distribution":{"name":"FloatDistribution",)"

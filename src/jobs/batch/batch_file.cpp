@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 namespace inspan {
@@ -175,6 +176,19 @@ bool only_sets_up(const LineCommand& command) {
          words[1] == "activate";
 }
 
+// To anything but no GPU, or those that it has.
+bool sets_visible_devices(std::string_view text) {
+  constexpr std::string_view setting = "CUDA_VISIBLE_DEVICES=";
+  for (auto at = text.find(setting); at != std::string::npos; at = text.find(setting, at + 1)) {
+    auto value = text.substr(at + setting.size());
+    value = value.substr(0, value.find_first_of(" \t;"));
+    if (value.find_first_not_of("'\"") != std::string::npos &&
+        !is_one_of(value, "-1 '-1' \"-1\"") && !contains(value, "CUDA_VISIBLE_DEVICES"))
+      return true;
+  }
+  return false;
+}
+
 void require_job(const BatchLine& line) {
   if (std::ranges::all_of(line.commands, only_sets_up)) {
     throw Error(
@@ -182,21 +196,30 @@ void require_job(const BatchLine& line) {
         line.text == "wait" ? "remove it; for an order, use two batches and --after"
                             : "run it before inspan batch, or join it to each line with &&");
   }
-  for (const LineCommand& command : line.commands) {
-    const bool exports = !command.words.empty() && is_one_of(command.words[0], "env export");
-    const auto picks_gpus = [](const std::string& word) {
-      const std::string_view prefix = "CUDA_VISIBLE_DEVICES=";
-      return word.starts_with(prefix) && word.size() > prefix.size() && !word.ends_with("=-1") &&
-             !contains(word, "$CUDA_VISIBLE_DEVICES");
-    };
-    if (std::ranges::any_of(command.variables, picks_gpus) ||
-        (exports && std::ranges::any_of(command.words, picks_gpus)))
-      throw Error(
-          "it sets CUDA_VISIBLE_DEVICES, and would leave the GPUs that it leases; remove that");
-  }
+  if (sets_visible_devices(line.text))
+    throw Error(
+        "it sets CUDA_VISIBLE_DEVICES, and would leave the GPUs that it leases; remove that");
 }
 
 }  // namespace
+
+std::string public_text(const BatchLine& line) {
+  std::string text = hide_passwords(line.text);
+  const auto hide = [&](std::string_view word) {
+    if (!is_assignment(word)) return;
+    const auto name = word.substr(0, word.find('='));
+    const auto value = word.substr(name.size() + 1);
+    if (value.empty() || !looks_secret(name, value)) return;
+    for (const char* quote : {"", "'", "\""})
+      text = replace_all(text, fmt::format("{}={}{}", name, quote, value),
+                         fmt::format("{}={}***", name, quote));
+  };
+  for (const LineCommand& command : line.commands) {
+    std::ranges::for_each(command.variables, hide);
+    std::ranges::for_each(command.words, hide);
+  }
+  return text;
+}
 
 std::vector<BatchLine> parse_batch(std::string_view text, const std::string& name) {
   if (std::ranges::count(text, '\0') > 0)

@@ -24,6 +24,9 @@ struct BatchLine {
   bool is_plain = true;  // it is one command whose words are what a shell would make of them
 };
 
+// Its text for others to see, without passwords and the values of secret variables.
+std::string public_text(const BatchLine& line);
+
 // Throws a UsageError that starts with `name` and the line, for a line that cannot be a job.
 std::vector<BatchLine> parse_batch(std::string_view text, const std::string& name);
 

@@ -24,6 +24,23 @@ Fd open_batch_lock(const Path& jobs, const std::string& name, const char* file) 
   return open_file(name_folder(jobs, name) / file, O_RDWR | O_CREAT);
 }
 
+// Empty if it names none that is set.
+std::string hash_of_variables(const BatchLine& line, const Environment& environment) {
+  std::string values;
+  const auto pieces = split(line.text, '$');
+  for (auto piece : std::span(pieces).subspan(1)) {
+    if (piece.starts_with('{')) piece.remove_prefix(1);
+    const auto end = std::ranges::find_if(
+        piece, [](char c) { return !is_letter(c) && !is_digit(c) && c != '_'; });
+    const std::string name(piece.begin(), end);
+    // These change from one login to the next, or Inspan sets them for the job.
+    if (name.ends_with("PATH") || name.starts_with("INSPAN_") || name == "CUDA_VISIBLE_DEVICES")
+      continue;
+    if (const auto value = lookup(environment, name)) values += *value + '\n';
+  }
+  return values.empty() ? "" : "-" + stable_hash(values);
+}
+
 void wait_and_notify(const Path& jobs, const std::string& name, const std::string& command,
                      Fd duty) {
   for (;;) {
@@ -44,7 +61,8 @@ void wait_and_notify(const Path& jobs, const std::string& name, const std::strin
 }  // namespace
 
 BatchWork work_left(std::span<const BatchLine> lines, const Path& working_folder,
-                    const std::string& file, std::span<const JobRecord> earlier) {
+                    const Environment& environment, const std::string& file,
+                    std::span<const JobRecord> earlier) {
   std::set<std::string> succeeded;
   std::set<std::string> under_way;
   for (const JobRecord& job : earlier) {
@@ -52,12 +70,15 @@ BatchWork work_left(std::span<const BatchLine> lines, const Path& working_folder
     if (job.is_under_way()) under_way.insert(job.task);
   }
   BatchWork work;
+  std::set<std::string> current;
   std::map<std::string, std::size_t> repeats;
   for (const BatchLine& line : lines) {
     // Spaces and quotes that make no difference do not make another task.
     const std::string command = line.is_plain ? shell_line(line.commands.front().words) : line.text;
-    const std::string& task = work.tasks.emplace_back(stable_hash(
-        fmt::format("{}\n{}\n{}", working_folder.string(), command, repeats[command]++)));
+    const std::string key = stable_hash(
+        fmt::format("{}\n{}\n{}", working_folder.string(), command, repeats[command]++));
+    current.insert(key);
+    const std::string& task = work.tasks.emplace_back(key + hash_of_variables(line, environment));
     if (succeeded.contains(task)) {
       ++work.succeeded;
     } else if (under_way.contains(task)) {
@@ -66,11 +87,17 @@ BatchWork work_left(std::span<const BatchLine> lines, const Path& working_folder
       work.to_queue.push_back(work.tasks.size() - 1);
     }
   }
-  const std::set<std::string> current(work.tasks.begin(), work.tasks.end());
-  std::ranges::copy_if(earlier, std::back_inserter(work.obsolete), [&](const JobRecord& job) {
-    return job.batch == file && !job.has_succeeded() && !job.is_under_way() &&
-           !current.contains(job.task);
-  });
+  for (const JobRecord& job : earlier) {
+    if (job.batch != file || job.working_folder != working_folder || job.has_succeeded() ||
+        current.contains(job.task.substr(0, job.task.find('-')))) {
+      continue;
+    }
+    if (job.is_under_way()) {
+      work.orphans.push_back(job.id);
+    } else {
+      work.obsolete.push_back(job);
+    }
+  }
   return work;
 }
 
@@ -80,9 +107,9 @@ Fd lock_batch(const Path& jobs, const std::string& name) {
   return lock;
 }
 
-void notify_at_end(const Path& jobs, const std::string& name, const std::string& command) {
+bool notify_at_end(const Path& jobs, const std::string& name, const std::string& command) {
   Fd duty = open_batch_lock(jobs, name, "notifier");
-  if (!try_lock(duty)) return;
+  if (!try_lock(duty)) return false;
   Detachment::run([&](Detachment detachment) {
     try {
       detachment.complete();
@@ -92,6 +119,7 @@ void notify_at_end(const Path& jobs, const std::string& name, const std::string&
     }
     return 0;
   });
+  return true;
 }
 
 }  // namespace inspan

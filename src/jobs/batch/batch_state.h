@@ -15,19 +15,23 @@ struct BatchWork {
   std::vector<std::size_t> to_queue;  // the lines that have not succeeded and are not under way
   std::size_t succeeded = 0;
   std::size_t under_way = 0;
-  std::vector<JobRecord> obsolete;  // they did not succeed, and their lines have left the file
+  // Jobs that did not succeed and whose lines have left the file, and those that are still under
+  // way.
+  std::vector<JobRecord> obsolete;
+  std::vector<std::int64_t> orphans;
 };
 
-// A line is known by its text and its working folder, so lines may be added and moved. `earlier`
-// are the jobs of the batch's name, and `file` is the batch's.
+// A line is known by its text, the variables that it names and its working folder, so lines may be
+// added and moved. `earlier` are the jobs of the batch's name, and `file` is the batch's.
 BatchWork work_left(std::span<const BatchLine> lines, const Path& working_folder,
-                    const std::string& file, std::span<const JobRecord> earlier);
+                    const Environment& environment, const std::string& file,
+                    std::span<const JobRecord> earlier);
 
 // Blocks until no other process queues jobs of that name. A child has to close its copy.
 Fd lock_batch(const Path& jobs, const std::string& name);
 
-// Runs `command` once all jobs of the name have ended, from a process of its own. If one waits for
-// that already, it is left to do so.
-void notify_at_end(const Path& jobs, const std::string& name, const std::string& command);
+// Runs `command` once all jobs of the name have ended, from a process of its own. False if one
+// waits for that already.
+bool notify_at_end(const Path& jobs, const std::string& name, const std::string& command);
 
 }  // namespace inspan

@@ -33,7 +33,10 @@ std::vector<JobRecord> EndWatch::poll() {
       id = left_.erase(id);
     }
   }
-  if (is_due) next_look_ = now + std::clamp<Clock::duration>((now - start_) / 10, 100ms, 30s);
+  // The lock tells all there is to know of a single job on this host.
+  const auto pause =
+      left_.size() == 1 && is_first_here && lock_wait_.is_busy() ? 30s : (now - start_) / 5;
+  if (is_due) next_look_ = now + std::clamp<Clock::duration>(pause, 100ms, 30s);
   if (!is_first_here || lock_wait_.is_busy()) return ended;
   try {
     lock_wait_.start([lock = jobs_ / std::to_string(left_.front()) / job_lock_file] {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "jobs/job/job_record.h"
 
 namespace inspan {
@@ -18,6 +19,6 @@ void store_invocation(const Path& job_folder, const Invocation& invocation);
 
 // With the variables that were left out taken from `current`. Throws if the job has none, or if it
 // had a password.
-Invocation read_invocation(const JobRecord& job, const Environment& current);
+Invocation read_invocation(const JobRecord& job, const Environment& current, const Notify& warn);
 
 }  // namespace inspan

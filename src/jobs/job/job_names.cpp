@@ -88,7 +88,7 @@ std::vector<JobRecord> find_jobs(const Path& jobs, std::span<const std::string> 
         auto others = job_names(jobs);
         std::erase(others, name);
         throw UsageError("you have no job named \"{}\"{}\ninspan ps --all lists yours", name,
-                    suggestion(name, others));
+                         suggestion(name, others));
       }
       for (auto& record : records) by_id[record.id] = std::move(record);
     }

@@ -21,7 +21,7 @@ JobGate::JobGate(Path jobs, Predecessors predecessors, const Path& lease_folder)
   const std::string wish =
       fmt::format("{} {} {}", jobs_.string(), predecessors_.to_succeed, predecessors_.to_end);
   try {
-    line_.emplace(lease_folder, "after-" + stable_hash(wish), rank_now(), "");
+    line_.emplace(lease_folder, "after-" + stable_hash(wish), rank_now(), "", /*is_patient=*/true);
   } catch (const Error&) {
     return;  // it then watches them by itself
   }

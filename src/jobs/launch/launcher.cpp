@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/terminal_text.h"
-#include "base/text.h"
 #include "jobs/job/job_names.h"
 #include "jobs/launch/python_hooks.h"
 #include "jobs/launch/python_package.h"
@@ -32,9 +31,7 @@ void Launcher::register_job(JobRecord record, const JobPlan& plan) {
   notifies_end_ = plan.notifies_end;
   record.name = plan.name;
   record.batch = plan.batch;
-  record.task = plan.task.empty() && !plan.name.empty()
-                    ? stable_hash(record.working_folder + '\n' + record.command)
-                    : plan.task;
+  record.task = plan.task;
   record.after = after_.all();
   record.is_held = !record.after.empty();
   const bool needs_record = detached_ || notifier_ || !plan.name.empty();

@@ -96,6 +96,10 @@ std::string LeaseFolder::lock_name(std::string_view uuid) {
 
 LeaseFolder::LeaseFolder(Path path) : path_(std::move(path)) {
   if (!path_.has_filename()) path_ = path_.parent_path();
+  despite_cleaner([&] { create_and_open(); });
+}
+
+void LeaseFolder::create_and_open() {
   struct stat status{};
   if (lstat(path_.c_str(), &status) != 0) {
     make_folders(path_.parent_path());

@@ -5,8 +5,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
+#include "base/error.h"
 #include "base/units.h"
 #include "machine/os/environment.h"
 #include "machine/os/fd.h"
@@ -87,12 +89,27 @@ class LeaseFolder {
 
  private:
   LeaseFolder(Path path, Fd folder) : path_(std::move(path)), folder_(std::move(folder)) {}
+  void create_and_open();
   Fd open_entry(const std::string& name) const;
   Fd create_entry(const std::string& name, int access, mode_t mode) const;
 
   Path path_;
   Fd folder_;
 };
+
+// Repeats `work` for a moment if it throws, as it may while a cleaner removes the folder. It has to
+// open the folder anew each time.
+template <typename Work>
+auto despite_cleaner(Work work) {
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return work();
+    } catch (const Error&) {
+      if (attempt == 6) throw;
+      std::this_thread::sleep_for(attempt * 2ms);
+    }
+  }
+}
 
 // Whether `path` still leads to `file`. A lock file that was removed and made anew would have two
 // holders.

@@ -49,7 +49,8 @@ bool LinePlace::is_crowded(const Path& lease_folder) {
   return count == front;
 }
 
-LinePlace::LinePlace(Path lease_folder, std::string line, Rank rank, std::string_view text)
+LinePlace::LinePlace(Path lease_folder, std::string line, Rank rank, std::string_view text,
+                     bool is_patient)
     : lease_folder_(std::move(lease_folder)),
       line_(std::move(line)),
       name_(fmt::format("{}-{:020}-{}", line_, rank, random_id())),
@@ -58,7 +59,8 @@ LinePlace::LinePlace(Path lease_folder, std::string line, Rank rank, std::string
         if (!end || listen(end.get(), SOMAXCONN) != 0) throw_errno("create a socket");
         return end;
       }()),
-      entry_(own_part().post(name_, text)) {
+      entry_(despite_cleaner([&] { return own_part().post(name_, text); })),
+      is_patient_(is_patient) {
   find_leader();
 }
 
@@ -69,7 +71,7 @@ LeaseFolder LinePlace::own_part() const {
 void LinePlace::find_leader() {
   leader_.close();
   position_ = 0;
-  const LeaseFolder part = own_part();
+  const LeaseFolder part = despite_cleaner([&] { return own_part(); });
   auto before = entry_names(part.path(), line_ + "-");
   std::erase_if(before, [&](const std::string& name) { return name >= name_; });
   // The longer the line, the less often each of its places checks.
@@ -117,7 +119,10 @@ bool LinePlace::listen_to_leader() {
 
 // Returns whether it has restored the entry.
 bool LinePlace::check() {
-  next_check_ = position_ < front ? whole_seconds_on(1) : Clock::now() + (pause_ * 1s);
+  const Instant now = Clock::now();
+  next_check_ = position_ < front ? whole_seconds_on(1) : now + (pause_ * 1s);
+  if (is_patient_)
+    next_check_ = std::max(next_check_, now + std::min<Clock::duration>(now - start_, 30s));
   const bool was_removed = entry_.was_removed();
   if (was_removed) own_part().restore(entry_);
   entry_.touch();

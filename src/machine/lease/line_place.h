@@ -21,8 +21,11 @@ class LinePlace {
   // Whether we have so many places in `lease_folder` that a new job may stand behind the front.
   static bool is_crowded(const Path& lease_folder);
 
-  // `text` is what others read in its entry. Throws if that cannot be posted.
-  LinePlace(Path lease_folder, std::string line, Rank rank, std::string_view text);
+  // `text` is what others read in its entry. Throws if that cannot be posted. One that
+  // `is_patient` checks ever less often, even at the front, as suits a kind of line that may be one
+  // of thousands.
+  LinePlace(Path lease_folder, std::string line, Rank rank, std::string_view text,
+            bool is_patient = false);
 
   // From 0, and at most `front`.
   std::size_t position() const { return position_; }
@@ -45,6 +48,8 @@ class LinePlace {
   Fd listener_;
   std::vector<Fd> followers_;
   LockedRecord entry_;
+  bool is_patient_;
+  Instant start_ = Clock::now();
   Fd leader_;
   std::size_t position_ = 0;
   int pause_ = 1;  // seconds between checks, while it is behind the front

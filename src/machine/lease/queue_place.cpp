@@ -16,11 +16,12 @@
 namespace inspan {
 namespace {
 
-// Shares within a factor of two stand in one line, so that lines stay few.
+// Sizes within a factor of two stand in one line, so that lines stay few.
 std::string line_for(const Ticket& ticket) {
   const auto& [count, min_memory, allow_busy, share] = ticket.demand;
-  const std::string wish = fmt::format("{} {} {} {} {}", count, min_memory, allow_busy,
-                                       std::bit_width(share), fmt::join(ticket.pool, ","));
+  const std::string wish =
+      fmt::format("{} {} {} {} {}", count, allow_busy ? min_memory : std::bit_width(min_memory),
+                  allow_busy, std::bit_width(share), fmt::join(ticket.pool, ","));
   return std::string(device_line_prefix) + stable_hash(wish);
 }
 
@@ -74,7 +75,7 @@ void QueuePlace::leave() {
 // The old ticket stays until the new one is there.
 void QueuePlace::post() {
   if (posted_) ticket_.id = random_id();
-  posted_.emplace(post_ticket(LeaseFolder(folder_), ticket_));
+  posted_.emplace(despite_cleaner([&] { return post_ticket(LeaseFolder(folder_), ticket_); }));
   next_touch_ = whole_seconds_on(1);
 }
 
@@ -123,8 +124,9 @@ void QueuePlace::poll() {
   }
   if (posted_ && Clock::now() >= next_touch_) {
     next_touch_ = whole_seconds_on(1);
-    if (posted_->was_removed()) LeaseFolder(folder_).restore(*posted_);
-    posted_->touch();
+    LockedRecord& posted = *posted_;
+    if (posted.was_removed()) despite_cleaner([&] { LeaseFolder(folder_).restore(posted); });
+    posted.touch();
   }
   has_moved_ = has_moved_ || (!was_first && is_first_in_line());
 }

@@ -35,7 +35,7 @@ std::vector<std::size_t> packing_order(std::span<const DeviceState> states) {
 
 struct Reservations {
   std::vector<const Ticket*> kept;
-  bool has_sharer_starting = false;  // one that can have all of its devices now
+  std::vector<const Ticket*> starting;  // they can have all of their devices now
 };
 
 // Returns whether the waiter can have all of its devices now.
@@ -82,11 +82,7 @@ Reservations reserve(std::span<const DeviceState> states, std::span<const Ticket
   for (const auto& waiter : queue) {
     const auto holds_it_up = [&](const Ticket* other) { return is_in_same_line(*other, waiter); };
     if (waiter.stopped || std::ranges::any_of(blocked, holds_it_up)) continue;
-    if (!reserve_for(waiter, states, packing, all.kept)) {
-      blocked.push_back(&waiter);
-    } else if (waiter.demand.share > 0) {
-      all.has_sharer_starting = true;
-    }
+    (reserve_for(waiter, states, packing, all.kept) ? all.starting : blocked).push_back(&waiter);
   }
   return all;
 }
@@ -183,9 +179,14 @@ std::vector<Device> place(std::span<const DeviceState> states, std::span<const T
     return !other.stopped && is_in_same_line(other, ticket);
   };
   if (std::ranges::any_of(ahead, goes_first)) return {};
-  const auto [kept, has_sharer_starting] = reserve(states, ahead);
-  // In a moment, there may be room beside that one.
-  if (has_sharer_starting && ticket.demand.share > 0) return {};
+  const auto [kept, starting] = reserve(states, ahead);
+  // In a moment, there may be room beside a sharer. And behind one of our own in a line, others may
+  // sleep that have no tickets yet.
+  const auto is_to_wait_for = [&](const Ticket* other) {
+    return (other->demand.share > 0 && ticket.demand.share > 0) ||
+           (other->owner == ticket.owner && !other->line.empty());
+  };
+  if (std::ranges::any_of(starting, is_to_wait_for)) return {};
   std::vector<Device> chosen;
   std::vector<const DeviceState*> whole;
   for (const std::size_t i : packing_order(states)) {

@@ -42,21 +42,19 @@ Waiter::Waiter(const Pool& pool, LeaseRequest request, QueuePlace& place)
 }
 
 std::shared_ptr<Lease> Waiter::try_acquire(std::chrono::milliseconds patience) {
-  // Opened anew each time, so that we follow others to a new folder if this one is deleted.
-  const LeaseFolder folder(pool_.folder());
   place_.renew();
   auto choice = finder_.look(pool_, place_.ticket(), patience);
   if (choice) last_ = std::move(*choice);
-  auto lease = take_or_queue(folder);
+  auto lease = take_or_queue();
   if (choice && !lease) release_watch_.attempt_failed(place_.is_first_in_line());
   return lease;
 }
 
 std::shared_ptr<Lease> Waiter::try_acquire_another() {
-  const LeaseFolder folder(pool_.folder());
   place_.renew();
-  last_ = choose_among(std::move(last_.states), pool_.machine(), folder, place_.ticket());
-  return take_or_queue(folder);
+  last_ = choose_among(std::move(last_.states), pool_.machine(), LeaseFolder(pool_.folder()),
+                       place_.ticket());
+  return take_or_queue();
 }
 
 void Waiter::avoid(const std::set<int>& indices) {
@@ -82,8 +80,10 @@ void Waiter::leave() {
     upkeep_.note_wait(Clock::now() - *since);
 }
 
-std::shared_ptr<Lease> Waiter::take_or_queue(const LeaseFolder& folder) {
-  if (auto lease = take(folder)) {
+std::shared_ptr<Lease> Waiter::take_or_queue() {
+  // A choice is good for one try.
+  const auto devices = std::exchange(last_.chosen, {});
+  if (auto lease = devices.empty() ? nullptr : despite_cleaner([&] { return take(devices); })) {
     leave();
     release_watch_.reset();
     upkeep_.add(lease);
@@ -94,10 +94,8 @@ std::shared_ptr<Lease> Waiter::take_or_queue(const LeaseFolder& folder) {
   return nullptr;
 }
 
-// A choice is good for one try.
-std::shared_ptr<Lease> Waiter::take(const LeaseFolder& folder) {
-  const auto devices = std::exchange(last_.chosen, {});
-  if (devices.empty()) return nullptr;
+std::shared_ptr<Lease> Waiter::take(const std::vector<Device>& devices) {
+  const LeaseFolder folder(pool_.folder());
   const Ticket& ticket = place_.ticket();
   LeaseRecord record{.id = random_id(),
                      .owner = ticket.owner,
@@ -116,16 +114,17 @@ std::shared_ptr<Lease> Waiter::take(const LeaseFolder& folder) {
     record.uuids.push_back(device.uuid);
   }
   LockedRecord posted = folder.post(lease_file_name(record.id), to_text(record));
+  // With no start time, it does not count as suspended when we are.
   const auto marker = [&] {
     const WallTime place = (last_.queue.empty() ? record.since : last_.queue.front().place) - 1s;
     return post_share_marker(folder, {.id = record.id,
                                       .pid = ticket.pid,
-                                      .start_ticks = ticket.start_ticks,
                                       .demand = {.count = devices.size(), .allow_busy = true},
                                       .pool = record.uuids,
                                       .command = "(runs on a share) " + ticket.command,
                                       .place = place});
   };
+  LockedRecord posted_marker = record.share > 0 ? marker() : LockedRecord();
   note_lease(folder, record);
   std::vector<Device> open;
   for (const auto& state : last_.states) open.push_back(state.device);
@@ -136,7 +135,7 @@ std::shared_ptr<Lease> Waiter::take(const LeaseFolder& folder) {
                    .id = record.id,
                    .share = record.share,
                    .record = std::move(posted),
-                   .marker = record.share > 0 ? marker() : LockedRecord(),
+                   .marker = std::move(posted_marker),
                    .claims = std::move(claims),
                    .table = std::move(table),
                    .activity = {folder.path(), record.id}});

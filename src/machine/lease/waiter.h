@@ -58,8 +58,8 @@ class Waiter {
   LeaseUpkeep& upkeep() { return upkeep_; }
 
  private:
-  std::shared_ptr<Lease> take_or_queue(const LeaseFolder& folder);
-  std::shared_ptr<Lease> take(const LeaseFolder& folder);
+  std::shared_ptr<Lease> take_or_queue();
+  std::shared_ptr<Lease> take(const std::vector<Device>& devices);
   void note_lease(const LeaseFolder& folder, const LeaseRecord& record);
   std::string explain() const;
   void wait_for_driver(Clock::duration waited, const Notify& notify);

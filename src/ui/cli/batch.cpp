@@ -2,6 +2,8 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include <fmt/ranges.h>
+
 #include "base/secrets.h"
 #include "base/text.h"
 #include "jobs/batch/batch_state.h"
@@ -41,7 +43,7 @@ class BatchSubmission {
     if (is_stream && !flags.job.name)
       throw UsageError("a batch that is not in a file needs --name");
     lines_ = parse_batch(read_batch_file(flags.file), flags.file);
-    check_syntax(lines_, flags.file, current_environment());
+    check_shell_lines(lines_, flags.file, current_environment());
     name_ = flags.job.name.value_or(Path(flags.file).stem());
     require_job_name(name_);
     file_ = is_stream ? "-" : std::filesystem::weakly_canonical(flags.file).string();
@@ -52,7 +54,9 @@ class BatchSubmission {
 
   void submit() {
     Fd lock = lock_batch(jobs_, name_);
-    const BatchWork work = work_left(lines_, origin_.folder, file_, jobs_named(jobs_, name_));
+    const auto earlier = jobs_named(jobs_, name_);
+    BatchWork work = work_left(lines_, origin_.folder, current_environment(), file_, earlier);
+    if (!flags_.job.name) part_from_namesakes(earlier, work);
     prepare(work);
     for (const JobRecord& job : work.obsolete) take_off_name(jobs_, job);
     // Each job is a fork of this process.
@@ -69,7 +73,8 @@ class BatchSubmission {
                   count_of(orders_.size(), "job"));
     }
     lock.close();
-    if (!plan_.notify.empty() && !orders_.empty()) notify_at_end(jobs_, name_, plan_.notify);
+    if (!plan_.notify.empty() && !notify_at_end(jobs_, name_, plan_.notify))
+      print_note("the --notify command that this batch has already stays in place");
     tell(work);
   }
 
@@ -78,9 +83,24 @@ class BatchSubmission {
     return fmt::format("{}:{}: ", flags_.file, lines_[line].number);
   }
 
+  // Two projects may each have a jobs.txt. The other's own command queues its failed lines anyway.
+  void part_from_namesakes(std::span<const JobRecord> earlier, BatchWork& work) const {
+    for (const JobRecord& job : earlier) {
+      if ((job.batch == file_ && job.working_folder == origin_.folder) || job.has_succeeded())
+        continue;
+      if (job.is_under_way()) {
+        throw UsageError(
+            "the name {} belongs to jobs that are under way, from {}; give this batch a --name",
+            name_, job.batch.empty() || job.batch == file_ ? job.working_folder : job.batch);
+      }
+      work.obsolete.push_back(job);
+    }
+  }
+
   void prepare(const BatchWork& work) {
+    if (work.to_queue.empty() && work.under_way == 0) return;
+    plan_ = flags_.job.plan(file_);
     if (work.to_queue.empty()) return;
-    plan_ = flags_.job.plan();
     BatchOrders orders(options_);
     for (const std::size_t line : work.to_queue) {
       try {
@@ -88,7 +108,7 @@ class BatchSubmission {
         const JobFlags& own = run.flags.job;
         if (own.after != flags_.job.after || own.after_any != flags_.job.after_any ||
             own.notify != flags_.job.notify)
-          own_plans_[orders_.size()] = own.plan();
+          own_plans_[orders_.size()] = own.plan(file_);
         orders_.push_back(std::move(run));
         arguments_.push_back(std::move(arguments));
       } catch (const Error& error) {
@@ -126,6 +146,14 @@ class BatchSubmission {
     if (work.under_way > 0) text += fmt::format("; {} already under way", work.under_way);
     print_note(fmt::format("{}\nsee them with: {}", text,
                            shell_line(std::vector<std::string>{"inspan", "ps", name_})));
+    if (!work.orphans.empty()) {
+      print_warning(fmt::format(
+          "jobs whose lines have left the file are still under way; to end them:\ninspan stop {}",
+          fmt::join(work.orphans, " ")));
+    }
+    if (find_enclosing_lease(current_environment()))
+      print_warning(
+          "this runs inside a job, so the batch shares its devices, and ends when it does");
     print_result(name_ + "\n");
   }
 

@@ -11,8 +11,8 @@ int go_first(std::span<const std::string> words) {
   std::vector<JobRecord> jobs;
   for (const std::string& word : words) {
     auto named = jobs_of({&word, 1});
-    // Of many, some may have started.
-    const auto is_past = [](const JobRecord& job) { return job.state != "waiting"; };
+    // Of many, some may have started, or have no place yet.
+    const auto is_past = [](const JobRecord& job) { return job.state != "waiting" || job.is_held; };
     if (!std::ranges::all_of(named, is_past)) std::erase_if(named, is_past);
     std::ranges::move(named, std::back_inserter(jobs));
   }

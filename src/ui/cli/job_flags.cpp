@@ -2,13 +2,34 @@
 
 #include <unistd.h>
 
+#include <set>
+
 #include <CLI/CLI.hpp>
 
+#include "base/text.h"
 #include "jobs/job/job_names.h"
 #include "machine/os/proc.h"
 #include "ui/text/console.h"
 
 namespace inspan {
+namespace {
+
+// A name may have got more jobs since. A rerun follows those that its first run did, or the
+// attempts that have replaced them.
+std::vector<JobRecord> predecessors_of_rerun(std::vector<JobRecord> named,
+                                             const JobRecord& earlier) {
+  std::set<std::string> tasks;
+  for (const std::int64_t id : earlier.after) {
+    if (const auto job = find_job(earlier.folder.parent_path(), id)) tasks.insert(job->task);
+  }
+  std::erase_if(named, [&](const JobRecord& job) {
+    return job.id >= earlier.id && !tasks.contains(job.task);
+  });
+  std::ranges::transform(named, named.begin(), latest_rerun);
+  return named;
+}
+
+}  // namespace
 
 void JobFlags::add_to(CLI::App& parser) {
   parser.add_option("--name", name, "A name to use wherever a job's id is taken")
@@ -24,12 +45,15 @@ void JobFlags::add_to(CLI::App& parser) {
   parser.add_option("--rerun-of", rerun_of)->group("");
 }
 
-JobPlan JobFlags::plan() const {
+JobPlan JobFlags::plan(const std::string& command) const {
   if (name) require_job_name(*name);
   JobPlan plan{.name = name.value_or(""),
                .notify = notify == "none" ? "" : notify.value_or(""),
                .notifies_end = !notifies_only_trouble,
                .invocation = {command_of(getpid()), current_environment()}};
+  std::error_code ignored;
+  if (name)
+    plan.task = stable_hash(std::filesystem::current_path(ignored).string() + '\n' + command);
   auto& arguments = plan.invocation.arguments;
   if (!arguments.empty()) arguments.erase(arguments.begin());
   if (rerun_of) {
@@ -41,12 +65,16 @@ JobPlan JobFlags::plan() const {
     if (arguments.size() > 3) arguments.erase(arguments.begin() + 1, arguments.begin() + 3);
   }
   const auto ids = [&](const std::vector<std::string>& words, bool needs_success) {
-    const auto jobs = jobs_of(words);
+    const auto jobs =
+        plan.reruns ? predecessors_of_rerun(jobs_of(words), *plan.reruns) : jobs_of(words);
     refuse_own_job(jobs);
     std::vector<std::int64_t> found;
     bool has_warned = false;
-    for (const JobRecord& named : jobs) {
-      const JobRecord job = rerun_of ? latest_rerun(named) : named;
+    for (const JobRecord& job : jobs) {
+      // Under a name that it follows, a job does not follow its own earlier attempt.
+      const bool is_own = job.name == name && (job.task == plan.task || job.batch == command ||
+                                               (!plan.batch.empty() && job.batch == plan.batch));
+      if (is_own && !job.is_under_way() && !job.has_succeeded()) continue;
       found.push_back(job.id);
       if (needs_success && !job.is_under_way() && !job.has_succeeded() &&
           !std::exchange(has_warned, true))

@@ -22,8 +22,9 @@ struct JobFlags {
 
   void add_to(CLI::App& parser);
   bool waits_for_others() const { return !after.empty() || !after_any.empty(); }
-  // Finds the jobs that the options name. The invocation is this process's own.
-  JobPlan plan() const;
+  // Finds the jobs that the options name. The invocation is this process's own. `command` is
+  // as in the job's record, or for a batch its file.
+  JobPlan plan(const std::string& command) const;
 };
 
 // Adds the operands that name jobs.

@@ -15,7 +15,7 @@ namespace {
 CLI::Option* add_size(CLI::App& parser, const std::string& name,
                       const std::function<void(Bytes)>& store, const std::string& help) {
   const auto read = [name, store](const std::string& text) {
-    const auto bytes = parse_bytes(text);
+    const auto bytes = text == "0" ? std::optional<Bytes>(0) : parse_bytes(text);
     if (!bytes) throw UsageError("{} takes a size such as 20G or 512M (got \"{}\")", name, text);
     store(*bytes);
   };

@@ -127,7 +127,7 @@ void RunOrigin::take_snapshot(std::span<RunOrder> orders) {
 }
 
 int launch(const RunFlags& flags, const std::vector<std::string>& command) {
-  const JobPlan plan = flags.job.plan();
+  const JobPlan plan = flags.job.plan(shell_line_without_passwords(command));
   Launcher launcher(flags.launch.detach, {.result = print_result, .message = print_message});
   RunOrder order{
       .flags = flags,

@@ -94,7 +94,7 @@ std::size_t fit_to_machine(const TuneFlags& flags, const std::optional<LauncherP
 
 int launch_search(const TuneFlags& flags, SearchOptions& options,
                   const std::function<int(const LaunchedSearch&)>& work) {
-  JobPlan plan = flags.job.plan();
+  JobPlan plan = flags.job.plan(options.request.command);
   // A script has started it, or it is a part of `inspan study repeat`.
   if (flags.host || flags.launch.caller != 0 || !options.repeats.empty()) plan.invocation = {};
   Launcher launcher(flags.launch.detach, {.result = print_result, .message = print_message});

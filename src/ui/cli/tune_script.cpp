@@ -92,7 +92,7 @@ int run_search_script(const TuneFlags& flags, const CLI::App& parser,
         flags.python ? *flags.python : find_python(typed.front(), current_environment()).string();
   }
   // The job is the whole script, however many searches it starts.
-  const JobPlan job_plan = flags.job.plan();
+  const JobPlan job_plan = flags.job.plan(shell_line_without_passwords(command));
   Json options = given_options(parser);
   for (const char* name : {"name", "after", "after-any", "rerun-of"}) options.erase(name);
   if (flags.job.notify) options["notify-only-trouble"] = true;

@@ -53,6 +53,9 @@ def test_each_line_means_what_it_does_in_a_shell(box, start, end):
         ("wait", "two batches"),
         ("for lr in 1 2; do", "cannot read"),
         ("CUDA_VISIBLE_DEVICES=3 echo", "would leave the GPUs"),
+        ('bash -c "CUDA_VISIBLE_DEVICES=$N echo"', "would leave the GPUs"),
+        ("pyhton train.py > log", "not found on PATH"),
+        ("N=2; torchrun --nproc_per_node=$N x.py", "in a variable"),
         ("sleep 9 & echo", "a line of its own"),
         ("echo a \\ ", "space after the backslash"),
         ("echo \u201cx\u201d", "curly quote"),
@@ -149,3 +152,74 @@ def test_all_lines_run_from_one_snapshot(box):
     assert outputs(box, "jobs") == ["then"] * 2
     assert len(list(box.folder.glob("inspan-runs/snapshots/*"))) == 1
     wait_until(lambda: not box.survivors())
+
+
+def test_a_shell_line_waits_and_leases_for_the_commands_of_inspan_in_it(box):
+    box.submit("--name data", "until [ -e go ]; do sleep 0.01; done")
+    show = "printenv INSPAN_DEVICE_COUNT"
+    lines = [
+        f"inspan run --after data true && inspan run -g 3 --single {show} > seen",
+        "inspan tune --after data -g 2 -n 1 --minimize a echo 'a=int(1,2)'",
+    ]
+    box.write("jobs.txt", "\n".join(lines))
+    box.run("batch jobs.txt")
+    assert (box.states().count("leased"), box.queue()) == (1, [])
+    box.write("go", "")
+    box.run("wait jobs")
+    assert box.lines("seen") == ["3"]
+
+
+def test_a_failure_before_tee_counts_and_a_script_needs_no_python_before_it(box):
+    (box.folder / "scripts").mkdir()
+    (box.folder / "scripts/fail.py").write_text("raise SystemExit(3)")
+    box.write("jobs.txt", "scripts/fail.py 2>&1 | tee log\nyes | head -n 1\n")
+    box.run("batch jobs.txt")
+    box.run("wait jobs", status=1)
+    assert [job["exit_status"] for job in box.jobs()] == [3, 0]
+
+
+def test_a_line_can_activate_an_environment(box):
+    box.write("conda", "#!/bin/sh\necho 'conda() { export ACTIVE=$2; }'\n")
+    box.write("jobs.txt", "conda activate ml && printenv ACTIVE > seen")
+    box.run("batch jobs.txt", env={"CONDA_EXE": str(box.folder / "conda")})
+    box.run("wait jobs")
+    assert box.lines("seen") == ["ml"]
+
+
+def test_a_line_is_another_job_for_each_value_of_a_variable_that_it_names(box):
+    box.write("jobs.txt", "echo ${SEED} >> seen")
+    for seed in "121":
+        box.run("batch jobs.txt", env={"SEED": seed})
+    box.run("wait jobs")
+    assert sorted(box.lines("seen")) == ["1", "2"]
+
+
+def test_a_secret_in_a_line_is_not_shown_and_a_line_that_has_gone_is_named(box):
+    box.hold("-g 4")
+    box.write("jobs.txt", "HF_TOKEN='hf_abc' SORT_KEY=loss true")
+    box.run("batch jobs.txt")
+    assert box.queue()[0]["command"] == "HF_TOKEN='***' SORT_KEY=loss true"
+    box.write("jobs.txt", "true")
+    assert "inspan stop 2" in box.run("batch jobs.txt").err
+
+
+def test_two_projects_files_of_one_name_do_not_spoil_each_other(box):
+    (box.folder / "other").mkdir()
+    box.write("jobs.txt", "until [ -e go ]; do sleep 0.01; done; false")
+    box.write("other/jobs.txt", "true")
+    box.run("batch jobs.txt")
+    assert "give this batch a --name" in box.run("batch other/jobs.txt", status=2).err
+    box.write("go", "")
+    box.run("wait jobs", status=1)
+    box.run("batch other/jobs.txt")
+    box.run("wait jobs")
+
+
+def test_a_rerun_of_a_batch_takes_what_failed_and_never_runs_a_line_twice_at_once(box):
+    box.write("jobs.txt", "echo a >> ran\n[ -e slow ] && sleep 600\n")
+    box.run("batch jobs.txt")
+    box.run("wait jobs", status=1)
+    box.write("slow", "")
+    assert box.run("rerun jobs").out == "3\n"
+    assert "already, as job 3" in box.run("rerun 2", status=1).err
+    assert "queued 0 jobs" in box.run("batch jobs.txt").err

@@ -118,15 +118,16 @@ def test_stopping_many_starts_none_of_those_that_wait(box):
 
 def test_a_rerun_has_the_same_options_folder_and_variables_but_no_stored_secret(box):
     (box.folder / "project").mkdir()
-    script = 'echo "$RATE $API_KEY $INSPAN_DEVICE_COUNT" >> seen; [ -e fixed ]'
-    variables = {"RATE": "0.1", "API_KEY": "hunter2"}
+    script = 'echo "$SORT_KEY $API_KEY $INSPAN_DEVICE_COUNT" >> seen; [ -e fixed ]'
+    variables = {"SORT_KEY": "0.1", "API_KEY": "hunter2"}
     line = "run -g 2 --single --name train sh -c"
     box.run(line, script, env=variables, cwd=box.folder / "project", status=1)
     box.run("run --after 1 --name eval true", status=125)
     assert not any(b"hunter2" in f.read_bytes() for f in box.folder.glob("state/*/jobs/*/*.*"))
-    box.run("wait", box.run("rerun train").out.strip(), status=1)
+    assert "the rerun lacks API_KEY" in box.run("rerun train").err
+    box.run("wait train", status=1)
     box.write("project/fixed", "")
-    assert box.run("rerun 3", env={"RATE": "9", "API_KEY": "new"}).out == "4\n"
+    assert box.run("rerun 3", env={"SORT_KEY": "9", "API_KEY": "new"}).out == "4\n"
     box.run("rerun eval")
     box.run("wait train eval")
     assert box.lines("project/seen") == ["0.1 hunter2 2", "0.1  2", "0.1 new 2"]
@@ -143,6 +144,16 @@ def test_a_job_that_waits_for_another_can_be_stopped_without_holding_up_the_next
     box.run(f"wait {followers[2]}")
 
 
+def test_a_stage_that_follows_its_own_name_can_be_tried_again(box):
+    box.run("run --name chain true")
+    stage = "run --name chain --after chain test -e fixed"
+    box.run(stage, status=1)
+    box.run(stage, status=1)
+    box.run("run --name chain --after chain true", status=125)
+    box.write("fixed", "")
+    box.run("wait", box.run("rerun 3").out.strip())
+
+
 def configure(box, text):
     (box.folder / "config/inspan").mkdir(parents=True, exist_ok=True)
     (box.folder / "config/inspan/config.yaml").write_text(text)
@@ -152,7 +163,7 @@ def test_defaults_hold_unless_an_option_is_typed_and_not_again_inside_a_job(box)
     configure(box, "# mine\ndevices: [2, 3]\nidle_timeout: 2h\nnotify: echo $INSPAN_JOB >> told\n")
     assert box.run("run inspan run printenv CUDA_VISIBLE_DEVICES").out == "2\n"
     assert box.run("run --devices 1 --notify none printenv CUDA_VISIBLE_DEVICES").out == "1\n"
-    box.run("run --cpu true")
+    box.run("run --cpu --memory 0 true")
     assert box.lines("told") == ["1", "4"]
 
 

@@ -82,3 +82,10 @@ def test_a_nested_command_finds_its_lease_again(box):
     wait_until(lambda: list(box.leases.glob("lease-*")))
     box.write("go", "")
     assert "nested" in job.wait().out
+
+
+def test_no_job_fails_while_the_folder_is_removed_again_and_again(box):
+    box.write("many.txt", "true\n" * 80)
+    box.spawn(["sh", "-c", "while :; do rm -rf leases; sleep 0.02; done"])
+    box.run("batch many.txt")
+    box.run("wait many")

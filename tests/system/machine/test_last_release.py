@@ -35,6 +35,9 @@ def test_neither_takes_what_the_other_holds(box, old):
 
 def test_it_cannot_take_the_gpu_of_a_sharer_that_is_suspended(box, old):
     box.hold("--devices 0 --memory 1G").signal(signal.SIGSTOP)
+    assert old("run printenv CUDA_VISIBLE_DEVICES").wait().out == "1\n"
+    for marker in box.leases.glob("wait-*"):
+        marker.unlink()
     old("run --devices 0 --max-wait 1s true").wait(125)
 
 

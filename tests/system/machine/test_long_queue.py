@@ -74,6 +74,17 @@ def test_one_users_jobs_of_different_sizes_keep_their_order(box):
     assert order(box) == list(range(14))
 
 
+def test_a_later_job_does_not_pass_its_users_sleeping_ones_when_many_gpus_come_free(box):
+    box.use_gpus(8)
+    holder = box.hold("-g 8")
+    box.write("many.txt", "sleep 600\n" * 12)
+    box.run("batch many.txt")
+    box.submit("-g 4", "sleep 600")
+    holder.signal(signal.SIGTERM)
+    wait_until(lambda: sum(len(job["devices"]) for job in box.jobs("")) == 8)
+    assert [job["state"] for job in box.jobs("")] == ["running"] * 8 + ["waiting"] * 5
+
+
 def test_a_job_far_back_is_still_refused_at_once_if_it_could_never_start(box):
     box.hold("-g 4")
     queue_many(box, 6)

@@ -4,8 +4,10 @@ import ast
 import contextlib
 import fcntl
 import json
+import os
 import shutil
 import sqlite3
+import time
 from pathlib import Path
 
 import pytest
@@ -79,6 +81,29 @@ def test_a_job_record_with_a_search_and_a_commit_is_listed(box):
     shutil.copy(FIXTURES / "script-study-v1/job.json", folder)
     (job,) = box.json("ps --all --json")["jobs"]
     assert (job["study"], job["git_commit"][:7]) == ("kept", "7ab2ea6")
+
+
+def test_a_failed_line_of_a_batch_of_version_1_is_listed_and_rerun(box):
+    shutil.copytree(FIXTURES / "batch-v1", box.folder / "state/inspan")
+    (job,) = box.jobs("night")
+    assert (job["state"], job["batch"]) == ("failed", "/night.txt")
+    box.run("wait", box.run("rerun night").out.strip(), status=1)
+    assert "seed 7 on 2" in box.run("logs night").out
+
+
+def test_usage_and_a_share_of_version_1_count(box):
+    shutil.copytree(FIXTURES / "shares-v1", box.leases)
+    line = json.loads((box.leases / "usage.jsonl").read_text()) | {"end": time.time()}
+    day = box.leases / f"usage-{os.geteuid()}" / time.strftime("%Y-%m-%d", time.gmtime())
+    day.parent.mkdir()
+    day.write_text(json.dumps(line) + "\n")
+    assert box.json("usage --json")["users"][0]["gpu_hours"] == pytest.approx(line["held"] / 3600)
+    with contextlib.ExitStack() as held:
+        for file in box.leases.glob("[lw]*"):
+            fcntl.flock(held.enter_context(file.open()), fcntl.LOCK_EX)
+        status = box.json("status --json")
+        assert [share["memory"] for share in status["gpus"][0]["shares"]] == [30 * 1024]
+        assert [entry["memory"] for entry in status["queue"]] == [20 * 1024]
 
 
 def test_a_study_of_a_later_version_is_not_written_to(box, stored):
