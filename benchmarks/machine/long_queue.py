@@ -20,8 +20,8 @@ WAITING = 2000
 def call(server: Server, user: User, *words: str) -> float:
     """Its seconds."""
     start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    subprocess.run(["inspan", *words], check=True, **quiet, **server.as_user(user))
+    options = server.as_user(user) | {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    subprocess.run(["inspan", *words], check=True, **options)
     return time.perf_counter() - start
 
 
@@ -39,24 +39,19 @@ def queue_batches(server: Server, count: int, line: str) -> None:
         call(server, user, "batch", "--name=many", str(file))
 
 
-def cpu_seconds(processes: list[psutil.Process]) -> float:
-    """Of their main threads to the nanosecond, or of all threads in ticks if that is more."""
-    return sum(
-        max(
-            int(Path(f"/proc/{p.pid}/schedstat").read_text().split()[0]) / 1e9,
-            sum(p.cpu_times()[:2]),
-        )
-        for p in processes
-    )
+def cpu_seconds(process: psutil.Process) -> float:
+    """Of its main thread to the nanosecond, or of all its threads in ticks if that is more."""
+    exact = int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
+    return max(exact, float(sum(process.cpu_times()[:2])))
 
 
 def cost_of_waiting(server: Server, how: str) -> None:
     waiters = [p for p in server.processes() if p.name() == "inspan" and not p.children()]
     check(len(waiters) == WAITING, f"{WAITING} jobs wait, and not {len(waiters)}")
     time.sleep(2)
-    before, start = cpu_seconds(waiters), time.monotonic()
+    before, start = sum(map(cpu_seconds, waiters)), time.monotonic()
     time.sleep(40)
-    share = (cpu_seconds(waiters) - before) / (time.monotonic() - start)
+    share = (sum(map(cpu_seconds, waiters)) - before) / (time.monotonic() - start)
     memory = statistics.fmean(p.memory_full_info().pss for p in waiters)
     print(f"{how}: {share:.1%} of a core in all, and {memory / 1e6:.2f} MB each", flush=True)
 

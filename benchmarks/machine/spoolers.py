@@ -55,7 +55,8 @@ def timed(prepare: str, work: str, jobs: int = JOBS) -> Callable[[int], float]:
 def gflow(executor: str, options: str, jobs: int) -> Callable[[int], float]:
     """The clock stops when its last job has run, and does not wait for gflow to notice."""
     prepare = f"""
-        mkdir -p .config/gflow; printf '[executor]\\ntype = "{executor}"\\n' > .config/gflow/gflow.toml
+        mkdir -p .config/gflow
+        printf '[executor]\\ntype = "{executor}"\\n' > .config/gflow/gflow.toml
         gflowd start --gpu-poll-interval-secs 1; until ginfo; do sleep 0.1; done
     """
     return timed(

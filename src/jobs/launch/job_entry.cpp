@@ -25,11 +25,11 @@ void wake_holders(std::span<const JobRecord> jobs) {
   for (const pid_t pid : numbered_entries("/proc")) {
     const auto process = read_process_stat(pid);
     if (!process || process->state != 'T') continue;
-    for (std::error_code ignored; const auto& [link, target] : open_files(pid)) {
+    for (std::error_code ignored; const auto& file : open_files(pid)) {
       const auto is_its = [&](const JobRecord& job) {
-        return std::filesystem::equivalent(link, job.folder / job_lock_file, ignored);
+        return std::filesystem::equivalent(file.first, job.folder / job_lock_file, ignored);
       };
-      if (Path(target).filename() == job_lock_file && std::ranges::any_of(jobs, is_its))
+      if (Path(file.second).filename() == job_lock_file && std::ranges::any_of(jobs, is_its))
         signal_process(pid, process->start_ticks, SIGCONT);
     }
   }

@@ -14,7 +14,7 @@ void ShareWatch::note_neighbours(const DeviceState& state) {
   const auto note = [&](const std::string& who, std::string text) {
     excesses_[fmt::format("{} {}", who, index)] = {std::move(text), Clock::now()};
   };
-  for (const Share& share : state.shares) {
+  for (const HeldShare& share : state.shares) {
     if (share.lease.id == id_) continue;
     had_neighbours_ = true;
     if (!share.is_outgrown()) continue;

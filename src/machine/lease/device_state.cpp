@@ -33,7 +33,7 @@ DeviceState holders_of(const Device& device, const LeaseFolder& folder, const Cl
     if (lease.share > 0) state.shares.push_back({lease});
     state.shared += lease.share;
   }
-  std::ranges::sort(state.shares, {}, [](const Share& share) { return share.lease.since; });
+  std::ranges::sort(state.shares, {}, [](const HeldShare& share) { return share.lease.since; });
   state.shared = std::max(state.shared, claimed.shared);
   if (is_whole || state.lease) {
     state.shares.clear();
@@ -48,14 +48,15 @@ void find_users_of_shares(DeviceState& state) {
     const auto ancestors = process.computes ? ancestors_of(process.pid) : std::vector<pid_t>();
     // One that we cannot see, as in a container, may be anybody's.
     if (ancestors.empty()) continue;
-    std::vector<Share*> owners;
-    for (Share& share : state.shares) {
+    std::vector<HeldShare*> owners;
+    for (HeldShare& share : state.shares) {
       if (std::ranges::count(ancestors, share.lease.pid) > 0) owners.push_back(&share);
     }
     const Bytes memory = process.memory.value_or(0);
     if (owners.empty()) state.outsiders = state.outsiders.value_or(0) + memory;
     // A search may have several, and then they count alike.
-    for (Share* share : owners) share->used = share->used.value_or(0) + (memory / owners.size());
+    for (HeldShare* share : owners)
+      share->used = share->used.value_or(0) + (memory / owners.size());
   }
 }
 
@@ -84,7 +85,7 @@ std::string_view to_string(Availability availability) {
 std::vector<const LeaseRecord*> DeviceState::leases() const {
   std::vector<const LeaseRecord*> all;
   if (lease) all.push_back(&*lease);
-  for (const Share& share : shares) all.push_back(&share.lease);
+  for (const HeldShare& share : shares) all.push_back(&share.lease);
   return all;
 }
 
@@ -92,7 +93,7 @@ Bytes DeviceState::room() const {
   // What the driver and a desktop hold is not taken from anybody's share.
   constexpr Bytes slack = gibibyte;
   Bytes promised = shared + outsiders.value_or(0);
-  for (const Share& share : shares) promised += share.taken() - share.lease.share;
+  for (const HeldShare& share : shares) promised += share.taken() - share.lease.share;
   const Bytes used = occupancy.includes_windows ? 0 : occupancy.memory_used.value_or(0);
   const Bytes capacity = device.memory.value_or(0);
   return capacity - std::min(capacity, std::max(promised, std::max(used, slack) - slack));

@@ -19,7 +19,7 @@ enum class Availability : std::uint8_t { free, leased, busy, unavailable };
 std::string_view to_string(Availability availability);
 
 // A lease on a part of a device's memory.
-struct Share {
+struct HeldShare {
   LeaseRecord lease;
   std::optional<Bytes> used;  // by its processes, where the driver and /proc show them
 
@@ -34,8 +34,8 @@ struct DeviceState {
   std::string reason;                // for a busy or unavailable device
   std::optional<LeaseRecord> lease;  // absent, though leased, if it is shared or has no record
   Occupancy occupancy;
-  std::vector<Share> shares;  // oldest first
-  Bytes shared = 0;           // their sum, with those whose records cannot be read
+  std::vector<HeldShare> shares;  // oldest first
+  Bytes shared = 0;               // their sum, with those whose records cannot be read
   // What processes outside the shares hold. Absent if none computes on a shared device.
   std::optional<Bytes> outsiders;
 

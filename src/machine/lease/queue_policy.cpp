@@ -17,7 +17,7 @@ bool has_passed(const DeviceState& state, const Ticket& ticket) {
   if (!state.is_shared()) return !state.lease || state.lease->since >= ticket.since;
   if (state.outsiders && !ticket.demand.allow_busy) return false;
   Bytes earlier = 0;
-  for (const Share& share : state.shares)
+  for (const HeldShare& share : state.shares)
     earlier += share.lease.since < ticket.since ? share.taken() : 0;
   return ticket.demand.share == 0 ? earlier == 0
                                   : earlier + ticket.demand.share <= state.device.memory;

@@ -107,7 +107,7 @@ void log_use(const Path& lease_folder, DeviceKind kind, Seconds span, const Devi
                   {"busy", in_milliseconds(use.busy)},
                   {"waited", in_milliseconds(std::min(use.waited, span))}};
   write_all(file.get(), dump_json(line) + "\n");
-} catch (const Error&) {
+} catch (const std::exception&) {
   return;
 }
 

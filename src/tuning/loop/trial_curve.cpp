@@ -15,7 +15,7 @@ void TrialCurve::resume(std::span<const CurvePoint> points, const TrialProgress&
     last_ = {.point = point, .position = progress.last};
     add_to_trace(trace_, progress, point, direction_);
   }
-  last_->beside = beside;
+  if (last_) last_->beside = beside;
   if (best_before_last_) best_before_last_->beside = beside;
   last_is_judged_ = true;
   first_position_ = progress.first;

@@ -101,7 +101,8 @@ void TrialRun::keep_time(Instant now) {
 
 // Most scripts save just after they have printed, and few do it so that a signal cannot ruin it.
 void TrialRun::pause_if_due(Instant now) {
-  if (next_pause_look_ != never && now < next_pause_look_) return;
+  if (!job_ || (next_pause_look_ != never && now < next_pause_look_)) return;
+  const pid_t keeper = job_->keeper();
   pause_asked_ = std::min(pause_asked_, now);
   const Stint& stint = recorder_.stint();
   const auto reports = static_cast<double>(std::max<std::size_t>(reports_timed_, 1));
@@ -115,7 +116,7 @@ void TrialRun::pause_if_due(Instant now) {
   const bool is_overdue = last_report_ != never && last_report_ > pause_asked_ + 200ms;
   const bool has_just_reported = now - std::min(last_report_, now) < quiet;
   if (!is_overdue &&
-      (has_just_reported || is_being_saved(folder_, files_being_written(job_->keeper()), quiet))) {
+      (has_just_reported || is_being_saved(folder_, files_being_written(keeper), quiet))) {
     return;
   }
   told_to_stop_ = true;

@@ -139,7 +139,7 @@ ArrayXf Acquisition::improvement(const Places& places) const {
   if (front_gain_) return front_gain_->of(losses);
   const auto& [mean, deviation] = losses.front();
   const auto gain = [](float z) { return static_cast<float>(log_expected_gain(z)); };
-  const ArrayXf gains = deviation.log() + ((to_beat_ - mean) / deviation).unaryExpr(gain);
+  ArrayXf gains = deviation.log() + ((to_beat_ - mean) / deviation).unaryExpr(gain);
   if (!shuns_noise_) return gains;
   // Little is learnt where the noise is all that is unknown (Huang et al., 2006).
   const float luck = losses_.front().noise();

@@ -12,7 +12,7 @@ Place far_from(const Places& known, const Coordinates& coordinates, Random& rand
     const Eigen::ArrayXf gaps = (known.col(p).array() - unit).abs();
     if (coordinates.unordered()[p]) return (gaps > 1e-6F).cast<float>().sum();
     // The ends of a range count as tried, since the best is seldom there.
-    return std::min(known.rows() > 0 ? gaps.minCoeff() : 1, std::min(unit, 1 - unit));
+    return std::min({known.rows() > 0 ? gaps.minCoeff() : 1, unit, 1 - unit});
   };
   // The very first would otherwise be the same for every seed.
   for (int attempt = 0; attempt < (known.rows() > 0 ? 3 : 1); ++attempt) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 namespace inspan {
 
@@ -23,7 +24,7 @@ std::vector<std::size_t> pareto_set(std::span<const Losses> all) {
   std::vector<std::size_t> front;
   for (const std::size_t place : order) {
     const auto beats_it = [&](std::size_t kept) { return dominates(all[kept], all[place]); };
-    if (std::none_of(front.rbegin(), front.rend(), beats_it)) front.push_back(place);
+    if (std::ranges::none_of(front | std::views::reverse, beats_it)) front.push_back(place);
   }
   return front;
 }

@@ -48,8 +48,10 @@ std::optional<Rung> last_rung(const Scheduler& scheduler, const Trace& trace, st
   std::optional<Rung> last;
   if (scheduler.first_rung > 0) {
     auto rung = static_cast<double>(scheduler.first_rung);
-    for (; marks_at(rung) <= reached; rung *= scheduler.reduction)
+    while (marks_at(rung) <= reached) {
       last = {marks_at(rung), scheduler.reduction};
+      rung *= scheduler.reduction;
+    }
     return last;
   }
   const auto full = static_cast<double>(length);

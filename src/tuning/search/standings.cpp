@@ -98,9 +98,9 @@ class Judge {
       }
       if (losses.size() > 1 && !is_infeasible) rivals.emplace_back(member, std::move(losses));
     }
-    for (const auto& [member, losses] : rivals) {
-      std::get<1>(scores[member]) = std::ranges::count_if(
-          rivals, [&](const auto& rival) { return dominates(rival.second, losses); });
+    for (const auto& each : rivals) {
+      std::get<1>(scores[each.first]) = std::ranges::count_if(
+          rivals, [&](const auto& rival) { return dominates(rival.second, each.second); });
     }
     return scores;
   }

@@ -18,6 +18,6 @@ struct Constraint {
 };
 
 // Throws a UsageError that names the fault.
-Constraint parse_constraint(std::string_view text);
+Constraint parse_constraint(std::string_view typed);
 
 }  // namespace inspan

@@ -23,6 +23,17 @@ std::string trials_text(const std::vector<std::string>& numbers) {
   return (numbers.size() == 1 ? "trial " : "trials ") + join(numbers, ", ");
 }
 
+void rank_repeated(Repeats& repeats, Direction direction) {
+  for (Repeated& each : repeats.trials) each.estimate = estimate_of(each.values);
+  std::ranges::stable_sort(repeats.trials, {}, [&](const Repeated& each) {
+    const double mean = each.estimate.mean;
+    return std::pair(each.estimate.count < 2,
+                     std::isnan(mean) ? INFINITY : as_loss(mean, direction));
+  });
+  for (std::size_t i = 1; i < repeats.trials.size(); ++i)
+    repeats.trials[i].lead = lead_of(repeats.trials[0], repeats.trials[i], direction);
+}
+
 }  // namespace
 
 Estimate estimate_of(std::span<const double> values) {
@@ -106,14 +117,7 @@ std::vector<Repeats> summarise_repeats(const StudyResults& search, const StudyRe
       if (run.is_complete() && place < run.values.size()) own->values[time] = run.values[place];
       if (!run.is_feasible()) ++repeats.infeasible_runs;
     }
-    for (Repeated& each : repeats.trials) each.estimate = estimate_of(each.values);
-    std::ranges::stable_sort(repeats.trials, {}, [&](const Repeated& each) {
-      const double mean = each.estimate.mean;
-      return std::pair(each.estimate.count < 2,
-                       std::isnan(mean) ? INFINITY : as_loss(mean, objective.direction));
-    });
-    for (std::size_t i = 1; i < repeats.trials.size(); ++i)
-      repeats.trials[i].lead = lead_of(repeats.trials[0], repeats.trials[i], objective.direction);
+    rank_repeated(repeats, objective.direction);
   }
   return all;
 }

@@ -119,8 +119,9 @@ std::vector<Trial> TrialReader::load(const Ids& ids) {
   for (auto& trial : trials) {
     trial.point = point_of(trial.settings);
     if (!trial.duration || trial.progress.stints.size() < 2) continue;
-    trial.duration = 0s;
-    for (const Stint& stint : trial.progress.stints) *trial.duration += stint.duration;
+    Seconds sum{};
+    for (const Stint& stint : trial.progress.stints) sum += stint.duration;
+    trial.duration = sum;
   }
   return trials;
 }

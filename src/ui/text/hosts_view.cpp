@@ -40,7 +40,7 @@ std::string remote_state(const Json& gpu) {
     return fmt::format("shared by {} of {}{}", count_of(shares.size(), "job"),
                        fmt::join(users, ", "), idle_text);
   }
-  const std::string state = remote_text(gpu, "state");
+  std::string state = remote_text(gpu, "state");
   if (member_of(gpu, "reason").is_string()) return state + ": " + remote_text(gpu, "reason");
   const Json lease = member_of(gpu, "lease");
   if (!member_of(lease, "user").is_string()) return state;

@@ -33,7 +33,7 @@ std::string holder(const DeviceStatus& device) {
 std::vector<Row> share_rows(const Status& status) {
   std::vector<Row> rows{{"GPU", "SHARE", "USED", "USER", "TIME", "COMMAND"}};
   for (const auto& device : status.devices) {
-    for (const Share& share : device.state.shares) {
+    for (const HeldShare& share : device.state.shares) {
       rows.push_back({std::to_string(device.state.device.index), format_bytes(share.lease.share),
                       memory_text(share.used) + (share.is_outgrown() ? " (over its share)" : ""),
                       user_name(share.lease.owner),
