@@ -20,7 +20,8 @@ std::vector<JobRecord> predecessors_of_rerun(std::vector<JobRecord> named,
                                              const JobRecord& earlier) {
   std::set<std::string> tasks;
   for (const std::int64_t id : earlier.after) {
-    if (const auto job = find_job(earlier.folder.parent_path(), id)) tasks.insert(job->task);
+    const auto job = find_job(earlier.folder.parent_path(), id);
+    if (job && !job->has_succeeded()) tasks.insert(job->task);
   }
   std::erase_if(named, [&](const JobRecord& job) {
     return job.id >= earlier.id && !tasks.contains(job.task);

@@ -97,13 +97,13 @@ def test_usage_and_a_share_of_version_1_count(box):
     day = box.leases / f"usage-{os.geteuid()}" / time.strftime("%Y-%m-%d", time.gmtime())
     day.parent.mkdir()
     day.write_text(json.dumps(line) + "\n")
-    assert box.json("usage --json")["users"][0]["gpu_hours"] == pytest.approx(line["held"] / 3600)
     with contextlib.ExitStack() as held:
         for file in box.leases.glob("[lw]*"):
             fcntl.flock(held.enter_context(file.open()), fcntl.LOCK_EX)
         status = box.json("status --json")
         assert [share["memory"] for share in status["gpus"][0]["shares"]] == [30 * 1024]
         assert [entry["memory"] for entry in status["queue"]] == [20 * 1024]
+    assert box.json("usage --json")["users"][0]["gpu_hours"] == pytest.approx(line["held"] / 3600)
 
 
 def test_a_study_of_a_later_version_is_not_written_to(box, stored):
