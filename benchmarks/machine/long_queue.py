@@ -20,8 +20,8 @@ WAITING = 2000
 def call(server: Server, user: User, *words: str) -> float:
     """Its seconds."""
     start = time.perf_counter()
-    options = server.as_user(user) | {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    subprocess.run(["inspan", *words], check=True, **options)
+    null, options = subprocess.DEVNULL, server.as_user(user)
+    subprocess.run(["inspan", *words], check=True, stdout=null, stderr=null, **options)
     return time.perf_counter() - start
 
 
