@@ -56,6 +56,8 @@ def test_leases_and_the_whole_queue_come_back(box, clean):
     box.write("many.txt", "".join(f"echo {n} >> order\n" for n in range(40)))
     box.run("batch many.txt -g 4 --single")
     wait_until(lambda: len(list(box.leases.glob("wait-*"))) == 4)
+    # GPU 0 runs nothing, and after a second the holder posts that too.
+    wait_until(lambda: list(box.leases.glob("idle-*")))
     before = files(box), box.queue()
     clean(box)
     wait_until(lambda: (files(box), box.queue()) == before)
