@@ -1,6 +1,7 @@
 #include <malloc.h>
+#include <sys/mman.h>
 
-#include <fstream>
+#include <bit>
 
 #include "support.h"
 
@@ -151,16 +152,23 @@ TEST(Data, ARunningMeanWeighsItsPartsAndHoldsNoGraph) {
 }
 
 TEST(Memory, CachedMemoryGoesBackToTheSystem) {
-  const auto resident_pages = [] {
-    std::int64_t pages = 0;
-    std::ifstream("/proc/self/statm") >> pages >> pages;
-    return pages;
-  };
+  constexpr std::int64_t size = 200 << 20;
   on_threads(1, [](const World&) {});
-  at::ones({200 << 20}, at::kByte);
-  const std::int64_t before = resident_pages();
+  // The tensor's own pages, since the size of the whole process also moves for other reasons.
+  auto* const freed = at::ones({size}, at::kByte).data_ptr<std::uint8_t>();
+  const auto resident_share = [&] {
+    const std::int64_t page = getpagesize();
+    std::int64_t resident = 0;
+    for (auto at = page - static_cast<std::int64_t>(std::bit_cast<std::uintptr_t>(freed) % page);
+         at < size; at += page) {
+      unsigned char flags = 0;
+      if (mincore(freed + at, 1, &flags) == 0) resident += page * (flags & 1);
+    }
+    return static_cast<double>(resident) / size;
+  };
+  EXPECT_GT(resident_share(), 0.5);
   release_cached_memory(at::kCPU);
-  EXPECT_GT(before - resident_pages(), (150 << 20) / getpagesize());
+  EXPECT_LT(resident_share(), 0.05);
 }
 
 TEST(Loader, ItsThreadsStartNoTeamsAndLeaveOtherThreadsTheirs) {
