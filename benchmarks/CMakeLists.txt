@@ -9,12 +9,9 @@ add_executable(inspan-bench-mpi training/mpi_driver.cpp)
 target_link_libraries(inspan-bench-mpi PRIVATE MPI::MPI_CXX)
 add_executable(inspan-bench-training EXCLUDE_FROM_ALL training/training_driver.cpp)
 target_link_libraries(inspan-bench-training PRIVATE inspan::training)
-add_executable(inspan-bench-images EXCLUDE_FROM_ALL recipes/images_driver.cpp)
-target_link_libraries(inspan-bench-images PRIVATE inspan::training)
 add_library(operator_log MODULE EXCLUDE_FROM_ALL recipes/operator_log.cpp)
 target_link_libraries(operator_log PRIVATE inspan::training)
 # Without LibTorch, whose memory is no part of preparing features.
-add_executable(inspan-bench-squad EXCLUDE_FROM_ALL recipes/squad_driver.cpp
-  ../training/state/files.cpp)
-target_link_libraries(inspan-bench-squad PRIVATE training_inside training_base training_text
-  training_squad ${utf8proc_LIBRARY})
+add_executable(inspan-bench-squad EXCLUDE_FROM_ALL recipes/squad_driver.cpp)
+target_link_libraries(inspan-bench-squad PRIVATE training_inside training_base training_core
+  training_text training_squad ${utf8proc_LIBRARY})

@@ -27,7 +27,7 @@ DEFINED = re.compile(r"^(?:class|struct|enum class) (\w+)(?: [^;\n]*)?\{", re.MU
 
 
 def layers_of(half: Path) -> list[str]:
-    return re.findall(r"^add_\w*layer\(([\w/]+)", (half / "CMakeLists.txt").read_text(), re.M)
+    return re.findall(r"^ *add_\w*layer\(([\w/]+)", (half / "CMakeLists.txt").read_text(), re.M)
 
 
 def order_faults(half: Path) -> Iterator[str]:

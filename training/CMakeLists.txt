@@ -1,26 +1,14 @@
-include(CMakePackageConfigHelpers)
-include(../cmake/libtorch.cmake)
-find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI COMPONENTS CXX QUIET)
-option(INSPAN_WITH_MPI "Let CPU ranks on several hosts train together" ${MPI_FOUND})
 
-# How the library's own files compile, and the tests that look inside it.
-add_library(training_inside INTERFACE)
-target_include_directories(training_inside INTERFACE . include ../src)
-target_include_directories(training_inside SYSTEM INTERFACE ${libtorch_includes} ${cuda_includes})
-target_compile_definitions(training_inside INTERFACE ${libtorch_definitions})
-target_link_libraries(training_inside INTERFACE fmt::fmt-header-only nlohmann_json::nlohmann_json)
+# How the files that need no LibTorch compile.
+add_library(training_plain INTERFACE)
+target_include_directories(training_plain INTERFACE . include ../src)
+target_link_libraries(training_plain INTERFACE fmt::fmt-header-only nlohmann_json::nlohmann_json)
 
-add_library(inspan_training SHARED)
-add_library(inspan::training ALIAS inspan_training)
-add_executable(inspan-train)
-target_link_libraries(inspan-train PRIVATE inspan_training)
-
-# One target a folder, compiled as one file, as in src/.
+# One target a folder, compiled as one file, as in src/. It compiles as `style` says, and becomes
+# part of each of `holders`.
 function(add_layer folder)
   set(path ${folder} ${ARGN})
   list(GET path -1 path)
@@ -28,22 +16,89 @@ function(add_layer folder)
   add_library(training_${folder} OBJECT ${sources})
   set_target_properties(training_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
     POSITION_INDEPENDENT_CODE ON)
-  target_link_libraries(training_${folder} PRIVATE training_inside)
-  target_sources(${holder} PRIVATE $<TARGET_OBJECTS:training_${folder}>)
+  target_link_libraries(training_${folder} PRIVATE ${style})
+  foreach(holder IN LISTS holders)
+    target_sources(${holder} PRIVATE $<TARGET_OBJECTS:training_${folder}>)
+  endforeach()
 endfunction()
 
-set(holder inspan_training)
+# As a header, a library, and nothing else: not all come with files for CMake.
+function(use_library layer header name)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  find_library(${name}_LIBRARY ${name} REQUIRED)
+  target_include_directories(training_${layer} SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
+  foreach(holder IN LISTS holders)
+    target_link_libraries(${holder} PRIVATE ${${name}_LIBRARY})
+  endforeach()
+endfunction()
+
+# The image code is compiled once, for the library and for Python's loader.
+set(style training_plain)
+set(holders)
+if(INSPAN_BUILD_LOADER)
+  add_library(inspan_loader SHARED)
+  list(APPEND holders inspan_loader)
+endif()
+if(INSPAN_BUILD_TRAINING)
+  add_library(inspan_training SHARED)
+  list(APPEND holders inspan_training)
+endif()
 add_layer(base ../src/base)
+add_layer(core)
+add_layer(images)
+use_library(base utf8proc.h utf8proc)
+use_library(images utf8proc.h utf8proc)
+use_library(images jpeglib.h jpeg)
+use_library(images png.h png)
+use_library(images webp/decode.h webp)
+use_library(images tiffio.h tiff)
+use_library(images leptonica/allheaders.h leptonica)
+set_source_files_properties(images/resampler.cpp transport/reduction.cpp
+  PROPERTIES COMPILE_OPTIONS -O3)
+# The conda packages that those libraries come from, with what they need in turn.
+set(image_packages fmt giflib leptonica libdeflate libjpeg-turbo liblzma libpng libtiff libutf8proc
+  libwebp-base libzlib nlohmann_json openjpeg zstd)
+
+if(INSPAN_BUILD_LOADER)
+  set(holders inspan_loader)
+  add_layer(binding)
+  include(../cmake/loader.cmake)
+endif()
+if(NOT INSPAN_BUILD_TRAINING)
+  return()
+endif()
+
+include(CMakePackageConfigHelpers)
+include(../cmake/libtorch.cmake)
+find_package(CLI11 REQUIRED)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX QUIET)
+option(INSPAN_WITH_MPI "Let CPU ranks on several hosts train together" ${MPI_FOUND})
+
+# How the library's other files compile, and the tests that look inside it.
+add_library(training_inside INTERFACE)
+target_include_directories(training_inside SYSTEM INTERFACE ${libtorch_includes} ${cuda_includes})
+target_compile_definitions(training_inside INTERFACE ${libtorch_definitions})
+target_link_libraries(training_inside INTERFACE training_plain)
+
+add_library(inspan::training ALIAS inspan_training)
+add_executable(inspan-train)
+target_link_libraries(inspan-train PRIVATE inspan_training)
+
+set(style training_inside)
+set(holders inspan_training)
 add_layer(transport)
 add_layer(comm)
 add_layer(state)
 add_layer(data)
-add_layer(images)
 add_layer(parallel)
 add_layer(train)
+use_library(train crc32c/crc32c.h crc32c)
 # These make up inspan-train, and are no part of the library.
-set(holder inspan-train)
+set(holders inspan-train)
 add_layer(text)
+use_library(text utf8proc.h utf8proc)
+add_layer(labels)
 add_layer(squad)
 add_layer(models)
 # LibTorch's headers take long to compile, so the folders of recipes/ are compiled with it.
@@ -60,21 +115,6 @@ target_link_libraries(training_recipes PRIVATE CLI11::CLI11)
 target_compile_options(training_models PRIVATE -O1)
 target_compile_options(training_recipes PRIVATE -O1)
 
-# Each as its header, its library, and nothing else: not all come with files for CMake.
-foreach(need jpeglib.h:jpeg png.h:png webp/decode.h:webp utf8proc.h:utf8proc)
-  string(REPLACE : ";" need ${need})
-  list(POP_FRONT need header name)
-  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
-  find_library(${name}_LIBRARY ${name} REQUIRED)
-  target_include_directories(training_images SYSTEM PRIVATE ${${name}_INCLUDE_DIR})
-  target_link_libraries(inspan_training PRIVATE ${${name}_LIBRARY})
-endforeach()
-target_include_directories(training_base SYSTEM PRIVATE ${utf8proc_INCLUDE_DIR})
-target_include_directories(training_text SYSTEM PRIVATE ${utf8proc_INCLUDE_DIR})
-target_link_libraries(inspan-train PRIVATE ${utf8proc_LIBRARY})
-
-set_source_files_properties(images/resampler.cpp transport/reduction.cpp
-  PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(transport/mpi_transport.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(INSPAN_WITH_MPI)
   find_package(MPI COMPONENTS CXX REQUIRED)
@@ -107,8 +147,7 @@ if(INSPAN_BUNDLE_FROM)
   bundle(inspan_training lib/libinspan_training.so ${folder} $ORIGIN/${folder}
     ${INSPAN_LIBTORCH_AT_RUN_TIME})
   bundle(inspan-train bin/inspan-train ${folder} ${training_rpath})
-  bundle_licences(${folder} cli11 fmt libjpeg-turbo libpng libutf8proc libwebp-base libzlib
-    nlohmann_json)
+  bundle_licences(${folder} cli11 lerc libcrc32c ${image_packages})
   # The compiler of a project that uses the library may have an older one.
   target_link_libraries(inspan_training INTERFACE
     $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/lib/${folder}/libstdc++.so.6>)

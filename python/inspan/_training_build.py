@@ -65,7 +65,8 @@ def build(
     environment = build_environment(toolchain(source))
     if torch.cuda:
         environment["CUDA_HOME"] = str(cuda_headers(torch.cuda))
-    choices = ["-DINSPAN_BUILD_PROGRAM=OFF", "-DINSPAN_BUILD_TRAINING=ON", *options]
+    choices = ["-DINSPAN_BUILD_PROGRAM=OFF", "-DINSPAN_BUILD_LOADER=OFF"]
+    choices += ["-DINSPAN_BUILD_TRAINING=ON", *options]
     choices += [f"-DINSPAN_LIBTORCH={torch.folder}", *shlex.split(os.getenv("CMAKE_ARGS", ""))]
     folder = str(source / "build/training")
     fresh = ["--fresh", "--preset", "installed", "-B", folder, "--log-level", "WARNING"]

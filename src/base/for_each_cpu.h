@@ -4,7 +4,8 @@
 // The choice between clones is made before ThreadSanitizer has started, and clang cannot flatten
 // them.
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__clang__)
-#define FOR_EACH_CPU [[gnu::flatten, gnu::target_clones("arch=x86-64-v4", "avx2", "default")]]
+#define FOR_EACH_CPU \
+  [[gnu::flatten, gnu::target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")]]
 #else
 #define FOR_EACH_CPU
 #endif

@@ -8,7 +8,7 @@ add_executable(fuzz_program program_targets.cpp)
 target_link_libraries(fuzz_program PRIVATE fuzz_entry inspan_loop inspan_batch -fsanitize=fuzzer)
 
 # The parsers alone, since the whole training library takes minutes to build.
-set(parsers images/exif.cpp state/files.cpp state/safetensors.cpp)
+set(parsers images/exif.cpp core/files.cpp state/safetensors.cpp)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/training/)
 add_executable(fuzz_training training_targets.cpp ${parsers})
 target_link_libraries(fuzz_training PRIVATE fuzz_entry training_inside training_base training_text

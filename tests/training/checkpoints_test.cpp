@@ -1,4 +1,4 @@
-#include "state/files.h"
+#include "core/files.h"
 #include "state/safetensors.h"
 #include "support.h"
 

@@ -31,6 +31,9 @@ struct Group {
   // On GPUs, the same ranks joined on their CPUs.
   std::shared_ptr<Group> host;
   bool ranks_are_threads = false;
+  // Whether this rank's current batch is a filler, which SyncBatchNorm leaves out of its
+  // statistics.
+  bool has_filler = false;
 };
 
 // The same ranks, for numbers that the host has and needs, such as shapes. Sending those through a

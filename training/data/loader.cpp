@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "comm/group.h"
 #include "comm/stopwatch.h"
 #include "data/workers.h"
 
@@ -28,7 +29,9 @@ class Loader::Impl {
     coming_.pop_front();
     given.seek(given.step() + 1);
     order_ahead();
-    return next.get().accept();
+    Batch batch = next.get().accept();
+    world.group().has_filler = batch.weight == 0;
+    return batch;
   }
 
   void seek(std::int64_t step) {

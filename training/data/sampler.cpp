@@ -1,34 +1,50 @@
 #include "inspan/sampler.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <numeric>
 #include <random>
 #include <span>
 
 #include "base/error.h"
+#include "core/order.h"
 #include "state/entries.h"
 
 namespace inspan {
 namespace {
 
-// The standard fixes this engine's numbers, but not what std::shuffle or a distribution makes of
-// them. A checkpoint has to resume into the same order under any build.
-std::mt19937_64 engine_for(std::uint64_t seed, std::int64_t epoch) {
-  std::seed_seq words{seed, seed >> 32, static_cast<std::uint64_t>(epoch)};
-  return std::mt19937_64(words);
+// With replacement.
+void draw_by_weight(std::span<std::int64_t> order, const std::vector<double>& weights,
+                    std::mt19937_64& engine) {
+  std::vector<double> ends(weights.size());
+  std::partial_sum(weights.begin(), weights.end(), ends.begin());
+  // The product below can round up to the total, which belongs to the last sample with a weight.
+  const auto last = std::ranges::lower_bound(ends, ends.back());
+  for (std::int64_t& index : order)
+    index = std::upper_bound(ends.begin(), last, draw_fraction(engine) * *last) - ends.begin();
 }
 
-// The finaliser of SplitMix64.
-std::uint64_t scramble(std::uint64_t bits) {
-  bits += 0x9e3779b97f4a7c15;
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
+void check_weights(std::int64_t samples, const SamplerOptions& options) {
+  const auto& weights = options.weights;
+  if (weights.empty()) return;
+  if (std::ssize(weights) != samples)
+    throw Error("there are {} weights for {} samples", weights.size(), samples);
+  if (!options.shuffle || options.evaluation)
+    throw Error("weights draw samples at random, so they need shuffle, and no evaluation");
+  const auto bad = std::ranges::find_if(weights, [](double x) { return std::isnan(x) || x < 0; });
+  if (bad != weights.end())
+    throw Error("sample {} has the weight {}; it must be 0 or more", bad - weights.begin(), *bad);
+  if (const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
+      sum == 0 || std::isinf(sum))
+    throw Error("the weights must have a finite sum above 0 (got {})", sum);
 }
 
-void shuffle(std::span<std::int64_t> items, std::mt19937_64& engine) {
-  for (std::size_t left = items.size(); left > 1; --left)
-    std::swap(items[left - 1], items[engine() % left]);
+std::int64_t hash_of(std::span<const double> weights) {
+  std::uint64_t hash = 0;
+  for (const double weight : weights)
+    hash = sample_seed(hash, 0, std::bit_cast<std::int64_t>(weight));
+  return static_cast<std::int64_t>(hash);
 }
 
 void sort_longest_first(std::span<std::int64_t> samples, const std::vector<std::int64_t>& lengths) {
@@ -51,7 +67,7 @@ void group_by_length(std::vector<std::int64_t>& order, const SamplerOptions& opt
   }
   std::vector<std::int64_t> batches(count);
   std::iota(batches.begin(), batches.end(), 0);
-  shuffle(batches, engine);
+  shuffle_indices(batches, engine);
   const auto length_of = [&](std::int64_t batch) { return options.lengths[sorted[batch * size]]; };
   std::iter_swap(batches.begin(), std::ranges::max_element(batches, {}, length_of));
   for (std::int64_t at = 0; at < count; ++at)
@@ -70,7 +86,7 @@ std::map<std::string, std::int64_t> settings_of(std::int64_t samples,
 }  // namespace
 
 std::uint64_t Share::seed_for(std::int64_t index) const {
-  return scramble(scramble(scramble(seed) + epoch) + index);
+  return sample_seed(seed, epoch, index);
 }
 
 DistributedSampler::DistributedSampler(std::int64_t samples, const World& world,
@@ -81,6 +97,7 @@ DistributedSampler::DistributedSampler(std::int64_t samples, const World& world,
   if (batch < 1) throw Error("batch_size must be at least 1 (got {})", batch);
   if (!options.lengths.empty() && std::ssize(options.lengths) != samples)
     throw Error("there are {} lengths for {} samples", options.lengths.size(), samples);
+  check_weights(samples, options);
   if (options.evaluation) options_.shuffle = options_.drop_last = false;
   if (options_.drop_last && samples < batch)
     throw Error("drop_last leaves no batch: {} samples are fewer than a batch of {}", samples,
@@ -100,14 +117,20 @@ void DistributedSampler::arrange(std::int64_t epoch) {
   order_.resize(samples_);
   std::iota(order_.begin(), order_.end(), 0);
   if (!options_.shuffle) return sort_longest_first(order_, options_.lengths);
-  auto engine = engine_for(options_.seed, epoch);
-  shuffle(order_, engine);
+  auto engine = engine_for_epoch(options_.seed, epoch);
+  if (options_.weights.empty()) {
+    shuffle_indices(order_, engine);
+  } else {
+    draw_by_weight(order_, options_.weights, engine);
+  }
   if (!options_.lengths.empty()) group_by_length(order_, options_, engine);
 }
 
 Share DistributedSampler::next() {
   if (steps_per_epoch_ == 0) throw Error("rank {} has no share of this evaluation", rank_);
   Share share{.epoch = epoch(), .seed = options_.seed};
+  // A sample that is drawn again in the same epoch is augmented in another way.
+  if (!options_.weights.empty()) share.seed = sample_seed(options_.seed, share.epoch, step_);
   const bool is_arranged = options_.shuffle || !options_.lengths.empty();
   if (is_arranged) arrange(share.epoch);
   const std::int64_t first = step_++ % steps_per_epoch_ * options_.batch_size;
@@ -140,6 +163,7 @@ State DistributedSampler::state() const {
   for (const auto& [name, value] : settings_of(samples_, options_))
     state[name] = integer_entry(value);
   if (!options_.lengths.empty()) state["grouped"] = integer_entry(1);
+  if (!options_.weights.empty()) state["weights"] = integer_entry(hash_of(options_.weights));
   return state;
 }
 
@@ -150,6 +174,8 @@ void DistributedSampler::load_state(const State& state) {
   }
   if (state.contains("grouped") == options_.lengths.empty())
     throw Error("the samples were {}grouped by length", options_.lengths.empty() ? "" : "not ");
+  if ((state.contains("weights") ? integer_in(state, "weights") : 0) != hash_of(options_.weights))
+    throw Error("the samples had other weights");
   seek(integer_in(state, "step"));
 }
 

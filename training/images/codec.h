@@ -64,8 +64,10 @@ struct Codec {
   Pixels (*decode)(std::string_view bytes, const Rect& area, int shrink);
 };
 
+extern const Codec bmp_codec;
 extern const Codec jpeg_codec;
 extern const Codec png_codec;
+extern const Codec tiff_codec;
 extern const Codec webp_codec;
 
 }  // namespace inspan

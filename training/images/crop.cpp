@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
+
+#include "core/order.h"
 
 namespace inspan {
 namespace {
@@ -55,10 +56,9 @@ Crop random_crop(const ImageHeader& header, double least_area, std::uint64_t see
   constexpr double widest = 4.0 / 3;
   constexpr int attempts = 10;
   const Sides sides = upright_sides(header);
-  // The standard fixes an engine's numbers, but not a distribution's.
   std::mt19937_64 engine(seed);
   const auto between = [&](double low, double high) {
-    return low + ((high - low) * std::ldexp(static_cast<double>(engine() >> 11), -53));
+    return low + ((high - low) * draw_fraction(engine));
   };
   for (int attempt = 0; attempt < attempts; ++attempt) {
     const double area = sides.width * sides.height * between(least_area, 1);

@@ -35,16 +35,17 @@ const Codec& codec_for(std::string_view bytes) {
   if (has(0, "\xff\xd8\xff")) return jpeg_codec;
   if (has(0, "\x89PNG\r\n\x1a\n")) return png_codec;
   if (has(0, "RIFF") && has(8, "WEBP")) return webp_codec;
+  if (has(0, "BM")) return bmp_codec;
+  // The last two are BigTIFF.
+  if (has(0, "II*") || has(0, {"MM\0*", 4}) || has(0, "II+") || has(0, {"MM\0+", 4}))
+    return tiff_codec;
   if (bytes.empty()) throw BadImage("it is empty");
   struct Other {
     std::size_t offset;
     std::string_view mark;
     std::string_view kind;
   };
-  constexpr std::array<Other, 9> others{{{0, "GIF8", "a GIF"},
-                                         {0, "BM", "a BMP"},
-                                         {0, "II*", "a TIFF"},
-                                         {0, {"MM\0*", 4}, "a TIFF"},
+  constexpr std::array<Other, 6> others{{{0, "GIF8", "a GIF"},
                                          {4, "ftyphei", "a HEIC"},
                                          {4, "ftypavi", "an AVIF"},
                                          {0, "<!", "a web page"},
@@ -52,9 +53,9 @@ const Codec& codec_for(std::string_view bytes) {
                                          {0, "version https", "a Git LFS pointer"}}};
   for (const auto& other : others) {
     if (has(other.offset, other.mark))
-      throw BadImage("it is {}, not a JPEG, PNG or WebP", other.kind);
+      throw BadImage("it is {}, not a JPEG, PNG, WebP, BMP or TIFF", other.kind);
   }
-  throw BadImage("it is not a JPEG, PNG or WebP");
+  throw BadImage("it is not a JPEG, PNG, WebP, BMP or TIFF");
 }
 
 }  // namespace

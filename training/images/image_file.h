@@ -2,12 +2,12 @@
 
 #include <string>
 
+#include "core/files.h"
 #include "images/codec.h"
-#include "state/files.h"
 
 namespace inspan {
 
-// Throws BadImage unless the file starts as a JPEG, PNG or WebP does.
+// Throws BadImage unless the file starts as a format that is read does.
 void check_signature(const Path& file);
 
 // An image in memory, still coded. What is wrong with the file is thrown as BadImage. Failing

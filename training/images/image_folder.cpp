@@ -72,6 +72,27 @@ ImageFolder::ImageFolder(const Path& root, const std::vector<std::string>& class
   listing_ = with_folders(std::move(listing), std::move(folders));
 }
 
+ImageFolder ImageFolder::from_samples(const std::vector<std::pair<Path, std::int64_t>>& samples,
+                                      const std::vector<std::string>& classes, const Path& root) {
+  ImageListing listing{.root = root, .classes = classes};
+  std::vector<FolderImages> folders;
+  std::map<std::pair<std::string, std::int64_t>, std::uint32_t> numbers;
+  listing.entries.reserve(samples.size());
+  for (const auto& [path, label] : samples) {
+    if (!classes.empty() && (label < 0 || label >= std::ssize(classes))) {
+      throw Error("{} has the label {}, but there are {} classes", printable(path.string()), label,
+                  classes.size());
+    }
+    const auto [found, is_new] = numbers.try_emplace({path.parent_path(), label}, folders.size());
+    if (is_new) folders.push_back({.path = path.parent_path(), .label = label});
+    std::string& names = folders[found->second].names;
+    listing.entries.push_back({found->second, static_cast<std::uint32_t>(names.size())});
+    names.append(path.filename().native()).push_back('\0');
+  }
+  listing.folders = std::make_shared<const std::vector<FolderImages>>(std::move(folders));
+  return ImageFolder(std::make_shared<const ImageListing>(std::move(listing)));
+}
+
 ImageFolder ImageFolder::unlabelled(const std::vector<Path>& paths) {
   ImageListing all;
   std::vector<FolderImages> folders;

@@ -2,6 +2,9 @@
 #include <array>
 #include <cstdio>
 #include <cstring>
+#include <deque>
+#include <optional>
+#include <span>
 #include <vector>
 
 // These need <cstdio>, and the second needs the first.
@@ -12,6 +15,7 @@
 
 #include "images/codec.h"
 #include "images/exif.h"
+#include "images/huffman.h"
 
 namespace inspan {
 namespace {
@@ -44,16 +48,24 @@ class JpegReader {
 
   // One row as 8-bit samples.
   void read_row(std::uint8_t* row) {
-#if LIBJPEG_TURBO_VERSION_NUMBER >= 3000000
-    if (info.data_precision == 12) {
-      deep_row_.resize(std::size_t{info.output_width} * info.output_components);
-      J12SAMPROW deep = deep_row_.data();
-      jpeg12_read_scanlines(&info, &deep, 1);
-      std::ranges::transform(deep_row_, row, [](int sample) { return sample >> 4; });
+    const int bits = info.data_precision;
+    const std::span samples(row, std::size_t{info.output_width} * info.output_components);
+    if (bits <= 8) {
+      jpeg_read_scanlines(&info, &row, 1);
+      if (bits == 8) return;
+      for (auto& sample : samples) sample = sample * 255 / ((1 << bits) - 1);
       return;
     }
+#if LIBJPEG_TURBO_VERSION_NUMBER >= 3000000
+    deep_row_.resize(samples.size());
+    J16SAMPROW deep = deep_row_.data();
+    if (bits > 12) {
+      jpeg16_read_scanlines(&info, &deep, 1);
+    } else {
+      jpeg12_read_scanlines(&info, reinterpret_cast<J12SAMPARRAY>(&deep), 1);
+    }
+    std::ranges::transform(deep_row_, row, [&](int sample) { return sample >> (bits - 8); });
 #endif
-    jpeg_read_scanlines(&info, &row, 1);
   }
 
   jpeg_decompress_struct info{};
@@ -69,7 +81,7 @@ class JpegReader {
 
   jpeg_error_mgr errors_{};
   jpeg_progress_mgr progress_{};
-  std::vector<std::int16_t> deep_row_;
+  std::vector<std::uint16_t> deep_row_;
 };
 
 // Only such a file is decoded in part, or at a reduced scale.
@@ -77,6 +89,47 @@ bool is_ordinary(const jpeg_decompress_struct& info) {
   // A lossless JPEG has no quantisation table.
   return info.data_precision == 8 &&
          std::ranges::any_of(info.quant_tbl_ptrs, [](auto* table) { return table != nullptr; });
+}
+
+// Most files have the standard's tables, so each thread keeps those that it has used last.
+std::shared_ptr<const HuffmanTable> huffman_table(const JHUFF_TBL& given, bool is_dc) {
+  thread_local std::deque<std::shared_ptr<const HuffmanTable>> recent;
+  const auto counts = std::span(given.bits).subspan<1>();
+  for (const auto& table : recent) {
+    if (table->is_made_of(counts, given.huffval, is_dc)) return table;
+  }
+  if (recent.size() == 8) recent.pop_front();
+  return recent.emplace_back(std::make_shared<const HuffmanTable>(counts, given.huffval, is_dc));
+}
+
+// Puts our Huffman decoder in the place of libjpeg's, once that has checked the tables. libjpeg has
+// no public call for this, so it is done only for the releases whose layout the tests have met.
+void decode_with(std::optional<ScanDecoder>& decoder, jpeg_decompress_struct& info) {
+#if LIBJPEG_TURBO_VERSION_NUMBER / 1000 == 3002
+  if (!is_ordinary(info) || info.arith_code != 0 || jpeg_has_multiple_scans(&info) != 0) return;
+  std::vector<BlockCoding> unit;
+  for (const int number : std::span(info.MCU_membership).first(info.blocks_in_MCU)) {
+    const jpeg_component_info& component = *info.cur_comp_info[number];
+    unit.push_back({number,
+                    huffman_table(*info.dc_huff_tbl_ptrs[component.dc_tbl_no], /*is_dc=*/true),
+                    huffman_table(*info.ac_huff_tbl_ptrs[component.ac_tbl_no], /*is_dc=*/false)});
+  }
+  const std::string_view data(reinterpret_cast<const char*>(info.src->next_input_byte),
+                              info.src->bytes_in_buffer);
+  info.client_data = &decoder.emplace(data, std::move(unit), info.restart_interval);
+  // How jpeg_entropy_decoder starts.
+  struct Methods {
+    void (*start_pass)(j_decompress_ptr);
+    boolean (*decode_mcu)(j_decompress_ptr, JBLOCKROW*);
+  };
+  reinterpret_cast<Methods*>(info.entropy)->decode_mcu = [](j_decompress_ptr self,
+                                                            JBLOCKROW* blocks) -> boolean {
+    static_cast<ScanDecoder*>(self->client_data)->decode_unit(blocks);
+    return TRUE;
+  };
+#else
+  std::ignore = std::tie(decoder, info, huffman_table);
+#endif
 }
 
 ImageHeader read_jpeg_header(std::string_view bytes) {
@@ -108,15 +161,23 @@ void inks_to_rgb(const std::vector<std::uint8_t>& inks, std::uint8_t* rgb) {
   }
 }
 
-Pixels decode_jpeg(std::string_view bytes, const Rect& area, int shrink) {
+void grey_to_rgb(const std::vector<std::uint8_t>& greys, std::uint8_t* rgb) {
+  for (const std::uint8_t grey : greys) rgb = std::fill_n(rgb, 3, grey);
+}
+
+Pixels read_jpeg(std::string_view bytes, const Rect& area, int shrink, bool may_be_regular) {
   JpegReader reader(bytes);
   auto& info = reader.info;
   jpeg_read_header(&info, TRUE);
   const bool has_inks = info.num_components == 4;
-  info.out_color_space = has_inks ? JCS_CMYK : JCS_RGB;
+  // libjpeg converts no colours in a lossless file.
+  const bool stays_grey = info.num_components == 1 && !is_ordinary(info);
+  info.out_color_space = has_inks ? JCS_CMYK : stays_grey ? JCS_GRAYSCALE : JCS_RGB;
   info.scale_num = 1;
   info.scale_denom = shrink;
   jpeg_start_decompress(&info);
+  std::optional<ScanDecoder> decoder;
+  if (may_be_regular) decode_with(decoder, info);
   JDIMENSION left = 0;
   if (is_ordinary(info)) {
     // Colour is interpolated, so it is wrong at the edges of a crop.
@@ -130,12 +191,21 @@ Pixels decode_jpeg(std::string_view bytes, const Rect& area, int shrink) {
                  .top = static_cast<int>(info.output_scanline),
                  .right = static_cast<int>(left + info.output_width),
                  .bottom = area.bottom});
-  std::vector<std::uint8_t> inks(has_inks ? 4 * info.output_width : 0);
+  std::vector<std::uint8_t> other(
+      has_inks || stays_grey ? info.output_components * info.output_width : 0);
   for (int y = pixels.area().top; y < area.bottom; ++y) {
-    reader.read_row(has_inks ? inks.data() : pixels.row(y));
-    inks_to_rgb(inks, pixels.row(y));
+    reader.read_row(other.empty() ? pixels.row(y) : other.data());
+    (has_inks ? inks_to_rgb : grey_to_rgb)(other, pixels.row(y));
   }
   return pixels;
+}
+
+Pixels decode_jpeg(std::string_view bytes, const Rect& area, int shrink) {
+  try {
+    return read_jpeg(bytes, area, shrink, /*may_be_regular=*/true);
+  } catch (const IrregularScan&) {
+    return read_jpeg(bytes, area, shrink, /*may_be_regular=*/false);
+  }
 }
 
 }  // namespace

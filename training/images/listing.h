@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/files.h"
 #include "inspan/image_folder.h"
-#include "state/files.h"
 
 namespace inspan {
 
@@ -15,7 +15,7 @@ namespace inspan {
 struct FolderImages {
   Path path;  // from the root
   std::int64_t label = -1;
-  std::string names;  // sorted, each ending in a null
+  std::string names;  // each ending in a null
 };
 
 struct ImageListing {

@@ -26,7 +26,7 @@ bool is_litter(std::string_view name) {
 bool is_named_as_image(std::string_view name) {
   const std::size_t dot = name.rfind('.');
   return dot != std::string_view::npos &&
-         is_one_of(lowercase(name.substr(dot + 1)), "jpg jpeg png webp");
+         is_one_of(lowercase(name.substr(dot + 1)), "jpg jpeg png webp bmp tif tiff");
 }
 
 std::string as_utf8(const std::string& name) {

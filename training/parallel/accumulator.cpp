@@ -5,6 +5,7 @@
 #include "comm/group.h"
 #include "data/micro_batches.h"
 #include "inspan/memory.h"
+#include "inspan/sync_batch_norm.h"
 #include "parallel/passes.h"
 #include "state/entries.h"
 
@@ -17,17 +18,43 @@ std::vector<Batch> parts_of(const Batch& batch, std::int64_t most) {
   return cut_evenly(batch, most == no_limit ? 1 : ((batch.size() - 1) / most) + 1);
 }
 
+bool has_sync_batch_norm(const torch::nn::Module& module) {
+  return std::ranges::any_of(module.modules(/*include_self=*/false), [](const auto& layer) {
+    return layer->template as<SyncBatchNormImpl>() != nullptr;
+  });
+}
+
+// Each pass through SyncBatchNorm waits for the other ranks' passes.
+void check_passes_match(std::int64_t passes, const World& world) {
+  const at::Tensor range = at::tensor({passes, -passes}, at::kLong);
+  on_hosts(world).all_reduce(range, Reduce::max);
+  const auto* values = range.const_data_ptr<std::int64_t>();
+  if (values[0] == -values[1]) return;
+  throw Error(
+      "SyncBatchNorm needs equally many passes on all ranks, but this batch takes from {} to {}; "
+      "use drop_last, and a batch size that divides by the number of ranks",
+      -values[1], values[0]);
+}
+
 }  // namespace
 
 Accumulator::Accumulator(Replica model, const AccumulatorOptions& options)
     : model_(std::move(model)), options_(options) {
   if (options.micro_batch_size < 0)
     throw Error("micro_batch_size cannot be negative (got {})", options.micro_batch_size);
+  passes_communicate_ = model_.world().size() > 1 && has_sync_batch_norm(model_.module());
+  if (passes_communicate_ && options.automatic)
+    throw Error(
+        "with SyncBatchNorm a rank cannot repeat its passes alone; set micro_batch_size in place "
+        "of automatic");
 }
 
 at::Tensor Accumulator::forward_backward(const Batch& batch, const LossFunction& loss,
                                          const GradScaler* scaler) {
   const LossTally tally(batch, scaler, options_.count_terms, model_.world());
+  model_.world().group().has_filler = batch.weight == 0;
+  if (passes_communicate_ && options_.micro_batch_size != no_limit)
+    check_passes_match(std::ssize(parts_of(batch, options_.micro_batch_size)), model_.world());
   // A lone rank has nothing to overlap.
   const bool compares = options_.memory_need && model_.world().size() > 1;
   const auto need = compares ? options_.memory_need(batch) : std::nullopt;

@@ -91,6 +91,11 @@ struct ZeroGradientLink : torch::autograd::Function<ZeroGradientLink> {
   }
 };
 
+class IgnoredWarnings final : public c10::WarningHandler {
+ public:
+  void process(const c10::Warning& /*warning*/) override {}
+};
+
 }  // namespace
 
 class GradientReducer::Core : public c10d::Reducer {
@@ -174,8 +179,14 @@ void GradientReducer::average_now() {
   // Even a rank with no gradient at all has to take part.
   const at::Tensor root =
       ZeroGradientLink::apply(at::TensorList(used.empty() ? parameters_ : used));
-  prepare_backward({root});
-  root.backward();
+  {
+    // This graph says nothing of the model's, so the reducer's advice to drop
+    // find_unused_parameters would be wrong.
+    IgnoredWarnings ignored;
+    const c10::WarningUtils::WarningHandlerGuard quietly(&ignored);
+    prepare_backward({root});
+    root.backward();
+  }
   // Buckets in this pass's order would keep the real passes from overlapping.
   reducer_->forget_order_of_gradients();
   check_averaged();

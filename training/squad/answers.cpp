@@ -14,6 +14,7 @@ namespace {
 struct GivenAnswer {
   std::string text;
   std::int64_t start = 0;  // in characters
+  bool has_start = true;
 };
 
 GivenAnswer given_answer(const LargeJson& text, const LargeJson& start) {
@@ -22,6 +23,7 @@ GivenAnswer given_answer(const LargeJson& text, const LargeJson& start) {
   double number = start.is_number() ? start.get<double>() : NAN;
   if (start.is_string()) number = parse_real(start.get<std::string>()).value_or(NAN);
   if (std::isnan(number) && trim(answer.text).empty()) return answer;
+  if (start.is_null()) return {.text = answer.text, .has_start = false};
   if (number != std::floor(number))
     throw Error("has an answer with no \"answer_start\" that is a whole number");
   answer.start = static_cast<std::int64_t>(std::clamp(number, -1e18, 1e18));
@@ -35,12 +37,14 @@ std::vector<GivenAnswer> given_answers(const LargeJson& answers) {
   const LargeJson& starts = field_of(answers, "answer_start");
   if (answers.is_array()) {
     for (const auto& one : answers)
-      given.push_back(given_answer(field_of(one, "text"), field_of(one, "answer_start")));
+      given.push_back(given_answer(one.is_string() ? one : field_of(one, "text"),
+                                   field_of(one, "answer_start")));
   } else if (texts.is_array()) {
-    if (!starts.is_array() || starts.size() != texts.size())
+    const bool has_starts = !starts.is_null() && starts != LargeJson::array();
+    if (has_starts && (!starts.is_array() || starts.size() != texts.size()))
       throw Error(R"(does not have one "answer_start" for each "text")");
     for (std::size_t i = 0; i < texts.size(); ++i)
-      given.push_back(given_answer(texts[i], starts[i]));
+      given.push_back(given_answer(texts[i], has_starts ? starts[i] : LargeJson()));
   } else if (answers.is_object()) {
     given.push_back(given_answer(texts, starts));
   } else if (!answers.is_null()) {
@@ -88,14 +92,19 @@ void add_answer(GivenAnswer answer, std::string_view context, Question& question
 
 }  // namespace
 
-bool read_answers(const LargeJson& record, std::string_view context, Question& question) {
+bool read_answers(const LargeJson& record, std::string_view context, Offsets offsets,
+                  Question& question) {
   const LargeJson& answers = field_of(record, "answers");
   const LargeJson& is_impossible = field_of(record, "is_impossible");
   for (auto& answer : given_answers(answers)) {
-    // Some tools give an unanswerable question one empty answer, at 0 or -1.
-    if (!trim(answer.text).empty()) {
+    if (!answer.has_start) {
+      if (offsets == Offsets::needed)
+        throw Error("has an answer with no \"answer_start\", which training needs");
+      question.answers.push_back(std::move(answer.text));
+    } else if (!trim(answer.text).empty()) {
       add_answer(std::move(answer), context, question);
     } else if (answer.start > 0 && is_impossible != true) {
+      // Some tools give an unanswerable question one empty answer, at 0 or -1.
       question.fault = fmt::format("its answer at {} is empty", answer.start);
     }
   }

@@ -10,7 +10,8 @@ namespace inspan {
 
 // Sets the question's answers, place and fault. False if `record` does not say what the answer is.
 // What it throws goes on from "question 7".
-bool read_answers(const LargeJson& record, std::string_view context, Question& question);
+bool read_answers(const LargeJson& record, std::string_view context, Offsets offsets,
+                  Question& question);
 
 // What to do about questions with a fault.
 enum class BadOffsets : std::uint8_t {

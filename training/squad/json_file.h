@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "state/files.h"
+#include "core/files.h"
 
 namespace inspan {
 

@@ -70,35 +70,38 @@ std::vector<std::string> prediction_files() {
   return {"predictions.json", "nbest_predictions.json", "null_odds.json", "metrics.json"};
 }
 
-Json write_predictions(const Path& folder, const QuestionSet& set,
-                       std::span<const Verdict> verdicts, std::optional<double> null_threshold) {
+Answers::Answers(const QuestionSet& set, std::vector<Verdict> verdicts,
+                 std::optional<double> null_threshold)
+    : set_(&set), verdicts_(std::move(verdicts)), has_null_(null_threshold.has_value()) {
   std::vector<std::string> best_spans;
-  std::vector<double> null_odds;
-  std::vector<std::optional<std::string>> answers;
-  const auto context_at = [&](std::size_t i) -> std::string_view {
-    return set.context_of(set.questions[i]);
-  };
-  for (std::size_t i = 0; i < verdicts.size(); ++i) {
-    const auto& spans = verdicts[i].spans;
-    best_spans.emplace_back(spans.empty() ? "" : spans.front().place.in(context_at(i)));
-    null_odds.push_back(verdicts[i].null_odds());
-    answers.emplace_back(null_threshold && null_odds[i] > *null_threshold ? "" : best_spans[i]);
+  for (std::size_t i = 0; i < verdicts_.size(); ++i) {
+    const auto& spans = verdicts_[i].spans;
+    best_spans.emplace_back(
+        spans.empty() ? "" : spans.front().place.in(set.context_of(set.questions[i])));
+    null_odds_.push_back(verdicts_[i].null_odds());
+    answers_.emplace_back(null_threshold && null_odds_[i] > *null_threshold ? "" : best_spans[i]);
   }
+  if (!set.is_labelled) return;
+  scores_ = score_answers(set, answers_);
+  if (has_null_) scores_.update(score_thresholds(set, best_spans, null_odds_));
+}
+
+void Answers::write(const Path& folder) const {
+  const QuestionSet& set = *set_;
+  std::filesystem::create_directories(folder);
   // What is there speaks of other predictions.
   for (const auto& name : prediction_files()) {
     if (name != "predictions.json") std::filesystem::remove(folder / name);
   }
-  write_by_id(folder / "predictions.json", set, [&](std::size_t i) { return or_null(answers[i]); });
+  write_by_id(folder / "predictions.json", set,
+              [&](std::size_t i) { return or_null(answers_[i]); });
   write_by_id(folder / "nbest_predictions.json", set, [&](std::size_t i) {
-    return n_best_of(verdicts[i], context_at(i), null_threshold.has_value());
+    return n_best_of(verdicts_[i], set.context_of(set.questions[i]), has_null_);
   });
-  if (null_threshold)
-    write_by_id(folder / "null_odds.json", set, [&](std::size_t i) { return Json(null_odds[i]); });
-  if (!set.is_labelled) return nullptr;
-  Json scores = score_answers(set, answers);
-  if (null_threshold) scores.update(score_thresholds(set, best_spans, null_odds));
-  replace_file(folder / "metrics.json", dump_json(scores, 2) + "\n", Durability::on_disk);
-  return scores;
+  if (has_null_)
+    write_by_id(folder / "null_odds.json", set, [&](std::size_t i) { return Json(null_odds_[i]); });
+  if (set.is_labelled)
+    replace_file(folder / "metrics.json", dump_json(scores_, 2) + "\n", Durability::on_disk);
 }
 
 Json score_predictions(const Path& file, const QuestionSet& set, const Notify& warn) {

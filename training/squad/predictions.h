@@ -8,10 +8,26 @@
 
 namespace inspan {
 
-// Writes predictions.json and the files beside it, and returns the scores, which are null for a set
-// without labels. A question gets no answer where its null odds are above the threshold.
-Json write_predictions(const Path& folder, const QuestionSet& set,
-                       std::span<const Verdict> verdicts, std::optional<double> null_threshold);
+// A model's answers to a set of questions, which has to outlive them.
+class Answers {
+ public:
+  // A question gets no answer where its null odds are above the threshold.
+  Answers(const QuestionSet& set, std::vector<Verdict> verdicts,
+          std::optional<double> null_threshold);
+
+  // Null for a set without labels.
+  const Json& scores() const { return scores_; }
+  // Writes predictions.json and the files beside it.
+  void write(const Path& folder) const;
+
+ private:
+  const QuestionSet* set_;
+  std::vector<Verdict> verdicts_;
+  bool has_null_;
+  std::vector<double> null_odds_;
+  std::vector<std::optional<std::string>> answers_;
+  Json scores_;
+};
 
 // The names of those files.
 std::vector<std::string> prediction_files();

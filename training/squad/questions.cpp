@@ -31,7 +31,7 @@ bool is_whole_file(const LargeJson& value) {
 
 class QuestionReader {
  public:
-  explicit QuestionReader(QuestionSet& set) : set_(set) {}
+  QuestionReader(QuestionSet& set, Offsets offsets) : set_(set), offsets_(offsets) {}
 
   void take_file(const LargeJson& whole) {
     const LargeJson& version = field_of(whole, "version");
@@ -95,7 +95,7 @@ class QuestionReader {
       if (set_.contexts.empty() || set_.contexts.back() != context)
         set_.contexts.push_back(context);
       question.context = static_cast<std::uint32_t>(set_.contexts.size() - 1);
-      if (!read_answers(record, context, question)) unlabelled_.push_back(question.id);
+      if (!read_answers(record, context, offsets_, question)) unlabelled_.push_back(question.id);
     } catch (const Error& error) {
       throw Error("question {} {} (at {})", question.id, error.what(), place);
     }
@@ -104,6 +104,7 @@ class QuestionReader {
   }
 
   QuestionSet& set_;
+  Offsets offsets_;
   std::unordered_map<std::string, std::string> places_;  // by id
   std::vector<std::string> unlabelled_;
   bool says_version_2_ = false;
@@ -132,9 +133,9 @@ std::string QuestionSet::fingerprint() const {
   return stable_hash(hashes);
 }
 
-QuestionSet read_questions(const Path& file) {
+QuestionSet read_questions(const Path& file, Offsets offsets) {
   QuestionSet set{.file = file};
-  QuestionReader reader(set);
+  QuestionReader reader(set, offsets);
   read_json_values(file, [&](const LargeJson& value, std::size_t line) {
     if (line == 0 || is_whole_file(value)) return reader.take_file(value);
     reader.take_entry(value, fmt::format("line {}", line));

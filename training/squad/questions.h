@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "state/files.h"
+#include "core/files.h"
 #include "text/words.h"
 
 namespace inspan {
@@ -39,7 +39,10 @@ struct QuestionSet {
   std::string fingerprint() const;
 };
 
+// Scores go by the text of the answers, so only training needs their "answer_start".
+enum class Offsets : std::uint8_t { needed, optional };
+
 // From the official form, or from a list or JSON Lines of questions that each have their context.
-QuestionSet read_questions(const Path& file);
+QuestionSet read_questions(const Path& file, Offsets offsets = Offsets::needed);
 
 }  // namespace inspan

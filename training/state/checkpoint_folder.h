@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "state/files.h"
+#include "core/files.h"
 
 namespace inspan {
 

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/terminal_text.h"
-#include "state/files.h"
+#include "core/files.h"
 
 namespace inspan {
 namespace {

@@ -4,6 +4,7 @@
 #include <torch/nn/module.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "state/entries.h"
 
 namespace inspan {
@@ -44,6 +45,43 @@ void load_state(torch::nn::Module& module, const State& state) {
     if (!own.contains(name)) throw Error("the model has no \"{}\"", name);
   }
   for (const auto& [name, tensor] : own) tensor.copy_(state.at(name).detach());
+}
+
+LoadReport load_matching(torch::nn::Module& module, const State& state) {
+  const State own = state_of(module);
+  LoadReport report;
+  for (const auto& [name, tensor] : state) {
+    if (!own.contains(name)) report.unexpected.push_back(name);
+  }
+  for (const auto& [name, tensor] : own) {
+    const auto found = state.find(name);
+    if (found == state.end()) {
+      report.missing.push_back(name);
+    } else if (found->second.sizes() != tensor.sizes()) {
+      report.mismatched.push_back(name);
+    } else {
+      tensor.copy_(found->second.detach());
+    }
+  }
+  if (report.missing.size() + report.mismatched.size() == own.size())
+    throw Error("no tensor has the name and shape of one of the model's; {}", report.summary());
+  return report;
+}
+
+std::string LoadReport::summary() const {
+  constexpr std::size_t most_named = 8;
+  std::vector<std::string> parts;
+  const auto add = [&](std::string_view kind, std::span<const std::string> names) {
+    if (names.empty()) return;
+    const std::size_t named = std::min(names.size(), most_named);
+    parts.push_back(
+        fmt::format("{}: {}{}", kind, join(names.first(named), ", "),
+                    named < names.size() ? fmt::format(" and {} more", names.size() - named) : ""));
+  };
+  add("other shape", mismatched);
+  add("not in the weights", missing);
+  add("not in the model", unexpected);
+  return parts.empty() ? "every tensor matches" : join(parts, "; ");
 }
 
 }  // namespace inspan

@@ -18,7 +18,7 @@ TrainerActivity summarise_trainer(std::span<const Sample> samples, const Roles& 
                                   Seconds span) {
   TrainerActivity trainer{.pid = pid};
   LoaderActivity& loader = trainer.loader;
-  LoaderActivity threads;
+  LoaderActivity threads{.is_threads = true};
   Seconds seen{};
   for (const auto& sample : samples) {
     for (const auto& process : sample.processes) {
@@ -28,6 +28,7 @@ TrainerActivity summarise_trainer(std::span<const Sample> samples, const Roles& 
         trainer.name =
             process.rank ? fmt::format("rank {}", *process.rank) : fmt::format("process {}", pid);
         trainer.has_peers = process.has_peers || (process.rank && roles.trainers.size() > 1);
+        trainer.has_image_library = trainer.has_image_library || process.has_image_library;
         trainer.busy += process.main_demand.count();
         trainer.busiest_other += process.busiest_demand / span;
         trainer.demand += process.demand / span;
@@ -40,6 +41,7 @@ TrainerActivity summarise_trainer(std::span<const Sample> samples, const Roles& 
         trainer.lines.add(process.line);
       } else if (const auto worker = roles.workers.find(process.pid);
                  worker != roles.workers.end() && worker->second == pid) {
+        trainer.has_image_library = trainer.has_image_library || process.has_image_library;
         loader.workers += present / span;
         loader.busy += std::min(process.demand, 1.5 * present) / span;
         loader.demand += process.demand / span;

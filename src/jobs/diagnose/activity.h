@@ -50,6 +50,7 @@ struct LoaderActivity {
   double busy = 0;     // the share of one worker
   double demand = 0;   // in cores, of them all
   bool is_pytorch = false;
+  bool is_threads = false;  // as Inspan's, DALI's and TensorFlow's are
   Waits waits;
 };
 
@@ -57,6 +58,7 @@ struct TrainerActivity {
   pid_t pid = 0;
   std::string name;  // "rank 1" or "process 4242"
   bool has_peers = false;
+  bool has_image_library = false;
   double busy = 0;  // the main thread
   double busiest_other = 0;
   double served = 0;  // the share of looks at which other threads had read for it

@@ -87,6 +87,14 @@ std::string storage_advice(const Waits& waits, const TrainerActivity& trainer) {
          more;
 }
 
+// Text scripts load Pillow too, hence the "if".
+std::string faster_loader(const TrainerActivity& trainer) {
+  const bool is_native = trainer.loader.is_threads && trainer.loader.workers > 0;
+  if (is_native || !trainer.has_image_library) return "";
+  return "; if the samples are image files, inspan.ImageLoader loads them on a fraction of the CPU "
+         "time";
+}
+
 }  // namespace
 
 std::string mostly_at(const TrainerActivity& trainer) {
@@ -126,6 +134,7 @@ std::optional<Finding> loader_cpu(const Activity& activity, Strictness strictnes
       finding.advice += fmt::format(
           "; its other threads take {:.1f} cores, which OMP_NUM_THREADS=1 would free", spare);
     }
+    finding.advice += faster_loader(trainer);
     return finding;
   }
   const double needed =
@@ -134,7 +143,8 @@ std::optional<Finding> loader_cpu(const Activity& activity, Strictness strictnes
       fmt::format("the free cores allow {}{}: raise {} from {} to {}",
                   count_of(allowed, "more worker"), affected.size() > 1 ? " a rank" : "",
                   trainer.loader.is_pytorch ? "num_workers" : "their number", workers,
-                  workers + std::min(allowed, whole(needed)));
+                  workers + std::min(allowed, whole(needed))) +
+      faster_loader(trainer);
   return finding;
 }
 
@@ -243,7 +253,8 @@ std::optional<Finding> host_bound(const Activity& activity, Strictness strictnes
   if (trainer.loader.workers == 0 && loading >= 0.3) {
     finding.evidence += fmt::format(
         "; it has no loader workers, and loads data itself {} of the time", percent(loading));
-    finding.advice = add_workers + ", so that loading overlaps with training";
+    finding.advice =
+        add_workers + ", so that loading overlaps with training" + faster_loader(trainer);
   } else if (trainer.busy < 0.8 * strictness.height) {
     finding.advice = "if that thread loads the data, share its work out among processes";
   } else {

@@ -35,15 +35,16 @@ struct ProcessReading {
   int loader_threads = 0;
   std::uint64_t main_turns = 0;
 
-  Wait wait = Wait::none;    // of the main thread, at this moment
-  bool was_active = false;   // it started or reaped a child, or its main thread moved on or did I/O
-  bool is_served = false;    // another of its threads read, and the main one woke
-  bool is_private = false;   // another user's, so its reads and writes cannot be seen
-  bool loads_code = false;   // it imported a module or mapped a library
-  Bytes memory = 0;          // without the page cache
-  std::vector<Frame> stack;  // empty unless it is Python; a Timeline keeps only what follows
-  bool has_new_stack = false;    // in any frame; `was_active` goes by the user's own line
-  bool waits_for_child = false;  // in Python's subprocess module
+  Wait wait = Wait::none;   // of the main thread, at this moment
+  bool was_active = false;  // it started or reaped a child, or its main thread moved on or did I/O
+  bool is_served = false;   // another of its threads read, and the main one woke
+  bool is_private = false;  // another user's, so its reads and writes cannot be seen
+  bool loads_code = false;  // it imported a module or mapped a library
+  bool has_image_library = false;  // Pillow, torchvision or OpenCV is loaded
+  Bytes memory = 0;                // without the page cache
+  std::vector<Frame> stack;        // empty unless it is Python; a Timeline keeps only what follows
+  bool has_new_stack = false;      // in any frame; `was_active` goes by the user's own line
+  bool waits_for_child = false;    // in Python's subprocess module
   Phase phase = Phase::unknown;
   std::string line;
   std::string storage;  // what it has open for reading, while it waits

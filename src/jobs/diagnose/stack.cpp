@@ -46,7 +46,9 @@ Phase phase_of(std::span<const Frame> stack) {
     if (!is_library(frame)) break;
     if (contains(frame.file, "importlib._bootstrap")) return Phase::importing;
   }
-  const auto loads = [](const Frame& frame) { return contains(frame.file, "torch/utils/data/"); };
+  const auto loads = [](const Frame& frame) {
+    return contains(frame.file, "torch/utils/data/") || contains(frame.file, "inspan/_images/");
+  };
   return std::ranges::any_of(stack, loads) ? Phase::loading : Phase::other;
 }
 

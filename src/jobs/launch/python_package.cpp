@@ -16,6 +16,10 @@ bool offer_python_package(const Path& state, Environment& environment) try {
     replace_file(folder / "complete", "", Durability::cached);
   }
   prepend_python_path(folder, environment);
+  // The package finds its native library beside the program.
+  if (const Path program = std::filesystem::read_symlink("/proc/self/exe", ignored);
+      !program.empty())
+    environment["INSPAN_PROGRAM"] = program;
   return true;
 } catch (const Error&) {
   return false;

@@ -56,6 +56,7 @@ class Accumulator {
 
   Replica model_;
   AccumulatorOptions options_;
+  bool passes_communicate_ = false;
   bool has_stepped_ = false;
   std::optional<double> last_scale_;
   std::optional<std::int64_t> largest_fitted_;

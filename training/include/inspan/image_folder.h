@@ -24,6 +24,11 @@ class ImageFolder {
   // list is an error.
   explicit ImageFolder(const std::filesystem::path& root,
                        const std::vector<std::string>& classes = {});
+  // Lists `samples` in the given order. Each has a path, from `root` unless it is absolute, and a
+  // label. If you pass `classes`, each label must be an index into that list.
+  static ImageFolder from_samples(
+      const std::vector<std::pair<std::filesystem::path, std::int64_t>>& samples,
+      const std::vector<std::string>& classes = {}, const std::filesystem::path& root = {});
   // Lists the given files and every image under the given folders, all with the label -1.
   static ImageFolder unlabelled(const std::vector<std::filesystem::path>& paths);
 

@@ -47,6 +47,7 @@ class Pipeline {
   const World& stages() const { return stages_; }
   // The ranks that hold the same stage as this rank, one in each pipeline.
   const World& replicas() const { return replica_.world(); }
+  const PipelineOptions& options() const { return options_; }
   // This rank's layers, under the names that they have in the whole model.
   torch::nn::Module& module() const { return replica_.module(); }
   const std::vector<at::Tensor>& parameters() const { return replica_.parameters(); }

@@ -22,6 +22,9 @@ struct SamplerOptions {
   // then starts with its longest batch, so that memory runs out either at once or never. Without
   // shuffling, the whole dataset is sorted by length.
   std::vector<std::int64_t> lengths;
+  // A weight for each sample. If given, an epoch draws as many samples as the dataset has, with
+  // replacement and in proportion to their weights, like WeightedRandomSampler.
+  std::vector<double> weights;
 };
 
 // The samples that one rank takes from one global batch.
@@ -59,8 +62,8 @@ class DistributedSampler {
   void seek(std::int64_t step);
 
   State state() const;
-  // Throws if the dataset size, batch_size, seed, shuffle or drop_last differs from the saved one,
-  // or if only one of the two samplers has `lengths`. The number of ranks may differ.
+  // Throws if the dataset size, batch_size, seed, shuffle, drop_last or weights differ from the
+  // saved ones, or if only one of the two samplers has `lengths`. The number of ranks may differ.
   void load_state(const State& state);
 
  private:

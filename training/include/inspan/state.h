@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
 namespace torch::nn {
 class Module;
@@ -20,6 +21,21 @@ State state_of(const torch::nn::Module& module);
 // Copies `state` into the module. If the names and shapes are not exactly the module's, it throws
 // and changes nothing.
 void load_state(torch::nn::Module& module, const State& state);
+
+// What load_matching() left out, by name.
+struct LoadReport {
+  std::vector<std::string> missing;     // the module has them, and the state does not
+  std::vector<std::string> unexpected;  // the state has them, and the module does not
+  std::vector<std::string> mismatched;  // both have them, with different shapes
+
+  bool is_complete() const { return missing.empty() && unexpected.empty() && mismatched.empty(); }
+  // For people, such as "other shape: fc.bias, fc.weight; not in the model: head.weight".
+  std::string summary() const;
+};
+
+// Copies the tensors whose names and shapes are the module's, and leaves the rest of the module as
+// it is. If none matches, it throws and changes nothing.
+[[nodiscard]] LoadReport load_matching(torch::nn::Module& module, const State& state);
 
 // Replaces the file atomically.
 void save_safetensors(const State& state, const std::filesystem::path& file);

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/json.h"
-#include "state/files.h"
+#include "core/files.h"
 
 namespace inspan {
 

@@ -27,7 +27,12 @@ OptionParser::OptionParser(const std::string& recipe, const Help& help, RecipeSe
 
 void OptionParser::add_training_options() {
   RecipeSettings& to = settings_;
-  whole("--epochs", 1, 1'000'000, to.epochs, fmt::format("Default {}", to.epochs));
+  whole("--epochs", 1, 1'000'000, to.epochs,
+        fmt::format("Default {}; raise it to train a run further", to.epochs));
+  whole("--patience", 1, 1'000'000, to.patience,
+        "Stop after this many epochs without a better score");
+  choice("--keep", "best last", to.keep,
+         "Which epoch's model (default last; best with --patience)");
   whole("--batch-size", 1, 1'000'000, to.batch_size,
         fmt::format("Of all devices together (default {})", to.batch_size));
   choice("--amp", "off fp16 bf16", to.amp, "Mixed precision (default off)");

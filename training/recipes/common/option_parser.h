@@ -35,7 +35,8 @@ class OptionParser {
   // It starts with --out.
   OptionParser(const std::string& recipe, const Help& help, RecipeSettings& settings);
 
-  // --epochs, --batch-size, --amp, --accumulate and --seed. The settings have their defaults.
+  // --epochs, --patience, --keep, --batch-size, --amp, --accumulate and --seed. The settings have
+  // their defaults.
   void add_training_options();
   // --checkpoint-steps and --progress.
   void add_running_options();

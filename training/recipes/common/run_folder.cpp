@@ -37,7 +37,9 @@ std::vector<std::string> differences_from(const Json& saved, const RunIdentity& 
   if (recipe_of(saved) != run.recipe) return {"it is of inspan train " + recipe_of(saved)};
   std::vector<std::string> differences;
   for (const auto& [name, value] : run.options.items()) {
-    if (const Json& before = saved.at("options").at(name); before != value)
+    const bool is_later = !saved.at("options").contains(name) && run.earlier_options.contains(name);
+    const Json& before = (is_later ? run.earlier_options : saved.at("options")).at(name);
+    if (name == "--epochs" ? before > value : before != value)
       differences.push_back(
           fmt::format("{} was {}, and is now {}", name, shown(before), shown(value)));
   }
@@ -59,16 +61,24 @@ std::vector<std::string> differences_from(const Json& saved, const RunIdentity& 
   return differences;
 }
 
+bool is_same_run(const Json& saved, const RunIdentity& run) try {
+  return differences_from(saved, run).empty();
+} catch (const Json::exception&) {
+  return false;
+}
+
 }  // namespace
 
 Json RunIdentity::to_json() const {
-  return {{"format", settings_format},
-          {"recipe", recipe},
-          {"options", options},
-          {"data",
-           {{words.sample + "s", samples},
-            {words.hash, samples_hash},
-            {"sampled_sizes", sampled_sizes}}}};
+  Json json{{"format", settings_format},
+            {"recipe", recipe},
+            {"options", options},
+            {"data",
+             {{words.sample + "s", samples},
+              {words.hash, samples_hash},
+              {"sampled_sizes", sampled_sizes}}}};
+  if (has_all_formats) json["data"]["all_formats"] = true;
+  return json;
 }
 
 RunFolder::RunFolder(const std::string& out)
@@ -86,7 +96,7 @@ void RunFolder::check(const RunIdentity& run) const {
   const Json saved = parse_json(read_whole_file(path_ / settings_name).value_or(""));
   if (!has_checkpoint(checkpoints())) {
     // A run that is killed between its first model and its first checkpoint has left its settings.
-    if (saved == run.to_json()) return;
+    if (is_same_run(saved, run)) return;
     for (const auto& name : run.results) {
       if (!has(name)) continue;
       throw UsageError("{} would be overwritten, and has no checkpoint; choose another --out",
@@ -112,6 +122,11 @@ void RunFolder::check(const RunIdentity& run) const {
       "{} has a checkpoint from other settings: {}\nundo that, or choose another --out{}",
       path_.string(), join(differences, "; "),
       has("model.safetensors") && recipe_of(saved) == run.recipe ? further : "");
+}
+
+Json RunFolder::saved_identity() const {
+  if (!has_checkpoint(checkpoints())) return nullptr;
+  return parse_json(read_whole_file(path_ / settings_name).value_or(""));
 }
 
 void RunFolder::claim(const RunIdentity& run) const {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/json.h"
-#include "state/files.h"
+#include "core/files.h"
 
 namespace inspan {
 
@@ -12,10 +12,15 @@ namespace inspan {
 struct RunIdentity {
   std::string recipe;
   Json options;  // by their flags
+  // What a run that was saved without one of those options did.
+  Json earlier_options = {{"--keep", "last"}, {"--class-weights", nullptr}};
   // Of the training data, wherever it lies.
   std::int64_t samples = 0;
   std::string samples_hash;
   std::vector<std::int64_t> sampled_sizes;  // in bytes, of a few files, where samples are files
+
+  // Whether BMP and TIFF files are among them. Release 0.1.0 passed those over.
+  bool has_all_formats = false;
 
   // What this recipe calls things.
   struct Words {
@@ -45,6 +50,9 @@ class RunFolder {
   void check(const RunIdentity& run) const;
   // Once this run holds the checkpoints' lock.
   void claim(const RunIdentity& run) const;
+
+  // Of the run whose checkpoints are here, and null without one.
+  Json saved_identity() const;
 
   // For a run that only writes predictions: they would pass for those of the folder's model.
   void check_holds_no_other_model(const Path& model) const;

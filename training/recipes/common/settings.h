@@ -18,10 +18,14 @@ struct RecipeSettings {
   std::string amp = "off";
   std::optional<std::int64_t> accumulate = 1;  // absent for auto
   std::int64_t seed = 0;
+  std::int64_t patience = 0;
+  std::string keep;  // empty for the default
   std::int64_t checkpoint_steps = 1000;
   ProgressStyle progress = ProgressStyle::lines;
   // Find what faults can be found without a device, and stop.
   bool only_check = false;
+
+  bool keeps_best() const { return keep.empty() ? patience > 0 : keep == "best"; }
 
   Precision precision() const {
     return amp == "fp16" ? Precision::fp16 : amp == "bf16" ? Precision::bf16 : Precision::fp32;

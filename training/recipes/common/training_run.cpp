@@ -19,6 +19,7 @@ TrainingRun::TrainingRun(const RecipeSettings& settings, const RunFolder& out, R
   // Their counts of passes may differ, but with auto a step has other collectives.
   check_same_on_all_ranks(world_, settings.accumulate ? "fixed" : "auto",
                           "uses of --accumulate auto");
+  check_same_on_all_ranks(world_, std::to_string(settings.patience), "values of --patience");
 }
 
 TrainerOptions TrainingRun::trainer_options(TrainerOptions own) {
@@ -29,21 +30,48 @@ TrainerOptions TrainingRun::trainer_options(TrainerOptions own) {
   own.checkpoint_folder = out_.checkpoints();
   own.checkpoint_steps = settings_.checkpoint_steps;
   own.add_to_checkpoints = [this, add = own.add_to_checkpoints](Checkpoints& checkpoints) {
-    on_rank_0(world_, [&] { out_.claim(identity_); });
+    on_rank_0(world_, [&] { claim(); });
     if (add) add(checkpoints);
   };
   own.after_step = [this, after = own.after_step](std::int64_t step, const at::Tensor& loss) {
-    note(step);
+    has_trained_ = true;
+    progress_.advance(step,
+                      fmt::format("epoch {}/{}", ((step - 1) / steps_) + 1, settings_.epochs));
     if (after) after(step, loss);
   };
+  // A resumed run may have only an epoch's validation left.
+  own.validate = [this, validate = own.validate] {
+    has_trained_ = true;
+    return validate();
+  };
+  own.best.patience = settings_.patience;
+  own.note = [this](const std::string& text) { say(text); };
   return own;
 }
 
-void TrainingRun::note(std::int64_t step) {
-  const std::int64_t epoch = ((step - 1) / steps_) + 1;
-  if (!std::exchange(has_stepped_, true) && step > 1)
-    say(fmt::format("resumed in epoch {}, after step {}", epoch, step - 1));
-  progress_.advance(step, fmt::format("epoch {}/{}", epoch, settings_.epochs));
+void TrainingRun::claim() {
+  const Json saved = out_.saved_identity();
+  out_.claim(identity_);
+  if (saved.is_null() || saved.at("options").at("--epochs") == settings_.epochs) return;
+  say(fmt::format("--epochs was {}; from here on, the learning rate is that of a run of {} epochs",
+                  dump_json(saved.at("options").at("--epochs")), settings_.epochs));
+}
+
+bool TrainingRun::is_kept(const EpochReport& report) const {
+  return !settings_.keeps_best() || report.is_best;
+}
+
+EpochReport TrainingRun::take_kept(const Trainer& trainer, const EpochReport& last,
+                                   torch::nn::Module& model,
+                                   const std::function<State()>& read_weights) const {
+  if (is_kept(last)) return last;
+  on_rank_0(world_, [&] { load_state(model, read_weights()); });
+  for (const auto& [name, tensor] : state_of(model)) world_.broadcast(tensor);
+  return trainer.best();
+}
+
+void TrainingRun::print_kept(const EpochReport& kept, const std::string& metrics) {
+  print(fmt::format("kept_epoch={} {}", kept.epoch, metrics));
 }
 
 void TrainingRun::say(const std::string& text) {
@@ -61,7 +89,7 @@ void TrainingRun::print(const std::string& line) {
 void TrainingRun::print_epoch(const EpochReport& report, const std::string& metrics) {
   print(fmt::format("epoch={} {}{}train_loss={}{}", report.epoch, metrics,
                     metrics.empty() ? "" : " ", brief_number(report.loss),
-                    has_stepped_ ? " " + report.times() : ""));
+                    has_trained_ ? " " + report.times() : ""));
 }
 
 std::string describe_ranks(const World& world) {

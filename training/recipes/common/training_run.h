@@ -21,16 +21,24 @@ class TrainingRun {
   // Completes a recipe's own. Its add_to_checkpoints is called once the folder is this run's.
   TrainerOptions trainer_options(TrainerOptions own);
   // After training, false if the run had finished before.
-  bool has_stepped() const { return has_stepped_; }
+  bool has_trained() const { return has_trained_; }
+  // Whether this epoch's model and results replace those in the folder.
+  bool is_kept(const EpochReport& report) const;
+  // A collective, after training. It gives `model` the weights of the epoch that the folder keeps,
+  // which rank 0 reads, and returns that epoch's report.
+  EpochReport take_kept(const Trainer& trainer, const EpochReport& last, torch::nn::Module& model,
+                        const std::function<State()>& read_weights) const;
 
   // Only rank 0 prints: a note to standard error, or a line of metrics to standard output.
   void say(const std::string& text);
   void print(const std::string& line);
   void print_epoch(const EpochReport& report, const std::string& metrics);
+  // The last line, where that epoch is not the last. A search then scores the model that it gets.
+  void print_kept(const EpochReport& kept, const std::string& metrics);
   void clear_progress() { progress_.clear(); }
 
  private:
-  void note(std::int64_t step);
+  void claim();
 
   const RecipeSettings& settings_;
   const RunFolder& out_;
@@ -38,7 +46,7 @@ class TrainingRun {
   World world_;
   std::int64_t steps_;  // of an epoch
   ProgressMeter progress_;
-  bool has_stepped_ = false;
+  bool has_trained_ = false;
 };
 
 // Such as "2 ranks on GPUs".

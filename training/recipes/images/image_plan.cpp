@@ -5,7 +5,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "recipes/common/hub.h"
+#include "recipes/images/class_weights.h"
 #include "recipes/images/images.h"
+#include "recipes/images/lost_classes.h"
 
 namespace inspan {
 namespace {
@@ -39,10 +41,18 @@ std::vector<std::int64_t> sample_sizes(const ImageFolder& images) {
   return sizes;
 }
 
+bool takes_all_formats(const Json& saved) {
+  return !saved.contains("data") || saved.at("data").contains("all_formats");
+}
+
 }  // namespace
 
 ImagePlan::ImagePlan(ImageSettings given)
-    : settings(std::move(given)), out(settings.out), sets(find_image_sets(settings, out.path())) {
+    : settings(std::move(given)),
+      out(settings.out),
+      has_all_formats(takes_all_formats(out.saved_identity())),
+      sets(find_image_sets(settings, out.path(), has_all_formats)),
+      class_weights(class_weights_for(settings.class_weights, sets.training)) {
   const State weights = read_weights(settings.weights);
   config.architecture = settings.model.empty() ? architecture_of(weights) : settings.model;
   config.classes = sets.training.classes();
@@ -73,6 +83,12 @@ ImagePlan::ImagePlan(ImageSettings given)
   validation = dataset(sets.validation, Augment::none);
 }
 
+void ImagePlan::check_classes() const {
+  check_no_class_is_lost(sets.training, settings.max_pixels, "training");
+  if (!sets.split_fraction)
+    check_no_class_is_lost(sets.validation, settings.max_pixels, "validation");
+}
+
 RunIdentity ImagePlan::identity() const {
   const Json weights =
       settings.weights.empty() ? Json() : Json(identity_of_weights(settings.weights));
@@ -91,15 +107,20 @@ RunIdentity ImagePlan::identity() const {
                       {"--augment", settings.augment},
                       {"--min-crop", tuning.min_crop},
                       {"--seed", settings.seed},
+                      {"--keep", settings.keeps_best() ? "best" : "last"},
+                      {"--class-weights",
+                       class_weights.empty() ? Json() : Json(settings.class_weights)},
                       {"--val-fraction", or_null(sets.split_fraction)}},
           .samples = sets.training.size(),
           .samples_hash = sets.training.fingerprint(),
           .sampled_sizes = sample_sizes(sets.training),
+          .has_all_formats = has_all_formats,
           .words = {.sample = "file",
                     .hash = "names_hash",
                     .change = "the training files have other names or labels",
                     .start_option = "--weights"},
-          .results = {"model.safetensors", "config.json", "metrics.json", "classes.txt"}};
+          .results = {"model.safetensors", "config.json", "metrics.json", "classes.txt",
+                      "confusion.csv"}};
 }
 
 }  // namespace inspan

@@ -13,12 +13,16 @@ namespace inspan {
 struct ImagePlan {
   explicit ImagePlan(ImageSettings given);
 
+  // Throws if a class has no usable image to train on, or none in a validation set that was given.
+  void check_classes() const;
   // What a checkpoint has to agree with.
   RunIdentity identity() const;
 
   ImageSettings settings;
   RunFolder out;
+  bool has_all_formats;  // as in RunIdentity
   ImageSets sets;
+  std::vector<double> class_weights;  // empty for none
   ImageTuning tuning;
   ImageConfig config;
   std::shared_ptr<ImageModel> model;

@@ -6,6 +6,9 @@
 #include "base/text.h"
 #include "images/listing.h"
 #include "images/names.h"
+#include "labels/label_file.h"
+#include "recipes/images/earlier_listing.h"
+#include "recipes/images/lost_classes.h"
 
 namespace inspan {
 namespace {
@@ -88,8 +91,16 @@ void check_outside(const Path& out, const Path& images) {
                    out.string(), images.string());
 }
 
-ImageFolder read_classes(const Path& root, std::vector<std::string>& notes) {
-  const ImageFolder all(root);
+ImageFolder list_images(const Path& root, const std::vector<std::string>& classes,
+                        bool has_all_formats) {
+  if (!has_all_formats) return as_first_release_listed(root, classes);
+  ImageFolder images(root, classes);
+  check_no_folder_is_lost(images, root);
+  return images;
+}
+
+ImageFolder read_classes(const Path& root, bool has_all_formats, std::vector<std::string>& notes) {
+  const ImageFolder all = list_images(root, {}, has_all_formats);
   if (all.classes().size() < 2) {
     throw UsageError(
         "{} has only the class \"{}\"; it needs a folder of images for each of two or more",
@@ -102,11 +113,32 @@ ImageFolder read_classes(const Path& root, std::vector<std::string>& notes) {
   return all;
 }
 
+// Without `validation`, it is split off.
+ImageSets make_sets(const ImageFolder& all, const std::optional<ImageFolder>& validation,
+                    const Path& root, std::vector<std::string> notes,
+                    const ImageSettings& settings) {
+  if (validation) return {all, *validation, std::nullopt, root, std::move(notes)};
+  const double fraction = settings.val_fraction.value_or(0.2);
+  const auto [rest, part] = all.split(fraction, settings.seed);
+  if (part.size() == 0)
+    throw UsageError("each class in {} has one image, which leaves none to validate on",
+                     root.string());
+  return {rest, part, fraction, root, std::move(notes)};
+}
+
+ImageSets sets_from_labels(const ImageSettings& settings) {
+  auto [training, validation, notes] = read_label_file(settings.labels, settings.folder);
+  if (validation && settings.val_fraction)
+    notes.push_back("--val-fraction has no effect, as " + settings.labels + " has a split");
+  return make_sets(training, validation, settings.labels, std::move(notes), settings);
+}
+
 }  // namespace
 
-ImageSets find_image_sets(const ImageSettings& settings, const Path& out) {
+ImageSets find_image_sets(const ImageSettings& settings, const Path& out, bool has_all_formats) {
   if (std::error_code ignored; !std::filesystem::is_directory(settings.folder, ignored))
     throw UsageError("{} is not a folder", settings.folder);
+  if (!settings.labels.empty()) return sets_from_labels(settings);
   const auto folders = folders_in(settings.folder);
   auto train = folder_named(folders, training_names);
   const auto val = folder_named(folders, validation_names);
@@ -115,23 +147,17 @@ ImageSets find_image_sets(const ImageSettings& settings, const Path& out) {
   const Path root = train.value_or(settings.folder);
   check_outside(out, root);
   std::vector<std::string> notes;
-  const ImageFolder all = read_classes(root, notes);
+  const ImageFolder all = read_classes(root, has_all_formats, notes);
   for (const Path& folder : folders) {
     if (train && folder != train && folder != val && has_word(folder, held_out_names))
       notes.push_back(folder.string() + " is not used; only val/ is validated on");
   }
-  if (train && val) {
-    check_outside(out, *val);
-    if (settings.val_fraction)
-      notes.push_back("--val-fraction has no effect, as there is " + val->string());
-    return {all, ImageFolder(*val, all.classes()), std::nullopt, root, notes};
-  }
-  const double fraction = settings.val_fraction.value_or(0.2);
-  const auto [rest, part] = all.split(fraction, settings.seed);
-  if (part.size() == 0)
-    throw UsageError("each class in {} has one image, which leaves none to validate on",
-                     root.string());
-  return {rest, part, fraction, root, notes};
+  if (!train || !val) return make_sets(all, std::nullopt, root, std::move(notes), settings);
+  check_outside(out, *val);
+  if (settings.val_fraction)
+    notes.push_back("--val-fraction has no effect, as there is " + val->string());
+  return make_sets(all, list_images(*val, all.classes(), has_all_formats), root, std::move(notes),
+                   settings);
 }
 
 }  // namespace inspan

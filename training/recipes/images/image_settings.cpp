@@ -9,6 +9,10 @@ namespace inspan {
 namespace {
 
 void add_image_recipe_options(OptionParser& add, ImageSettings& to) {
+  add.text("--labels", "CSV", to.labels,
+           "The class of each image in DIR, in place of class folders");
+  add.text("--class-weights", "balanced|NAME=X,...", to.class_weights,
+           "Weigh the classes in the loss");
   add.choice("--model", image_architectures, to.model, "Default: that of the weights, or resnet18");
   add.text("--weights", "FILE_OR_HUB_NAME", to.weights, "Start from these safetensors");
   add.add_training_options();
@@ -69,7 +73,8 @@ std::optional<ImageSettings> parse_image_settings(int argc, const char* const* a
   // --batch-size and --accumulate also size the batches that are labelled.
   settings.for_training = parser.given(
       "--model --weights --epochs --size --lr --head-lr --weight-decay --optimizer --batch-norm "
-      "--amp --augment --min-crop --seed --val-fraction");
+      "--amp --augment --min-crop --seed --val-fraction --labels --class-weights --patience "
+      "--keep");
   if (!words->empty()) {
     settings.folder = words->front();
     settings.for_training.insert(settings.for_training.begin(), settings.folder);

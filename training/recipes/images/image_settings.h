@@ -13,6 +13,8 @@ namespace inspan {
 // The options of `inspan train images`.
 struct ImageSettings : RecipeSettings {
   std::string folder;
+  std::string labels;  // a CSV file, or empty for class folders
+  std::string class_weights = "none";
   std::string model;  // empty for that of the weights
   std::string weights;
   std::optional<int> size;

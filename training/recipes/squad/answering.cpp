@@ -10,7 +10,6 @@
 #include "comm/devices.h"
 #include "inspan/loader.h"
 #include "inspan/memory.h"
-#include "squad/predictions.h"
 
 namespace inspan {
 namespace {
@@ -73,7 +72,7 @@ std::vector<Candidate> gather_candidates(const World& world, std::span<const Can
 
 }  // namespace
 
-Json answer_questions(const SquadPlan& plan, const World& world) {
+std::optional<Answers> answer_questions(const SquadPlan& plan, const World& world) {
   const SquadSettings& settings = plan.settings;
   const std::int64_t batch_size = std::max<std::int64_t>(settings.batch_size, world.size());
   Loader loader(plan.asked, world,
@@ -93,15 +92,12 @@ Json answer_questions(const SquadPlan& plan, const World& world) {
   });
   plan.model->train(was_training);
   auto candidates = gather_candidates(world, reader.candidates());
-  Json scores;
+  std::optional<Answers> answers;
   on_rank_0(world, [&] {
     const QuestionSet& set = plan.asked->set();
-    std::filesystem::create_directories(plan.out.path());
-    scores =
-        write_predictions(plan.out.path(), set, judge(set, std::move(candidates), settings.spans),
-                          plan.null_threshold());
+    answers.emplace(set, judge(set, std::move(candidates), settings.spans), plan.null_threshold());
   });
-  return scores;
+  return answers;
 }
 
 std::string scores_line(const Json& scores) {

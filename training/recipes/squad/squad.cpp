@@ -4,6 +4,7 @@
 
 #include "base/messages.h"
 #include "base/text.h"
+#include "comm/bytes.h"
 #include "recipes/common/training_run.h"
 #include "recipes/squad/answering.h"
 #include "squad/predictions.h"
@@ -12,7 +13,7 @@ namespace inspan {
 namespace {
 
 void score_squad(const SquadSettings& settings) {
-  QuestionSet set = read_questions(settings.predict_file);
+  QuestionSet set = read_questions(settings.predict_file, Offsets::optional);
   set.require_labels("scoring");
   settle_faults(set, BadOffsets::warn, print_warning);
   fmt::print("{}\n", dump_json(score_predictions(settings.score, set, print_warning), 2));
@@ -27,8 +28,11 @@ void predict_squad(const SquadPlan& plan, const World& world) {
                   count_of(plan.asked->set().questions.size(), "question"),
                   count_of(plan.asked->size(), "window"), describe_ranks(world)));
   plan.model->to(world.device());
-  if (const Json scores = answer_questions(plan, world); !scores.is_null())
-    fmt::print("{}\n", scores_line(scores));
+  const auto answers = answer_questions(plan, world);
+  fail_together(world, [&] {
+    if (answers) answers->write(plan.out.path());
+  });
+  if (answers && !answers->scores().is_null()) fmt::print("{}\n", scores_line(answers->scores()));
   std::fflush(stdout);
   say("the answers are in " + (plan.out.path() / "predictions.json").string());
 }

@@ -58,7 +58,7 @@ SquadPlan::SquadPlan(SquadSettings given)
       windowing(window_options(settings, pretrained)) {
   const Notify warn = speaks_first(settings) ? print_warning : [](const std::string&) {};
   const auto read = [&](const std::string& file, bool is_trained_on) {
-    QuestionSet set = read_questions(file);
+    QuestionSet set = read_questions(file, is_trained_on ? Offsets::needed : Offsets::optional);
     if (is_trained_on) set.require_labels("training");
     settle_faults(set, is_trained_on ? settings.bad_offsets : BadOffsets::warn, warn);
     if (is_trained_on && !set.has_answerable())
@@ -70,6 +70,12 @@ SquadPlan::SquadPlan(SquadSettings given)
   if (!settings.train_file.empty()) training = read(settings.train_file, true);
   if (!settings.predict_file.empty()) asked = read(settings.predict_file, false);
   if (asked) out.check_apart(asked->set().file, prediction_files());
+  if (training && (settings.patience > 0 || settings.keeps_best())) {
+    const char* option = settings.patience > 0 ? "--patience" : "--keep best";
+    if (!asked)
+      throw UsageError("{} compares epochs by their F1, so it needs --predict-file", option);
+    asked->set().require_labels(option);
+  }
 
   at::manual_seed(settings.seed);
   model = pretrained.load_model(settings.dropout);
@@ -114,7 +120,8 @@ RunIdentity SquadPlan::identity() const {
                       {"--max-seq-length", windowing.length},
                       {"--doc-stride", windowing.overlap},
                       {"--amp", settings.amp},
-                      {"--seed", settings.seed}},
+                      {"--seed", settings.seed},
+                      {"--keep", settings.keeps_best() ? "best" : "last"}},
           .samples = std::ssize(training->set().questions),
           .samples_hash = training->set().fingerprint(),
           .words = {.sample = "question",

@@ -88,7 +88,8 @@ std::optional<SquadSettings> parse_squad_settings(int argc, const char* const* a
   if (bad_offsets != "stop")
     settings.bad_offsets = bad_offsets == "skip" ? BadOffsets::skip : BadOffsets::repair;
   settings.for_training = parser.given(
-      "--epochs --lr --warmup --weight-decay --max-grad-norm --dropout --bad-offsets --log-steps");
+      "--epochs --lr --warmup --weight-decay --max-grad-norm --dropout --bad-offsets --log-steps "
+      "--patience --keep");
   return settings;
 }
 

@@ -42,10 +42,18 @@ class SquadRun {
       const auto& rows = batch.tensors;
       return answer_loss(model_(rows[0], rows[1], rows[2]), rows[3]);
     };
-    const EpochReport last = Trainer(model_, *optimizer, loss, trainer_options()).fit(loader_);
-    if (!run_.has_stepped()) {
+    Trainer trainer(model_, *optimizer, loss, trainer_options());
+    const EpochReport last = trainer.fit(loader_);
+    if (!run_.has_trained()) {
       run_.say("this run has finished already");
-      finish_epoch(last);  // the predict file may be another
+      const EpochReport kept = run_.take_kept(trainer, last, *plan_.model, [this] {
+        return state_of(
+            *Pretrained(plan_.out.path().string(), Downloads::none).load_model(std::nullopt));
+      });
+      validate();  // the predict file may be another
+      finish_epoch(kept);
+    } else if (!run_.is_kept(last)) {
+      run_.print_kept(trainer.best(), scores_line(trainer.best().metrics));
     }
     run_.say(fmt::format("the model{} in {}", plan_.asked ? " and its answers are" : " is",
                          plan_.out.path().string()));
@@ -61,9 +69,12 @@ class SquadRun {
          .max_grad_norm = settings_.max_grad_norm,
          .schedule = linear_decay(total, std::min(warmup, total - 1)),
          .add_to_checkpoints = [this](Checkpoints& /*checkpoints*/) { introduce(); },
+         .validate = [this] { return validate(); },
          .after_epoch = [this](const EpochReport& report) { finish_epoch(report); },
          .after_step = [this](std::int64_t step,
-                              const at::Tensor& loss) { finish_step(step, loss); }});
+                              const at::Tensor& loss) { finish_step(step, loss); },
+         .best = {.metric = plan_.asked && plan_.asked->set().is_labelled ? "f1" : "",
+                  .maximize = true}});
   }
 
   // All ranks pad to one length. An epoch's last batch may have fewer rows, and so need less.
@@ -109,19 +120,35 @@ class SquadRun {
     run_.print(fmt::format("step={} loss={}", step, brief_number(mean)));
   }
 
-  // The files come before the checkpoint, so a run that is killed between them writes them again.
-  void finish_epoch(const EpochReport& report) {
+  // The scores are on rank 0 only.
+  Metrics validate() {
     run_.clear_progress();
     check_finite(model_.parameters(), loader_.sampler().step());
+    // Before answering, which may take long or fail.
+    if (!settings_.keeps_best()) on_rank_0(world_, [&] { save_model(); });
+    if (plan_.asked) answers_ = answer_questions(plan_, world_);
+    return answers_ && !answers_->scores().is_null() ? answers_->scores().get<Metrics>()
+                                                     : Metrics();
+  }
+
+  void save_model() const {
+    // They would pass for those of the new model.
+    for (const auto& name : prediction_files()) {
+      if (run_.has_trained()) std::filesystem::remove(plan_.out.path() / name);
+    }
+    plan_.pretrained.save(*plan_.model, {plan_.training->set().has_unanswerable, plan_.windowing},
+                          plan_.out);
+  }
+
+  // The files come before the checkpoint, so a run that is killed between them writes them again.
+  void finish_epoch(const EpochReport& report) {
+    const auto answers = std::exchange(answers_, std::nullopt);
     on_rank_0(world_, [&] {
-      // They would pass for those of the new model.
-      for (const auto& name : prediction_files()) {
-        if (run_.has_stepped()) std::filesystem::remove(plan_.out.path() / name);
-      }
-      plan_.pretrained.save(*plan_.model, {plan_.training->set().has_unanswerable, plan_.windowing},
-                            plan_.out);
+      if (!run_.is_kept(report)) return;
+      if (settings_.keeps_best()) save_model();
+      if (answers) answers->write(plan_.out.path());
     });
-    run_.print_epoch(report, plan_.asked ? scores_line(answer_questions(plan_, world_)) : "");
+    run_.print_epoch(report, answers ? scores_line(answers->scores()) : "");
   }
 
   const SquadPlan& plan_;
@@ -132,6 +159,7 @@ class SquadRun {
   DistributedSampler logged_;  // tells the weight of a step's loss
   RunningMean recent_loss_;
   TrainingRun run_;
+  std::optional<Answers> answers_;  // between validating and reporting
 };
 
 }  // namespace

@@ -94,6 +94,13 @@ void Probe::read_counters(Process& process, ProcessReading& reading) {
   const auto libraries = counter_in(status, "VmLib:").value_or(0);
   const auto before = std::exchange(process.library_size, libraries);
   reading.loads_code = before > 0 && libraries > before;
+  if (libraries != before && !process.has_image_library) {
+    const std::string maps = read_file(fmt::format("/proc/{}/maps", reading.pid)).value_or("");
+    process.has_image_library =
+        std::ranges::any_of(std::array{"/PIL/_imaging", "/torchvision/", "/cv2"},
+                            [&](const char* sign) { return contains(maps, sign); });
+  }
+  reading.has_image_library = process.has_image_library;
 }
 
 void Probe::read_storage(Process& process, ProcessReading& reading) {

@@ -40,6 +40,7 @@ class Probe {
     std::optional<std::uint64_t> io_bytes;
     std::uint64_t read_bytes = 0;
     std::uint64_t library_size = 0;
+    bool has_image_library = false;
     std::optional<int> rank;
     std::string command;
     StackReader stack_reader;

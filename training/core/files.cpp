@@ -1,4 +1,4 @@
-#include "state/files.h"
+#include "core/files.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

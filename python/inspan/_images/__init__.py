@@ -1,0 +1,1 @@
+"""inspan.ImageLoader: Python's side of the image code in training/images."""
