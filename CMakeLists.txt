@@ -39,8 +39,8 @@ if(INSPAN_BUILD_TRAINING)
     add_subdirectory(tests/training)
     # They train in seconds at any level, and optimising LibTorch's templates takes longer.
     add_subdirectory(examples/cpp)
-    set_property(TARGET example_data_parallel example_mixed_precision example_pipeline
-      example_threads APPEND PROPERTY COMPILE_OPTIONS -O0)
+    set_property(TARGET example_data_parallel example_language_model example_mixed_precision
+      example_pipeline example_threads APPEND PROPERTY COMPILE_OPTIONS -O0)
   endif()
 endif()
 if(INSPAN_BUILD_TESTS OR INSPAN_BUILD_FUZZERS)

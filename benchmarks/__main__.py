@@ -11,7 +11,7 @@ from benchmarks.jobs import diagnosis, launch, overhead, watching
 from benchmarks.machine import faults, long_queue, slow_driver, spoolers
 from benchmarks.recipes import accuracy, beside_python, epoch, images, squad, squad_accuracy
 from benchmarks.report import BUILD, MissingDataError, Settings
-from benchmarks.training import collectives, steps
+from benchmarks.training import collectives, recompute, steps
 from benchmarks.tuning import (
     budget,
     cliff,
@@ -62,6 +62,7 @@ BENCHMARKS = {
     "digits": digits,
     "collectives": collectives,
     "training": steps,
+    "recompute": recompute,
     "images": images,
     "epoch": epoch,
     "recipes": beside_python,

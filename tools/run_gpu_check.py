@@ -37,6 +37,7 @@ PARTS = {
     "search": Part("searches over a DDP script: cold, warm and packed", f"{PYTEST}test_search.py"),
     "why": Part("diagnoses of healthy and faulty jobs", f"{PYTEST}test_why.py"),
     "library": Part("the training library's own tests", f"{PYTEST}test_library.py"),
+    "loader": Part("inspan.ImageLoader with device=", f"{PYTEST}test_loader.py"),
     "recipes": Part("both recipes in each precision", f"{PYTEST}test_recipes.py"),
     "images-speed": Part(
         "the image recipe beside Python", "python -m benchmarks.recipes.beside_python images {}"

@@ -28,7 +28,7 @@ def run(settings: Settings) -> None:
         return measure
 
     script = Path(__file__).with_name("images_peer.py")
-    peer = f"torchrun --standalone --nproc-per-node 2 {script} train {flowers} {EPOCHS} {out}/last"
+    peer = f"torchrun --standalone --nproc-per-node 2 {script} {flowers} {EPOCHS} {out}/last"
     ours = f"inspan train images {flowers} --cpu --nproc-per-node 2 --epochs {EPOCHS} --out {out}"
     lines = {"Inspan": ours, "torchrun": peer, "torchrun, channels-last": f"{peer} channels-last"}
     compare({name: contender(line) for name, line in lines.items()}, 3, "an epoch")

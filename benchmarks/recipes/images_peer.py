@@ -1,9 +1,7 @@
-"""torchvision's side of the image benchmarks: images_driver.cpp's work, and the recipe's."""
+"""torchvision's side of the epoch benchmark: the image recipe as a DDP script."""
 
 import os
-import statistics
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
@@ -17,27 +15,6 @@ TRAINING = transforms.Compose(
     [transforms.RandomResizedCrop(224), transforms.RandomHorizontalFlip(), *FINISH]
 )
 EVALUATION = transforms.Compose([transforms.Resize(256), transforms.CenterCrop(224), *FINISH])
-
-
-def time_loading(folder: str, epochs: int) -> None:
-    images = datasets.ImageFolder(folder, TRAINING)
-    loader = DataLoader(images, batch_size=32, shuffle=True)
-    mean = sum(batch.mean().item() * len(batch) for batch, _ in loader) / len(images)
-    times = []
-    for _ in range(epochs):
-        start = time.perf_counter()
-        for _ in loader:
-            pass
-        times.append((time.perf_counter() - start) / len(images))
-    print(statistics.median_high(times), mean)
-
-
-def time_listing(folder: str) -> None:
-    start = time.perf_counter()
-    images = datasets.ImageFolder(folder)
-    next(iter(DistributedSampler(images, 1, 0)))
-    peak = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
-    print(time.perf_counter() - start, len(images), peak)
 
 
 def loader_of(folder: Path, transform: Any, shuffle: bool) -> DataLoader[Any]:
@@ -83,15 +60,10 @@ def train(folder: Path, epochs: int, out: Path, layout: torch.memory_format) -> 
 
 
 def main() -> None:
-    work, folder, *more = sys.argv[1:]
+    folder, epochs, out, *more = sys.argv[1:]
     torch.manual_seed(0)
-    if work == "list":
-        time_listing(folder)
-    elif work == "load":
-        time_loading(folder, int(more[0]))
-    else:
-        layout = torch.channels_last if "channels-last" in more else torch.contiguous_format
-        train(Path(folder), int(more[0]), Path(more[1]), layout)
+    layout = torch.channels_last if "channels-last" in more else torch.contiguous_format
+    train(Path(folder), int(epochs), Path(out), layout)
 
 
 if __name__ == "__main__":

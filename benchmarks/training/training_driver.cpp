@@ -1,9 +1,11 @@
 // One rank of a training benchmark. training_peer.py does the same work in PyTorch.
 //
-// usage: inspan-bench-training all-reduce BYTES CALLS
+// usage: inspan-bench-training blocks STEPS [recompute]
+//        inspan-bench-training all-reduce BYTES CALLS
 //        inspan-bench-training (perceptron | cnn | pipeline) STEPS [alone]
 //
-// Rank 0 prints the median seconds of a call or step, and a number to check the work by.
+// Rank 0 prints the median seconds of a call or step, and a number to check the work by. For
+// `blocks` it first prints how many KiB the steps have added to the peak of its memory.
 
 #include <torch/cuda.h>
 #include <torch/nn.h>
@@ -11,6 +13,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <fstream>
 #include <iostream>
 
 #include "inspan/inspan.h"
@@ -108,6 +111,34 @@ std::pair<double, double> time_pipeline(const World& world, int steps, bool alon
   return {seconds, loss.item<double>()};
 }
 
+std::int64_t peak_kibibytes() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  status >> word;
+  return std::stoll(word);
+}
+
+std::pair<double, double> time_blocks(const World& world, int steps, bool recomputes) {
+  std::vector<nn::Sequential> blocks;
+  blocks.reserve(16);
+  for (int i = 0; i < 16; ++i) {
+    blocks.emplace_back(nn::Sequential{nn::LayerNorm(nn::LayerNormOptions({128})),
+                                       nn::Linear(128, 512), nn::GELU(), nn::Linear(512, 128)});
+  }
+  const at::Tensor input = at::randn({8192, 128});
+  const std::int64_t before = peak_kibibytes();
+  const double seconds = median_seconds(world, steps, [&] {
+    at::Tensor x = input;
+    for (auto& block : blocks)
+      x = x + (recomputes ? inspan::recompute(block, x) : block->forward(x));
+    x.square().mean().backward();
+  });
+  std::cout << peak_kibibytes() - before << ' ';
+  return {seconds, blocks.front()->parameters().front().grad().norm().item<double>()};
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -119,6 +150,7 @@ int main(int argc, char** argv) try {
   torch::manual_seed(0);
   const auto [seconds, check] =
       work == "all-reduce" ? time_all_reduce(world, number, std::stoi(words.at(2)))
+      : work == "blocks"   ? time_blocks(world, number, words.back() == "recompute")
       : work == "pipeline" ? time_pipeline(world, number, alone)
                            : time_steps(world, work == "cnn", number, alone);
   if (world.rank() == 0) std::cout << seconds << ' ' << check << '\n';

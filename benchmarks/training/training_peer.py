@@ -5,10 +5,12 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = f"cuda:{os.environ['LOCAL_RANK']}" if ON_GPU else "cpu"
@@ -64,6 +66,33 @@ def time_steps(is_cnn: bool, steps: int, channels_last: bool) -> tuple[float, fl
     return median_seconds(steps, step), losses[2].item()
 
 
+def peak_kibibytes() -> int:
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+
+
+def time_blocks(steps: int, recomputes: bool) -> tuple[float, float]:
+    blocks = [
+        nn.Sequential(nn.LayerNorm(128), nn.Linear(128, 512), nn.GELU(), nn.Linear(512, 128))
+        for _ in range(16)
+    ]
+    inputs = torch.randn(8192, 128)
+    # Its first call imports much, which is no part of a step's memory.
+    checkpoint(torch.sin, torch.ones(1, requires_grad=True), use_reentrant=False)
+    before = peak_kibibytes()
+
+    def step() -> None:
+        x = inputs
+        for block in blocks:
+            x = x + (checkpoint(block, x, use_reentrant=False) if recomputes else block(x))
+        torch.autograd.backward(x.square().mean())
+
+    seconds = median_seconds(steps, step)
+    print(peak_kibibytes() - before, end=" ")
+    gradient = next(blocks[0].parameters()).grad
+    assert gradient is not None
+    return seconds, gradient.norm().item()
+
+
 def main() -> None:
     work, number = sys.argv[1], int(sys.argv[2])
     if ON_GPU:
@@ -72,6 +101,8 @@ def main() -> None:
     torch.manual_seed(0)
     if work == "all-reduce":
         result = time_all_reduce(number, int(sys.argv[3]))
+    elif work == "blocks":
+        result = time_blocks(number, sys.argv[-1] == "recompute")
     else:
         result = time_steps(work == "cnn", number, sys.argv[-1] == "channels-last")
     if dist.get_rank() == 0:

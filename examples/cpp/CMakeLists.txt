@@ -6,7 +6,7 @@ if(NOT TARGET inspan::training)
   find_package(inspan REQUIRED)
 endif()
 
-foreach(name data_parallel mixed_precision pipeline threads)
+foreach(name data_parallel language_model mixed_precision pipeline threads)
   add_executable(example_${name} ${name}.cpp)
   target_link_libraries(example_${name} PRIVATE inspan::training)
 endforeach()

@@ -5,7 +5,12 @@ import pytest
 
 # The default rate of SGD is too high for batches of 8.
 @pytest.mark.parametrize(
-    "options", ["--amp off --optimizer sgd --lr 0.003", "--amp fp16", "--amp bf16"]
+    "options",
+    [
+        "--amp off --optimizer sgd --lr 0.003",
+        "--amp fp16",
+        "--amp bf16 --class-weights red=2 --keep best",
+    ],
 )
 def test_the_image_recipe_learns(box, options):
     # Most CPUs have no 16-bit arithmetic, and convolve a hundred times more slowly in it.

@@ -27,6 +27,7 @@ SEARCH_TOOLS = (
     ["--no-deps", "optuna-integration==5.1.0"],
     ["ipykernel==7.4.0", "plotly==7.3.0"],
 )
+TENSORBOARD = ["--no-deps", "absl-py==2.*", "protobuf==7.*", "tensorboard==2.22.0"]
 OPTUNA_5 = ["--no-deps", "optuna==5.1.0"]
 
 

@@ -62,10 +62,12 @@ void load_images(const World& world, const std::vector<std::string>& arguments) 
                            .cache_bytes = given.value("cache", 0),
                            .max_pixels = given.value("max_pixels", default_max_pixels),
                            .strict = given.value("strict", false)});
-  Loader loader(given.value("as_bytes", false) ? std::make_shared<AsBytes>(dataset)
-                                               : std::shared_ptr<Dataset>(dataset),
-                world, {.batch_size = 5, .seed = given.value("seed", 0U), .shuffle = false},
-                {.threads = given.value("threads", 2)});
+  Loader loader(
+      given.value("as_bytes", false) ? std::make_shared<AsBytes>(dataset)
+                                     : std::shared_ptr<Dataset>(dataset),
+      world,
+      {.batch_size = 5, .seed = given.value("seed", 0U), .shuffle = given.value("shuffle", false)},
+      {.threads = given.value("threads", 2)});
   std::vector<at::Tensor> images;
   Json loaded = Json::array();
   for (int epoch = 0; epoch < given.value("epochs", 1); ++epoch) {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 #include <iostream>
 
@@ -93,6 +94,47 @@ void train(const World& world, const Arguments& arguments) {
   }
 }
 
+// Rank 1 gets SIGTERM in the step that is named, or in the first validation.
+void terminated(const World& world, const Arguments& arguments) {
+  const DistributedDataParallel model(perceptron(), world);
+  torch::optim::Adam optimizer(model.parameters(), 0.01);
+  Loader loader(regression_data(480), world, {.batch_size = 8});
+  const auto signal_at = [&](const std::string& moment) {
+    if (world.rank() == 1 && moment == arguments.at(2)) std::raise(SIGTERM);
+  };
+  const auto validate = [&] {
+    signal_at("validation");
+    return Metrics{{"val_loss", 1.0 / static_cast<double>(loader.epoch())}};
+  };
+  const auto report_step = [&](const StepReport& report) {
+    if (world.rank() == 0)
+      say(c10::str("step ", report.step, " ", report.learning_rate, " ",
+                   report.grad_norm.item<double>()));
+    signal_at(std::to_string(report.step));
+    if (arguments.at(2) == "kill" && report.step == 115) std::raise(SIGKILL);
+  };
+  Trainer(model, optimizer,
+          [&](const Batch& batch) { return squared_error(model(batch.input()), batch); },
+          {.epochs = 2,
+           .schedule = linear_decay(120),
+           .checkpoint_folder = arguments.at(1),
+           .validate = validate,
+           .report_step = report_step,
+           .tensorboard_folder = arguments.at(1) + "/events"})
+      .fit(loader);
+}
+
+// Every parameter has a gradient by the time that they are averaged.
+void average_later(const World& world, const Arguments& /*arguments*/) {
+  const DistributedDataParallel model(perceptron(), world, {.find_unused_parameters = true});
+  {
+    const auto local = model.no_sync();
+    (model(at::ones({1, 6}, world.device())).sum() * world.rank()).backward();
+  }
+  model.average_gradients();
+  say(c10::str("gradient ", model.parameters().back().grad().mean().item<double>()));
+}
+
 // Prints its resident kilobytes after 1,000 and 10,000 steps.
 void long_run(const World& world, const Arguments& /*arguments*/) {
   const DistributedDataParallel model(perceptron(), world, {.bucket_bytes = 300});
@@ -119,6 +161,8 @@ int run_rank_program(const Arguments& arguments) {
       {"with-store", with_store},
       {"as-python", as_python},
       {"train", train},
+      {"terminated", terminated},
+      {"average-later", average_later},
       {"long-run", long_run},
       {"read-images", read_images},
       {"load-images", load_images},

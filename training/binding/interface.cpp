@@ -124,12 +124,15 @@ std::int64_t inspan_shuffle(std::int64_t* indices, std::int64_t count, std::uint
 }
 
 std::int64_t inspan_cores_of_rank() {
-  return guarded([] {
-    cpu_set_t cores{};
-    const int allowed = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-    return std::int64_t{
-        cores_of_rank(process_variable, allowed, static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)))};
-  });
+  cpu_set_t cores{};
+  const int allowed = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  try {
+    return cores_of_rank(process_variable, allowed,
+                         static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)));
+  } catch (const std::exception&) {
+    return allowed;  // a script that starts its own ranks, as Lightning does, sets only some
+                     // variables
+  }
 }
 
 // `options` is a JSON object.

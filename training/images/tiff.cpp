@@ -15,7 +15,9 @@ namespace {
 // The first page of a TIFF file in memory.
 class TiffReader {
  public:
-  explicit TiffReader(std::string_view bytes) : bytes_(bytes) {
+  // libtiff refuses some uncompressed tiles unless the file is mapped. If it is, reading past its
+  // end goes unseen here, and so is not told apart from other damage.
+  TiffReader(std::string_view bytes, bool is_mapped) : bytes_(bytes) {
     const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(
         TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
     if (!options) throw std::bad_alloc();
@@ -25,11 +27,11 @@ class TiffReader {
     TIFFOpenOptionsSetWarningHandlerExtR(
         options.get(), [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
     tiff_.reset(TIFFClientOpenExt(
-        "TIFF", "rm", this, read,
+        "TIFF", is_mapped ? "r" : "rm", this, read,
         /*write*/ [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; }, seek,
         /*close*/ [](thandle_t) { return 0; },
-        /*size*/ [](thandle_t self) -> toff_t { return of(self).bytes_.size(); },
-        /*map*/ nullptr, /*unmap*/ nullptr, options.get()));
+        /*size*/ [](thandle_t self) -> toff_t { return of(self).bytes_.size(); }, map,
+        /*unmap*/ [](thandle_t, void*, toff_t) {}, options.get()));
     if (!tiff_) fail();
   }
   TiffReader(const TiffReader&) = delete;
@@ -65,6 +67,12 @@ class TiffReader {
     return copied;
   }
 
+  static int map(thandle_t self, void** start, toff_t* size) {
+    *start = const_cast<char*>(of(self).bytes_.data());
+    *size = of(self).bytes_.size();
+    return 1;
+  }
+
   static toff_t seek(thandle_t handle, toff_t offset, int from) {
     TiffReader& self = of(handle);
     const toff_t base = from == SEEK_SET ? 0 : from == SEEK_CUR ? self.place_ : self.bytes_.size();
@@ -86,7 +94,7 @@ class TiffReader {
 };
 
 ImageHeader read_tiff_header(std::string_view bytes) {
-  const TiffReader reader(bytes);
+  const TiffReader reader(bytes, /*is_mapped=*/false);
   TIFF* const tiff = reader.get();
   if (reader.field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT) != SAMPLEFORMAT_UINT)
     throw BadImage("it is a TIFF of signed or floating-point values, whose range is not known");
@@ -118,7 +126,7 @@ void ignore_alpha(TIFF* tiff) {
 }
 
 Pixels decode_tiff(std::string_view bytes, const Rect& area, int /*shrink*/) {
-  TiffReader reader(bytes);
+  TiffReader reader(bytes, /*is_mapped=*/true);
   ignore_alpha(reader.get());
   TIFFRGBAImage image{};
   if (TIFFRGBAImageBegin(&image, reader.get(), /*stoponerr=*/1, reader.complaint()) == 0)

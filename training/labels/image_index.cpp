@@ -6,7 +6,9 @@
 
 namespace inspan {
 
-ImageIndex::ImageIndex(Path root) : root_(std::move(root)) {
+ImageIndex::ImageIndex(Path root)
+    : root_(std::move(root)),
+      whole_root_(std::filesystem::absolute(root_ / "").lexically_normal().parent_path()) {
   SkippedFiles ignored;
   for (const auto& folder : find_folders(root_, /*with_root=*/true, ignored)) {
     for (const Path name : split(folder.names, '\0')) {
@@ -30,14 +32,14 @@ std::vector<Path> ImageIndex::find(const std::string& name) const {
     }
   }
   if (!exact.empty()) return exact;
-  // It may be absolute, or start with the root's own name, or be a file that the listing leaves
-  // out.
-  std::error_code ignored;
-  if (std::filesystem::is_regular_file(root_ / given, ignored)) return {given};
+  // It may be absolute, or be a file that the listing leaves out.
+  if (std::error_code ignored; std::filesystem::is_regular_file(root_ / given, ignored)) {
+    const Path inner = given.lexically_relative(whole_root_);
+    return {given.is_absolute() && *inner.begin() != ".." ? inner : given};
+  }
   if (!deeper.empty() || !given.has_parent_path()) return deeper;
-  const Path own_name = std::filesystem::weakly_canonical(std::filesystem::absolute(root_) / "x")
-                            .parent_path()
-                            .filename();
+  // It may lead to the root from elsewhere, as on the computer where it was written.
+  const Path own_name = whole_root_.filename();
   for (Path start; const Path& part : given) {
     start /= part;
     if (part == own_name && start != given) return find(given.lexically_relative(start));

@@ -20,6 +20,7 @@ class ImageIndex {
 
  private:
   Path root_;
+  Path whole_root_;
   // By the file's name, with and without its extension, in composed Unicode.
   std::map<std::string, std::vector<std::string>> paths_;
 };

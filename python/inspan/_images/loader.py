@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,10 +27,16 @@ def _whole(name: str, value: Any, least: int, most: int = 2**31 - 1) -> int:
     return operator.index(value)
 
 
+def _real(name: str, value: Any) -> float:
+    if not hasattr(value, "__float__") or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number (got {value!r})")
+    return float(value)
+
+
 def _colours(name: str, values: Sequence[float]) -> list[float]:
     if not hasattr(values, "__len__") or len(values) != 3:
         raise ValueError(f"{name} needs three numbers, for red, green and blue (got {values!r})")
-    return [float(value) for value in values]
+    return [_real(name, value) for value in values]
 
 
 def _given_ranks(rank: int | None, world_size: int | None) -> tuple[int, int] | None:
@@ -71,6 +78,9 @@ class ImageLoader:
         rank, world_size: By default those of torch.distributed, or else of the launcher.
     """
 
+    # Lightning reads this from any loader that has a `sampler`.
+    batch_sampler = None
+
     def __init__(
         self,
         folder: Source,
@@ -107,8 +117,8 @@ class ImageLoader:
             "channels_last": bool(channels_last),
             "mean": _colours("mean", mean),
             "std": _colours("std", std),
-            "crop_fraction": float(crop_fraction),
-            "min_crop": float(min_crop),
+            "crop_fraction": _real("crop_fraction", crop_fraction),
+            "min_crop": _real("min_crop", min_crop),
             "cache": cache if isinstance(cache, str) else _cache_size(cache),
             "threads": None if threads is None else _whole("threads", threads, 1, 1024),
             "prefetch": _whole("prefetch", prefetch, 0, 1024),

@@ -63,7 +63,7 @@ def test_the_folder_installs_and_passes_with_no_network_no_conda_and_no_compiler
     assert done.returncode == 0, done.stdout + done.stderr
     report = (box.folder / "results/gpu-check.md").read_text()
     assert "nothing here is a GPU result" in report
-    assert len(re.findall(r"^## \S+: passed", report, re.MULTILINE)) == 8
+    assert len(re.findall(r"^## \S+: passed", report, re.MULTILINE)) == 9
     readings = list(map(json.loads, box.lines("results/gpu-readings.jsonl")))
     assert len(readings) == 5
     assert all(reading["status"] for reading in readings)

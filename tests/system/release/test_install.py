@@ -10,15 +10,18 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from inspan._toolchain import fetch
 from inspan._training_build import Torch
+from PIL import Image
 
-from pictures import write_colours
+from pictures import save, write_colours
 from support import ROOT, Sandbox
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("install")]
 
 TOOLCHAIN = Path(sys.prefix)
 OLD_GLIBC = TOOLCHAIN / "x86_64-conda-linux-gnu/sysroot/lib64"
+OLDEST_VISION = ["python=3.9", "pytorch-cpu=2.0", "torchvision", "numpy<2"]
 SEARCH = """
     import inspan
     def objective(trial):
@@ -112,6 +115,55 @@ def test_the_wheel_needs_only_glibc_and_searches_in_a_bare_environment(user, whe
         for path in user.venv.rglob("*")
         if "inspan" in str(path.relative_to(user.venv)) and path.is_file()
     ]
+
+
+LOADING = """
+    import sys, {imports}
+    images, labels = next(iter(inspan.ImageLoader("photos", 12, 16, "none", dtype=torch.uint8)))
+    import PIL.Image
+    PIL.Image.open("photos/red/00.jpg").load()
+    means = images.float().mean((2, 3))
+    print(sys.version_info[1], labels.tolist() == (2 - means.argmax(1)).tolist())
+    libraries = {{line.split("/")[-1] for line in open("/proc/self/maps") if "/loader/" in line}}
+    assert all(name.startswith("libinspan") for name in libraries) and len(libraries) > 5
+"""
+
+
+@pytest.mark.parametrize("is_oldest", [False, True])
+def test_the_wheels_loader_works_beside_other_image_libraries(user, wheel, is_oldest):
+    """Also with the oldest Python and PyTorch, which bring other builds of those libraries."""
+    home = fetch("oldest-vision", OLDEST_VISION) if is_oldest else TOOLCHAIN
+    call(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-index",
+        "--target",
+        user.folder / "site",
+        wheel,
+        env=user.env,
+    )
+    loader = user.folder / "site/lib/inspan/loader/libinspan_loader.so"
+    assert user.foreign_libraries(loader) - {
+        "libc",
+        "libm",
+        "libdl",
+        "libpthread",
+        "librt",
+        "libgcc_s",
+    } == {file.name.partition(".")[0] for file in loader.parent.glob("libinspan-*")}
+    write_colours(user.folder / "photos", 3)
+    for number, suffix in enumerate(("bmp", "tif", "jpg")):
+        colour = ("blue", "green", "red")[number]
+        save(Image.new("RGB", (9, 9), colour), user.folder / f"photos/{colour}/more.{suffix}")
+    for imports in (
+        "torch, torchvision, inspan",
+        "inspan._images.library as l; l.library(); import inspan, torch",
+    ):
+        user.write("load.py", LOADING.format(imports=imports))
+        job = user.spawn([home / "bin/python", "load.py"], env={"PYTHONPATH": "site"})
+        assert job.wait().out == f"{9 if is_oldest else 12} True\n"
 
 
 def test_the_wheel_searches_on_glibc_2_28(user, wheel):

@@ -37,6 +37,8 @@ KINDS = {
     "plain.png": {},
     "lossy.webp": {},
     "lossless.webp": {"lossless": True},
+    "plain.bmp": {},
+    "plain.tif": {},
 }
 
 
@@ -109,6 +111,76 @@ def test_unusual_images_have_pillows_pixels(box):
             assert digest == row["sha256_of_convert_RGB_bytes"], name
 
 
+def test_bmp_and_tiff_have_pillows_pixels_and_print_nothing(box):
+    root = box.folder / "photos"
+    for mode in ("1", "L", "P", "RGB", "RGBA", "LA", "CMYK"):
+        image = photo(67, 41).convert(mode)
+        if mode.endswith("A"):
+            image.putalpha(photo(67, 41, 1).convert("L"))
+        if mode not in ("LA", "CMYK"):
+            save(image, root / f"{mode}.bmp")
+        for codec in ("raw", "tiff_lzw", "tiff_adobe_deflate", "packbits"):
+            save(image, root / f"{mode}-{codec}.tiff", compression=codec)
+    save(photo(64, 48), root / "jpeg.tif", compression="jpeg")
+    save(photo(64, 48), root / "big.TIF", big_tiff=True)
+    save(photo(64, 48), root / "pages.tif", save_all=True, append_images=[photo(9, 9)])
+    plain = save(photo(67, 41), box.folder / "plain.tif")
+    box.spawn(["tiffcp", "-t", "-w", "16", "-l", "16", "-B", plain, root / "tiled.tif"]).wait()
+    box.spawn(["tiffcp", "-p", "separate", plain, root / "planes.tif"]).wait()
+    content = (root / "RGB.bmp").read_bytes()
+    (root / "top-down.bmp").write_bytes(content[:22] + struct.pack("<i", -41) + content[26:])
+    for turn in range(1, 9):
+        save(photo(31, 20), root / f"turned{turn}.tif", tiffinfo={ORIENTATION: turn})
+    deep = np.random.default_rng(0).integers(0, 65536, (20, 30), dtype=np.uint16)
+    save(Image.fromarray(deep), root / "deep.tif")
+    save(Image.fromarray(deep.astype(np.float32)), root / "floats.tif")
+
+    images, faults = read_all(box, root)
+    assert box.started[-1].err == ""
+    assert "floating-point values" in faults.pop("floats.tif")
+    assert faults == {}
+    assert np.abs(images.pop("deep.tif") - deep[..., None] / 257).max() <= 1
+    turns = {2: [0], 3: [3], 4: [1], 5: [5], 6: [4], 7: [6], 8: [2]}  # Pillow's Transpose
+    for name, ours in images.items():
+        theirs = upright(root / name)
+        if name.startswith("turned"):
+            theirs = photo(31, 20)
+            for step in turns.get(int(name[6]), []):
+                theirs = theirs.transpose(step)
+        assert np.abs(ours.astype(int) - theirs).max() <= name.startswith("CMYK"), name
+
+
+@pytest.mark.parametrize("bits", [6, 8, 12, 16])
+def test_lossless_grey_jpeg_is_read_at_any_depth(box, bits):
+    values = np.random.default_rng(0).integers(0, 1 << bits, (20, 30))
+    content = values.astype(">u2" if bits > 8 else "u1").tobytes()
+    (box.folder / "in.pgm").write_bytes(f"P5 30 20 {(1 << bits) - 1}\n".encode() + content)
+    (box.folder / "photos").mkdir()
+    options = f"-lossless 1 -precision {bits} -outfile photos/1.jpg in.pgm"
+    box.spawn(["cjpeg", *options.split()]).wait()
+    ours = read_all(box, "photos")[0]["1.jpg"]
+    assert ours.shape == (20, 30, 3)
+    assert np.abs(ours - values[..., None] * 255 / ((1 << bits) - 1)).max() < 1
+
+
+def test_jpeg_of_any_quality_and_coding_has_libjpegs_very_pixels(box):
+    """Full blocks, long codes, long runs of zeros and restarts each take a path of their own."""
+    root, dice = box.folder / "photos", random.Random(0)
+    for number in range(150):
+        image = photo(dice.randint(1, 99), dice.randint(1, 99), number, dice.choice((0, 9, 255)))
+        options = {"quality": dice.choice((1, 30, 75, 95, 100)), "optimize": number % 2 == 0}
+        options |= {"subsampling": number % 3, "restart_marker_blocks": dice.choice((0, 0, 1, 7))}
+        save(image.convert(dice.choice(("RGB", "RGB", "L"))), root / f"{number}.jpg", **options)
+    # What encoders seldom write: fill bytes before markers, and a restart marker out of turn.
+    content = save(photo(64, 64), root / "filled.jpg", restart_marker_blocks=2).read_bytes()
+    (root / "filled.jpg").write_bytes(content.replace(b"\xff\xd1", b"\xff\xff\xd1"))
+    (root / "out of turn.jpg").write_bytes(content.replace(b"\xff\xd1", b"\xff\xd5"))
+    images, faults = read_all(box, root)
+    assert (len(images), faults) == (152, {})
+    for name, ours in images.items():
+        assert np.array_equal(ours, upright(root / name)), name
+
+
 def test_evaluation_tensors_of_real_photos_are_torchvisions(box):
     assert assert_as_torchvision(box, reference_data("flowers") / "val", 224, 256) == 150
     assert assert_as_torchvision(box, reference_data("odd-images/exif-orientation"), 224, 256) == 9
@@ -126,7 +198,7 @@ def test_evaluation_tensors_are_torchvisions_for_any_shape_mode_and_orientation(
         exif[ORIENTATION] = turn
         for suffix in ("jpg", "png", "webp"):
             save(photo(131, 90, turn), root / f"turned{turn}.{suffix}", exif=exif)
-    assert assert_as_torchvision(box, root, 56, 64) == 8 + 21 + 7 + 24
+    assert assert_as_torchvision(box, root, 56, 64) == len(KINDS) + 21 + 7 + 24
 
 
 @pytest.mark.parametrize("channels_last", [False, True])

@@ -90,7 +90,7 @@ def test_answers_are_compared_by_the_rules_of_the_official_script(box, right, gi
         ([record(), record(id=None)], 'the question at [1] has no "id"'),
         ([record(), record(id=8, answers=None)], 'question 8 has no "answers", though others'),
         ([record(answers=None)], "and scoring needs them"),
-        ([record(answers=[{"text": "x"}])], 'question 7 has an answer with no "answer_start"'),
+        ([record(answers=[{"text": "x", "answer_start": "y"}])], 'with no "answer_start" that is'),
         ([record(is_impossible=True)], 'question 7 has an answer, and yet "is_impossible"'),
         (lines(record(), record(id=8))[:-9], "line 2, column"),
         (lines(record(), record(id=8))[:-3] + "\n" + lines(record(id=9)), "line 2, column"),

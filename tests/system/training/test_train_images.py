@@ -240,6 +240,12 @@ def test_the_settings_and_config_of_the_first_release_resume_and_predict(box, ph
     shutil.copytree(ROOT / "tests/fixtures/image-run-v1", box.folder / "out", dirs_exist_ok=True)
     assert box.json(predict) == expected
     assert "has finished already" in box.run(command).err
+    # That release passed such files over, so its run has to go on without them.
+    for name in ("red/scan.bmp", "scans/1.tif"):
+        save(photo(9, 9), photos / "train" / name)
+    for epochs in (2, 3):
+        assert box.run(f"{command} --epochs {epochs}").out.startswith(f"epoch={epochs} ")
+    assert "has 4 classes" in box.run(f"{command} --out new").err
 
 
 def test_bad_files_are_named_and_counted_even_if_a_rank_has_nothing_else(box, photos):
@@ -260,19 +266,32 @@ def test_bad_files_are_named_and_counted_even_if_a_rank_has_nothing_else(box, ph
 
 def test_a_folder_without_images_and_names_that_are_not_utf8_are_told(box, photos):
     (photos / "train/scans").mkdir()
-    for name in (b"\xe8.tif", b"\xe9.tif"):
-        photo(9, 9).save(photos / "train/scans" / os.fsdecode(name))
+    for name in (b"\xe8.pdf", b"\xe9.pdf"):
+        (photos / "train/scans" / os.fsdecode(name)).write_text("%PDF-1.4")
     assert "scans has no usable image, so it is no class" in train(box, f"{SMALL} --epochs 1").err
     paths = [file["path"] for file in read_json(box, "out/metrics.json")["skipped_files"]]
-    assert paths == ["photos/train/scans/%E8.tif", "photos/train/scans/%E9.tif"]
+    assert paths == ["photos/train/scans/%E8.pdf", "photos/train/scans/%E9.pdf"]
 
 
 @pytest.mark.parametrize("part", ["train", "val"])
-def test_a_set_without_one_usable_image_is_an_error(box, photos, part):
-    for file in photos.glob(f"{part}/*/*"):
-        file.write_bytes(b"")
-    assert re.search(f"none of the {part}.* images", train(box, f"{SMALL} {TWO}", status=1).err)
+def test_a_class_that_loses_all_its_files_stops_the_run(box, photos, part):
+    for file in photos.glob(f"{part}/red/*"):
+        cut_short(file)
+    error = train(box, f"{SMALL} {TWO}", status=1).err
+    assert re.search(f'class "red" has no usable {part}.* image; .*00.jpg .* cut short', error)
     assert not (box.folder / "out/model.safetensors").exists()
+
+
+def test_a_class_in_a_format_that_is_not_read_stops_the_run(box, photos):
+    save(photo(9, 9), photos / "train/moving/1.gif")
+    assert 'the class "moving" has no usable image' in train(box, SMALL, status=1).err
+
+
+def test_a_class_that_is_lost_during_the_run_stops_it(box, photos):
+    job = box.start(f"train images photos --out out {SMALL} --epochs 9999")
+    job.says("epoch=1")
+    shutil.rmtree(photos / "train/blue")
+    assert 'the class "blue" has no usable training image' in job.wait(1).err
 
 
 def test_a_run_that_diverges_stops(box):

@@ -77,6 +77,33 @@ def test_a_killed_run_resumes_into_the_same_model_and_answers(box):
     assert read_json(box, "out/metrics.json")["total"] == 5
 
 
+def test_patience_keeps_the_model_and_answers_of_the_best_f1_and_more_epochs_go_on(box):
+    command = f"{TRAIN} {TWO} --predict-file dev.json --lr 3e-3 --out out --patience 2"
+    first, job = box.run(f"{command} --epochs 2"), box.run(f"{command} --epochs 90")
+    scores = re.findall(r"^epoch=\d+ .*? f1=(\S+)", first.out + job.out, re.M)
+    best = scores.index(max(scores, key=float)) + 1
+    assert len(scores) == best + 2
+    assert re.search(f"^kept_epoch={best} .*\\bf1={scores[best - 1]}\\b", job.out, re.M)
+    names = ("model.safetensors", "nbest_predictions.json", "metrics.json")
+    kept = [content(box, f"out/{name}") for name in names]
+    assert read_json(box, "out/metrics.json")["f1"] == pytest.approx(float(scores[best - 1]), 1e-5)
+    assert kept[0] != max(box.folder.glob("out/checkpoints/*/model.safetensors")).read_bytes()
+    assert "has finished already" in box.run(f"{command} --epochs 90").err
+    assert kept == [content(box, f"out/{name}") for name in names]
+    assert "needs --predict-file" in box.run(f"{TRAIN} --keep best --out other", status=2).err
+
+
+@pytest.mark.parametrize("answers", [[{"text": "hill"}], {"text": ["hill"]}, ["hill"]])
+def test_only_training_needs_answer_start(box, answers):
+    record = {"id": "1", "question": "?", "context": "At the hill.", "answers": answers}
+    box.write("train.json", json.dumps([record]))
+    box.write("given.json", '{"1": "the hill"}')
+    job = box.run("train squad --predict-file train.json --score given.json")
+    assert (json.loads(job.out)["exact"], job.err) == (100, "")
+    assert "f1=" in predict(box, file="train.json").out
+    assert 'no "answer_start", which training needs' in box.run(f"{TRAIN} --out new", status=2).err
+
+
 def test_other_settings_questions_or_models_never_overwrite_a_run(box):
     box.run(f"{TRAIN} --predict-file dev.json --out out")
     before = content(box, "out/model.safetensors"), content(box, "out/predictions.json")
