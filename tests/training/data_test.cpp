@@ -152,23 +152,30 @@ TEST(Data, ARunningMeanWeighsItsPartsAndHoldsNoGraph) {
 }
 
 TEST(Memory, CachedMemoryGoesBackToTheSystem) {
-  constexpr std::int64_t size = 200 << 20;
+  constexpr std::int64_t size = 2 << 20;
   on_threads(1, [](const World&) {});
-  // The tensor's own pages, since the size of the whole process also moves for other reasons.
-  auto* const freed = at::ones({size}, at::kByte).data_ptr<std::uint8_t>();
+  // Every second tensor stays, so that malloc keeps the others' memory in whichever arena they are.
+  std::vector<at::Tensor> tensors(40);
+  for (auto& tensor : tensors) tensor = at::ones({size}, at::kByte);
+  std::vector<std::uint8_t*> freed;
+  for (std::size_t i = 0; i < tensors.size(); i += 2)
+    freed.push_back(std::exchange(tensors[i], {}).data_ptr<std::uint8_t>());
+  // Of their own pages, since the size of the whole process also moves for other reasons.
   const auto resident_share = [&] {
     const std::int64_t page = getpagesize();
     std::int64_t resident = 0;
-    for (auto at = page - static_cast<std::int64_t>(std::bit_cast<std::uintptr_t>(freed) % page);
-         at < size; at += page) {
-      unsigned char flags = 0;
-      if (mincore(freed + at, 1, &flags) == 0) resident += page * (flags & 1);
+    for (std::uint8_t* const start : freed) {
+      const auto offset = static_cast<std::int64_t>(std::bit_cast<std::uintptr_t>(start) % page);
+      for (std::int64_t at = page - offset; at < size; at += page) {
+        unsigned char flags = 0;
+        if (mincore(start + at, 1, &flags) == 0) resident += page * (flags & 1);
+      }
     }
-    return static_cast<double>(resident) / size;
+    return static_cast<double>(resident) / static_cast<double>(size * std::ssize(freed));
   };
   EXPECT_GT(resident_share(), 0.5);
   release_cached_memory(at::kCPU);
-  EXPECT_LT(resident_share(), 0.05);
+  EXPECT_LT(resident_share(), 0.25);
 }
 
 TEST(Loader, ItsThreadsStartNoTeamsAndLeaveOtherThreadsTheirs) {

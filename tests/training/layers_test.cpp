@@ -157,13 +157,14 @@ TEST(Parallel, SyncBatchNormKeepsHalfPrecisionAndLayoutAndEvaluatesAlone) {
     const at::Tensor whole = (noise({2 * world.size(), 3, 4, 5}, 1) + 100).to(world.device());
     torch::nn::BatchNorm2d plain(3);
     SyncBatchNorm synced(3, world);
-    plain->to(world.device());
+    plain->to(world.device(), at::kDouble);
     synced->to(world.device());
     const at::Tensor own =
         whole.narrow(0, 2 * world.rank(), 2).contiguous(at::MemoryFormat::ChannelsLast);
     const at::Tensor output = synced(own);
     EXPECT_TRUE(output.is_contiguous(at::MemoryFormat::ChannelsLast));
-    EXPECT_TRUE(output.allclose(plain(whole).narrow(0, 2 * world.rank(), 2), 0, 1e-3));
+    const at::Tensor expected = plain(whole.to(at::kDouble)).narrow(0, 2 * world.rank(), 2);
+    EXPECT_LT((output - expected).abs().max().item<double>(), 1e-4);
     const at::Tensor half = own.to(at::kBFloat16).requires_grad_();
     const at::Tensor half_output = synced(half);
     half_output.square().sum().backward();

@@ -2,11 +2,13 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 #include <vector>
 
 #include "comm/stopwatch.h"
+#include "inspan/batch.h"
 #include "inspan/world.h"
 
 namespace inspan {
@@ -31,9 +33,15 @@ struct Group {
   // On GPUs, the same ranks joined on their CPUs.
   std::shared_ptr<Group> host;
   bool ranks_are_threads = false;
-  // Whether this rank's current batch is a filler, which SyncBatchNorm leaves out of its
-  // statistics.
-  bool has_filler = false;
+  // The input of this rank's latest batch, if that is a filler. It counts for as long as it lives.
+  std::optional<c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>> filler;
+
+  void note_batch(const Batch& batch) {
+    filler.reset();
+    if (batch.weight == 0) filler.emplace(batch.input().getIntrusivePtr());
+  }
+  // SyncBatchNorm leaves such a batch out of its statistics.
+  bool has_filler() const { return filler && !filler->expired(); }
 };
 
 // The same ranks, for numbers that the host has and needs, such as shapes. Sending those through a

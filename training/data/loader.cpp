@@ -30,7 +30,7 @@ class Loader::Impl {
     given.seek(given.step() + 1);
     order_ahead();
     Batch batch = next.get().accept();
-    world.group().has_filler = batch.weight == 0;
+    world.group().note_batch(batch);
     return batch;
   }
 

@@ -52,7 +52,7 @@ Accumulator::Accumulator(Replica model, const AccumulatorOptions& options)
 at::Tensor Accumulator::forward_backward(const Batch& batch, const LossFunction& loss,
                                          const GradScaler* scaler) {
   const LossTally tally(batch, scaler, options_.count_terms, model_.world());
-  model_.world().group().has_filler = batch.weight == 0;
+  model_.world().group().note_batch(batch);
   if (passes_communicate_ && options_.micro_batch_size != no_limit)
     check_passes_match(std::ssize(parts_of(batch, options_.micro_batch_size)), model_.world());
   // A lone rank has nothing to overlap.

@@ -26,7 +26,7 @@ at::Tensor spread(const at::Tensor& values, const at::Tensor& input) {
 
 struct BatchStatistics : torch::CustomClassHolder {
   BatchStatistics(World ranks, const at::Tensor& input, double epsilon)
-      : world(std::move(ranks)), is_counted(!world.group().has_filler) {
+      : world(std::move(ranks)), is_counted(!world.group().has_filler()) {
     const at::Tensor values = by_channel(input.detach());
     const auto [own_variance, own_mean] = at::var_mean(values, {0, 2}, /*unbiased=*/false);
     const std::int64_t own_count = is_counted ? values.size(0) * values.size(2) : 0;
