@@ -155,6 +155,8 @@ def main() -> None:
     take(max(size * (8 if name.endswith("cache") else 1), 4 * BATCH))
     start = time.perf_counter()
     taken = take(size * epochs)
+    while time.perf_counter() - start < 3:
+        taken += take(size)
     print(
         (time.perf_counter() - start) / taken, values.mean().item(), values.std().item(), flush=True
     )

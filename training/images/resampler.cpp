@@ -19,8 +19,10 @@ constexpr int band = 4;
 Taps taps_for(const Stretch& stretch, int shrink, int side, int size) {
   const double step = stretch.length / shrink / size;
   const double reach = std::max(step, 1.0);
+  const double slope = 1 / reach;
   Taps taps{.count = std::min(static_cast<int>(std::ceil(2 * reach)), side)};
   taps.weights.resize(static_cast<std::size_t>(size) * taps.count);
+  taps.first.reserve(size);
   for (int i = 0; i < size; ++i) {
     const int place = stretch.is_reversed ? size - 1 - i : i;
     const double centre = (stretch.start / shrink) + ((place + 0.5) * step);
@@ -28,7 +30,7 @@ Taps taps_for(const Stretch& stretch, int shrink, int side, int size) {
         std::clamp(static_cast<int>(std::floor(centre - reach + 0.5)), 0, side - taps.count);
     const auto weights = std::span(taps.weights).subspan(i * taps.count, taps.count);
     for (int tap = 0; tap < taps.count; ++tap)
-      weights[tap] = std::max(1 - (std::abs(first + tap + 0.5 - centre) / reach), 0.0);
+      weights[tap] = std::max(1 - (std::abs(first + tap + 0.5 - centre) * slope), 0.0);
     const float total = std::accumulate(weights.begin(), weights.end(), 0.0F);
     for (float& weight : weights) weight /= total;
     taps.first.push_back(first);
@@ -124,15 +126,115 @@ void store_row(std::span<const float> row, const Canvas& canvas, Value* __restri
   }
 }
 
+// One column of two rows.
+using ColourPair = float __attribute__((vector_size(32)));
+
+// Four pixels of two rows, into one plane for each channel.
+template <typename Value>
+void store_planes(const std::array<ColourPair, 4>& pixels, const Canvas& canvas, Value* out) {
+  using Values [[gnu::vector_size(4 * sizeof(Value))]] = Value;
+  using Wholes [[gnu::vector_size(16)]] = std::int32_t;
+  const auto store = [&](const ColourPair& sums, int channel) {
+    const ColourPair values = (sums * canvas.scale[channel]) + canvas.offset[channel];
+    const std::array<Colour, 2> rows{__builtin_shufflevector(values, values, 0, 1, 2, 3),
+                                     __builtin_shufflevector(values, values, 4, 5, 6, 7)};
+    for (int row = 0; row < 2; ++row) {
+      Values stored;
+      if constexpr (std::is_same_v<Value, float>) {
+        stored = rows[row];
+      } else {
+        stored = __builtin_convertvector(__builtin_convertvector(rows[row], Wholes), Values);
+      }
+      std::memcpy(out + (channel * canvas.channel_stride) + (row * canvas.row_stride), &stored,
+                  sizeof stored);
+    }
+  };
+  const ColourPair red_green_01 =
+      __builtin_shufflevector(pixels[0], pixels[1], 0, 8, 1, 9, 4, 12, 5, 13);
+  const ColourPair red_green_23 =
+      __builtin_shufflevector(pixels[2], pixels[3], 0, 8, 1, 9, 4, 12, 5, 13);
+  const ColourPair blue_01 =
+      __builtin_shufflevector(pixels[0], pixels[1], 2, 10, 3, 11, 6, 14, 7, 15);
+  const ColourPair blue_23 =
+      __builtin_shufflevector(pixels[2], pixels[3], 2, 10, 3, 11, 6, 14, 7, 15);
+  store(__builtin_shufflevector(red_green_01, red_green_23, 0, 1, 8, 9, 4, 5, 12, 13), 0);
+  store(__builtin_shufflevector(red_green_01, red_green_23, 2, 3, 10, 11, 6, 7, 14, 15), 1);
+  store(__builtin_shufflevector(blue_01, blue_23, 0, 1, 8, 9, 4, 5, 12, 13), 2);
+}
+
+// blend_across and store_row in one, for the usual layout and a size that divides by 4. It gives
+// the same values, and its computing hides the waits for the batch's memory.
+template <int Count, typename Value>
+void blend_into_planes(Band& source, int left, const Taps& taps, const Canvas canvas, Value* out) {
+  static_assert(band == 4);
+  const int count = Count > 0 ? Count : taps.count;
+  const float* const rows = source.row(0).data();
+  const std::ptrdiff_t stride = source.row(1).data() - rows;
+  const float* weight = taps.weights.data();
+  const std::span firsts(taps.first);
+  for (std::size_t x = 0; x < firsts.size(); x += 4) {
+    std::array<std::array<ColourPair, 4>, 2> sums{};
+#pragma GCC unroll 4
+    for (int pixel = 0; pixel < 4; ++pixel) {
+      const float* from = rows + (3 * std::ptrdiff_t{firsts[x + pixel] - left});
+      for (int tap = 0; tap < count; ++tap, ++weight, from += 3) {
+        for (std::ptrdiff_t pair = 0; pair < 2; ++pair) {
+          Colour upper;
+          Colour lower;
+          std::memcpy(&upper, from + (2 * pair * stride), sizeof upper);
+          std::memcpy(&lower, from + (((2 * pair) + 1) * stride), sizeof lower);
+          sums[pair][pixel] +=
+              *weight * __builtin_shufflevector(upper, lower, 0, 1, 2, 3, 4, 5, 6, 7);
+        }
+      }
+    }
+    // The next band's rows follow these in each plane. After the last band, this costs only a
+    // little.
+    for (int channel = 0; channel < 3; ++channel)
+      __builtin_prefetch(out + (channel * canvas.channel_stride) + (band * (canvas.row_stride + x)),
+                         /*to write*/ 1);
+    store_planes(sums[0], canvas, out + x);
+    store_planes(sums[1], canvas, out + x + (2 * canvas.row_stride));
+  }
+}
+
+// The usual counts are spelled out, so that their loops unroll.
+template <typename Value>
+void blend_into_planes(Band& source, int left, const Taps& taps, const Canvas& canvas, Value* out) {
+  if (taps.count == 2) return blend_into_planes<2>(source, left, taps, canvas, out);
+  if (taps.count == 3) return blend_into_planes<3>(source, left, taps, canvas, out);
+  if (taps.count == 4) return blend_into_planes<4>(source, left, taps, canvas, out);
+  blend_into_planes<0>(source, left, taps, canvas, out);
+}
+
+// The last two of `count` rows, since the others have been needed before. A cached image is far
+// from the processor, which starts to read ahead too late in rows this short.
+void prefetch_rows(const Pixels& pixels, const Rect& area, int first, int count) {
+  constexpr int line = 64;
+  for (int y = first + std::max(count - 2, 0); y < first + count; ++y) {
+    for (int at = 0; at < 3 * area.width(); at += line)
+      __builtin_prefetch(pixels.at(area.left, y) + at);
+  }
+}
+
 FOR_EACH_CPU void resample(const Pixels& pixels, const Taps& across, const Taps& down,
                            const Rect& area, const Canvas& canvas, Band& narrowed, Band& finished) {
   const auto size = static_cast<int>(down.first.size());
   for (int top = 0; top < size; top += band) {
     const int rows = std::min(band, size - top);
     for (int row = 0; row < rows; ++row) {
+      if (top + row + band < size)
+        prefetch_rows(pixels, area, down.first[top + row + band], down.count);
       blend_down(pixels.at(area.left, down.first[top + row]), 3 * pixels.area().width(),
                  std::span(down.weights).subspan((top + row) * down.count, down.count),
                  narrowed.row(row));
+    }
+    if (canvas.pixel_stride == 1 && size % band == 0) {
+      const std::ptrdiff_t start = top * canvas.row_stride;
+      std::visit(
+          [&](auto* data) { blend_into_planes(narrowed, area.left, across, canvas, data + start); },
+          canvas.data);
+      continue;
     }
     blend_across(narrowed, area.left, across, canvas, finished);
     for (int row = 0; row < rows; ++row) {

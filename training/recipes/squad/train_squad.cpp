@@ -105,7 +105,8 @@ class SquadRun {
     // Looking waits for a GPU. A NaN anywhere reaches the last layer within a step.
     constexpr std::int64_t steps_between_looks = 50;
     const std::span weights(model_.parameters());
-    if (settings_.checkpoint_steps > 0 && step % settings_.checkpoint_steps == 0)
+    const bool ends_epoch = step % loader_.sampler().steps_per_epoch() == 0;
+    if (ends_epoch || (settings_.checkpoint_steps > 0 && step % settings_.checkpoint_steps == 0))
       check_finite(weights, step);
     if (step % steps_between_looks == 0) check_finite(weights.last(1), step);
     // Each batch has another shape, and leaves holes in the heap that the next ones do not fit.
@@ -123,7 +124,7 @@ class SquadRun {
   // The scores are on rank 0 only.
   Metrics validate() {
     run_.clear_progress();
-    check_finite(model_.parameters(), loader_.sampler().step());
+    check_finite(model_.parameters(), loader_.sampler().step());  // of a checkpoint, perhaps
     // Before answering, which may take long or fail.
     if (!settings_.keeps_best()) on_rank_0(world_, [&] { save_model(); });
     if (plan_.asked) answers_ = answer_questions(plan_, world_);
