@@ -123,6 +123,8 @@ def spdl(folder: Path, threads: int) -> Batches:
     def collate(frames: list[Any]) -> torch.Tensor:
         return normalised(io.to_torch(io.convert_frames(frames)).permute(0, 3, 1, 2))
 
+    # Its library aborts if two threads load it at once.
+    decode(next(paths()))
     builder = PipelineBuilder().add_source(paths()).pipe(decode, concurrency=threads)
     pipeline = builder.aggregate(BATCH).pipe(collate).add_sink(2).build(num_threads=threads)
     with pipeline.auto_stop():
