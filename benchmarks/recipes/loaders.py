@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils.dlpack import from_dlpack
 
 BATCH, SIZE = 32, 224
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -92,7 +93,7 @@ def dali(folder: Path, threads: int) -> Batches:
     pipeline.build()
     while True:
         # One by one, since it gives no single tensor without a copy. That spares it the copy.
-        yield [torch.from_dlpack(image) for image in pipeline.run()[0]]  # type: ignore[misc]
+        yield [from_dlpack(image) for image in pipeline.run()[0]]  # type: ignore[misc]
 
 
 def random_box(width: int, height: int) -> str:

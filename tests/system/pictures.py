@@ -51,3 +51,7 @@ def evaluation_transform(size, resized):
 
     steps = [transforms.Resize(resized), transforms.CenterCrop(size), transforms.ToTensor()]
     return transforms.Compose([*steps, transforms.Normalize(MEAN, DEVIATION)])
+
+
+def model_bytes(box, out):
+    return (box.folder / out / "model.safetensors").read_bytes()

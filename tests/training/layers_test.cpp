@@ -101,6 +101,16 @@ TEST(Recompute, KeepsNoActivationAndFindsTheParametersThatAFunctionUses) {
   EXPECT_TRUE(gradients(outputs).allclose(gradients(plain)));
 }
 
+TEST(Recompute, TakesAnyModuleAndAnOutputThatIsAnInputMayBeChanged) {
+  torch::nn::Linear layer(6, 6);
+  const at::Tensor input = noise({3, 6}, 1).requires_grad_();
+  const auto gradient = [&](const at::Tensor& output) {
+    return torch::autograd::grad({output.mul_(3).square().sum()}, {input}).front();
+  };
+  EXPECT_TRUE(gradient(recompute(layer, input)).allclose(gradient(layer(input))));
+  EXPECT_TRUE(gradient(recompute(torch::nn::Identity(), input * 1)).allclose(18 * input));
+}
+
 TEST(Recompute, WhatWouldGiveWrongGradientsIsRefused) {
   using Tensors = std::vector<at::Tensor>;
   const at::Tensor weight = at::ones({3}).requires_grad_();
@@ -181,6 +191,9 @@ TEST(SyncBatchNorms, PassesThatCouldNotMeetAreRefused) {
   on_threads(2, [](const World& world) {
     const DistributedDataParallel model(
         normalising_model(SyncBatchNorm(3, world), SyncBatchNorm(3, world)), world);
+    EXPECT_ERROR(Pipeline(normalising_model(SyncBatchNorm(3, world), SyncBatchNorm(3, world)),
+                          world, {.cuts = {6}}),
+                 "cannot have SyncBatchNorm");
     EXPECT_ERROR(Accumulator(model, {.automatic = true}), "in place of automatic");
     Loader loader = uneven_loader(world);
     const auto loss = [&](const Batch& part) { return squared_error(model(part.input()), part); };

@@ -122,6 +122,7 @@ void terminated(const World& world, const Arguments& arguments) {
            .report_step = report_step,
            .tensorboard_folder = arguments.at(1) + "/events"})
       .fit(loader);
+  if (world.rank() == 0) EventWriter(arguments.at(1) + "/events").add_scalar("test_loss", 3, 9);
 }
 
 // Every parameter has a gradient by the time that they are averaged.

@@ -16,7 +16,8 @@ ImageHeader read_bmp_header(std::string_view bytes) {
   const auto field = [&](std::size_t offset, std::size_t width) -> std::int64_t {
     return static_cast<std::int32_t>(number_at(bytes, offset, width, /*is_big_endian=*/false));
   };
-  if (bytes.size() < 54 || field(14, 4) < 40 || field(18, 4) < 0)
+  if (bytes.size() < 54 || field(14, 4) < 40 || field(18, 4) < 0 || field(10, 4) < 54 ||
+      field(10, 4) > std::ssize(bytes))
     throw BadImage("it is a damaged or unsupported BMP");
   const std::int64_t width = field(18, 4);
   // It is negative where the rows go from the top down.
@@ -41,6 +42,14 @@ Pixels decode_bmp(std::string_view bytes, const Rect& area, int /*shrink*/) {
     if (image == nullptr) throw BadImage("it is a damaged or unsupported BMP");
     return std::unique_ptr<PIX, void (*)(PIX*)>(image, [](PIX* gone) { pixDestroy(&gone); });
   };
+  // It refuses bit fields, and those that have come this far describe plain pixels.
+  std::string plain;
+  if (number_at(bytes, 30, 4, /*is_big_endian=*/false) != 0) {
+    plain.append(bytes.substr(0, 54))
+        .append(bytes.substr(number_at(bytes, 10, 4, /*is_big_endian=*/false)));
+    // Where the pixels start, the size of the second header, and the compression.
+    bytes = plain.replace(10, 8, "\x36\0\0\0\x28\0\0\0", 8).replace(30, 4, 4, '\0');
+  }
   const auto stored =
       owned(pixReadMemBmp(reinterpret_cast<const l_uint8*>(bytes.data()), bytes.size()));
   const auto image = owned(pixConvertTo32(stored.get()));

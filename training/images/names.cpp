@@ -13,6 +13,15 @@
 #include "base/text.h"
 
 namespace inspan {
+namespace {
+
+std::string mapped_by(utf8proc_uint8_t* (*map)(const utf8proc_uint8_t*), const std::string& text) {
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> mapped(
+      map(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str())), std::free);
+  return mapped ? reinterpret_cast<const char*>(mapped.get()) : as_utf8(text);
+}
+
+}  // namespace
 
 bool is_litter(std::string_view name) {
   constexpr std::array litter{"__macosx",     "__pycache__", "thumbs.db",
@@ -38,9 +47,11 @@ std::string as_utf8(const std::string& name) {
 }
 
 std::string class_name(const std::string& folder) {
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> composed(
-      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(folder.c_str())), std::free);
-  return composed ? reinterpret_cast<const char*>(composed.get()) : as_utf8(folder);
+  return mapped_by(utf8proc_NFC, folder);
+}
+
+std::string fold_case(const std::string& text) {
+  return mapped_by(utf8proc_NFKC_Casefold, text);
 }
 
 }  // namespace inspan

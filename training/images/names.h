@@ -13,5 +13,7 @@ bool is_named_as_image(std::string_view name);
 std::string as_utf8(const std::string& name);
 // Also in Unicode's composed form.
 std::string class_name(const std::string& folder);
+// In lower case, and with plain letters for full-width and other styled ones. It must be UTF-8.
+std::string fold_case(const std::string& text);
 
 }  // namespace inspan

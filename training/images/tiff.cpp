@@ -101,6 +101,11 @@ ImageHeader read_tiff_header(std::string_view bytes) {
   // The Python loader is built without that codec, and both loaders skip the same files.
   if (reader.field<std::uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_LERC)
     throw BadImage("it is a TIFF with LERC compression, which is not read");
+  // libtiff would show only the first band, and misplaces the pixels of grey tiles with alpha.
+  const int bands = reader.field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
+  const bool is_grey = reader.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC) <= PHOTOMETRIC_MINISBLACK;
+  if (is_grey && bands > (TIFFIsTiled(tiff) != 0 ? 1 : 2))
+    throw BadImage("it is a TIFF of {} bands that are not marked as colours", bands);
   const auto pieces = TIFFIsTiled(tiff) != 0 ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
   for (std::uint32_t piece = 0; piece < pieces; ++piece) {
     const std::uint64_t size = TIFFGetStrileByteCount(tiff, piece);

@@ -8,6 +8,11 @@
 
 namespace inspan {
 
+enum class ImageUse : std::uint8_t { training, validation, none };
+
+// For a word such as "train", "val" or "test".
+std::optional<ImageUse> use_named(std::string_view cell);
+
 // Where a label file has what.
 struct LabelColumns {
   std::size_t first_row = 0;  // after the header, and any title above it
@@ -15,8 +20,8 @@ struct LabelColumns {
   std::size_t image = 0;
   std::size_t label = 0;
   std::optional<std::size_t> split;
-  bool split_is_flag = false;  // it says whether an image is for validation
-  std::string description;     // for people
+  std::optional<ImageUse> flagged;  // what true means, if that column has true and false
+  std::string description;          // for people
 };
 
 // The images' column is known by its content, and the others by their headers. `name` starts each

@@ -69,11 +69,11 @@ class CsvScanner {
 };
 
 char find_separator(std::string_view text) {
-  constexpr int rows_tried = 200;
+  constexpr int rows_sampled = 200;
   const auto rows_split = [&](char separator) {
     CsvScanner scanner(text, separator);
     int count = 0;
-    for (int row = 0; row < rows_tried && !scanner.is_done(); ++row)
+    for (int row = 0; row < rows_sampled && !scanner.is_done(); ++row)
       count += scanner.take_row().cells.size() > 1 ? 1 : 0;
     return count;
   };

@@ -9,6 +9,8 @@ namespace inspan {
 struct CsvRow {
   std::size_t line = 0;            // on which it starts
   std::vector<std::string> cells;  // without the spaces around them, or empty cells at the end
+
+  std::string cell(std::size_t column) const { return column < cells.size() ? cells[column] : ""; }
 };
 
 // The rows that are not empty, of UTF-8 text as spreadsheets save it. Cells are separated by

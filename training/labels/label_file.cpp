@@ -18,16 +18,22 @@ namespace {
 
 constexpr Bytes largest_label_file = gibibyte;
 
-enum class Use : std::uint8_t { training, validation, none };
-
 struct Labelling {
   std::string label;
-  Use use = Use::training;
+  ImageUse use = ImageUse::training;
   std::size_t line = 0;
 };
 
 std::string in_quotes(std::string_view text) {
   return fmt::format("\"{}\"", shorten(printable(text), 80));
+}
+
+// Without case, full-width forms or a full stop. A single letter's case is likely to be the class.
+std::string without_style(const std::string& label) {
+  if (display_width(label) <= 1) return label;
+  std::string folded = fold_case(label);
+  if (folded.ends_with('.')) folded.pop_back();
+  return folded;
 }
 
 class LabelReader {
@@ -36,12 +42,13 @@ class LabelReader {
       : images_(images), columns_(std::move(columns)), name_(std::move(name)) {}
 
   void take(const CsvRow& row) {
-    const Use use = use_of(row);
-    if (use == Use::none) {
+    const ImageUse use = use_of(row);
+    if (use == ImageUse::none) {
       ++unused;
       return;
     }
-    const std::string image = cell(row, columns_.image);
+    const std::string image = row.cell(columns_.image);
+    if (image.empty()) throw fault(row, "it names no image; remove the row");
     const auto found = images_.find(image);
     if (found.empty())
       throw fault(row, fmt::format("there is no image {} under {}", in_quotes(image),
@@ -66,29 +73,24 @@ class LabelReader {
   std::size_t unused = 0;
 
  private:
-  static std::string cell(const CsvRow& row, std::size_t column) {
-    return column < row.cells.size() ? row.cells[column] : "";
-  }
-
   UsageError fault(const CsvRow& row, const std::string& text) const {
     return UsageError("{}:{}: {}", name_, row.line, text);
   }
 
-  Use use_of(const CsvRow& row) const {
-    if (!columns_.split) return Use::training;
-    const std::string word = lowercase(cell(row, *columns_.split));
-    const bool is_flag = columns_.split_is_flag;
-    if (!word.empty() && is_one_of(word, is_flag ? "false 0 no" : "train training"))
-      return Use::training;
-    if (!word.empty() && is_one_of(word, is_flag ? "true 1 yes" : "val valid validation dev"))
-      return Use::validation;
-    if (word == "test" || word == "testing") return Use::none;
+  ImageUse use_of(const CsvRow& row) const {
+    if (!columns_.split) return ImageUse::training;
+    const std::string word = lowercase(row.cell(*columns_.split));
+    const auto flagged = columns_.flagged;
+    if (const auto use = use_named(word)) return *use;
+    if (flagged && (word == "true" || word == "1" || word == "yes")) return *flagged;
+    if (flagged && (word == "false" || word == "0" || word == "no"))
+      return flagged == ImageUse::training ? ImageUse::validation : ImageUse::training;
     throw fault(row, fmt::format("the split is {}, and must be {}", in_quotes(word),
-                                 is_flag ? "true or false" : "train, val or test"));
+                                 flagged ? "true or false" : "train, val or test"));
   }
 
   std::string label_of(const CsvRow& row) {
-    std::string label = class_name(cell(row, columns_.label));
+    std::string label = class_name(row.cell(columns_.label));
     if (label.empty() || is_one_of(label, "NA N/A #N/A NaN nan NULL #REF! #VALUE! #NAME?"))
       throw fault(row, fmt::format("the label is {}; fill it in, or remove the row",
                                    label.empty() ? "empty" : label));
@@ -98,14 +100,12 @@ class LabelReader {
     // A column of whole numbers that has had a gap in it is saved as 1.0.
     if (label.ends_with(".0") && parse_integer(label.substr(0, label.size() - 2)))
       label.resize(label.size() - 2);
-    // A single letter's case is likely to be the class.
     const auto& [spelling, line] =
-        spellings_.try_emplace(label.size() > 1 ? lowercase(label) : label, label, row.line)
-            .first->second;
+        spellings_.try_emplace(without_style(label), label, row.line).first->second;
     if (spelling != label) {
-      throw fault(
-          row, fmt::format("{} differs only in case from {} on line {}; spell them alike, or apart",
-                           in_quotes(label), in_quotes(spelling), line));
+      throw fault(row,
+                  fmt::format("{} is nearly the same as {} on line {}; spell them alike, or apart",
+                              in_quotes(label), in_quotes(spelling), line));
     }
     return label;
   }
@@ -120,7 +120,7 @@ class LabelReader {
 std::vector<std::string> classes_in(const std::map<std::string, Labelling>& labellings) {
   std::set<std::string> names;
   for (const auto& [path, labelling] : labellings) {
-    if (labelling.use == Use::training) names.insert(labelling.label);
+    if (labelling.use == ImageUse::training) names.insert(labelling.label);
   }
   std::vector<std::string> classes(names.begin(), names.end());
   if (std::ranges::all_of(classes,
@@ -164,12 +164,16 @@ LabelledImages read_label_file(const Path& file, const Path& root) {
     if (!numbers.contains(labelling.label))
       throw UsageError("{}:{}: the class {} has no image to train on", name, labelling.line,
                        in_quotes(labelling.label));
-    (labelling.use == Use::training ? training : validation)
+    (labelling.use == ImageUse::training ? training : validation)
         .emplace_back(path, numbers[labelling.label]);
   }
   LabelledImages result{.training = ImageFolder::from_samples(training, classes, root),
                         .notes = {columns.description}};
   if (!validation.empty()) result.validation = ImageFolder::from_samples(validation, classes, root);
+  if (4 * classes.size() > training.size() && classes.size() >= 10)
+    result.notes.emplace_back(
+        "most classes have very few images; an image has one class, so a list of tags is not split "
+        "up");
   if (reader.unused > 0)
     result.notes.push_back(
         fmt::format("the test split, with {}, is not used", count_of(reader.unused, "row")));

@@ -5,7 +5,6 @@
 #include "comm/group.h"
 #include "data/micro_batches.h"
 #include "inspan/memory.h"
-#include "inspan/sync_batch_norm.h"
 #include "parallel/passes.h"
 #include "state/entries.h"
 
@@ -16,12 +15,6 @@ constexpr std::int64_t no_limit = 0;
 
 std::vector<Batch> parts_of(const Batch& batch, std::int64_t most) {
   return cut_evenly(batch, most == no_limit ? 1 : ((batch.size() - 1) / most) + 1);
-}
-
-bool has_sync_batch_norm(const torch::nn::Module& module) {
-  return std::ranges::any_of(module.modules(/*include_self=*/false), [](const auto& layer) {
-    return layer->template as<SyncBatchNormImpl>() != nullptr;
-  });
 }
 
 // Each pass through SyncBatchNorm waits for the other ranks' passes.
@@ -42,7 +35,7 @@ Accumulator::Accumulator(Replica model, const AccumulatorOptions& options)
     : model_(std::move(model)), options_(options) {
   if (options.micro_batch_size < 0)
     throw Error("micro_batch_size cannot be negative (got {})", options.micro_batch_size);
-  passes_communicate_ = model_.world().size() > 1 && has_sync_batch_norm(model_.module());
+  passes_communicate_ = has_sync_batch_norm(model_.module());
   if (passes_communicate_ && options.automatic)
     throw Error(
         "with SyncBatchNorm a rank cannot repeat its passes alone; set micro_batch_size in place "

@@ -3,14 +3,24 @@
 #include <ATen/Functions.h>
 #include <ATen/TensorOperators.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "comm/group.h"
 #include "data/micro_batches.h"
+#include "inspan/sync_batch_norm.h"
 
 namespace inspan {
 
 void drop_gradients(const std::vector<at::Tensor>& parameters) {
   for (const auto& parameter : parameters) parameter.mutable_grad().reset();
+}
+
+bool has_sync_batch_norm(const torch::nn::Module& module) {
+  return std::ranges::any_of(module.modules(/*include_self=*/false), [](const auto& layer) {
+    const auto* norm = layer->template as<SyncBatchNormImpl>();
+    return norm != nullptr && norm->world().size() > 1;
+  });
 }
 
 LossTally::LossTally(const Batch& whole, const GradScaler* scaler, TermCount count_terms,

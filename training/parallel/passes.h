@@ -10,6 +10,9 @@ namespace inspan {
 
 void drop_gradients(const std::vector<at::Tensor>& parameters);
 
+// Whether a pass through it may wait for other ranks.
+bool has_sync_batch_norm(const torch::nn::Module& module);
+
 // Takes the mean losses of a batch's parts.
 class LossTally {
  public:

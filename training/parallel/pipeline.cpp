@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "base/error.h"
+#include "comm/bytes.h"
 #include "comm/group.h"
 #include "data/micro_batches.h"
 #include "parallel/passes.h"
@@ -167,6 +168,14 @@ World own_pipeline(const World& world, const PipelineOptions& options) {
   return stages == world.size() ? world : world.split(world.rank() / stages);
 }
 
+// Stages take their passes at different times, and replicas may take different numbers of them.
+void check_stage(const torch::nn::Module& layers, const World& world) {
+  fail_together(world, [&] {
+    if (has_sync_batch_norm(layers))
+      throw Error("a pipeline cannot have SyncBatchNorm; use BatchNorm or GroupNorm");
+  });
+}
+
 }  // namespace
 
 Pipeline::Pipeline(const torch::nn::Sequential& model, const World& world,
@@ -175,7 +184,9 @@ Pipeline::Pipeline(const torch::nn::Sequential& model, const World& world,
       stages_(own_pipeline(world, options)),
       layers_(cut_stage(model, options.cuts, stages_)),
       replica_(layers_.ptr(), world.split(stages_.rank()), options.data_parallel),
-      options_(options) {}
+      options_(options) {
+  check_stage(*layers_, world);
+}
 
 Pipeline::Pipeline(const std::function<torch::nn::Sequential(int)>& make_stage, const World& world,
                    const PipelineOptions& options)
@@ -183,7 +194,9 @@ Pipeline::Pipeline(const std::function<torch::nn::Sequential(int)>& make_stage, 
       stages_(own_pipeline(world, options)),
       layers_(renumber_stage(make_stage(stages_.rank()), stages_)),
       replica_(layers_.ptr(), world.split(stages_.rank()), options.data_parallel),
-      options_(options) {}
+      options_(options) {
+  check_stage(*layers_, world);
+}
 
 at::Tensor Pipeline::forward_backward(const Batch& batch, const Criterion& criterion,
                                       const GradScaler* scaler) {

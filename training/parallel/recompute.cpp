@@ -172,7 +172,10 @@ struct Recomputation : torch::autograd::Function<Recomputation> {
     Tensors outputs;
     Tensors constants;
     for (const auto& output : std::exchange(replay->first_outputs, {})) {
-      outputs.push_back(output.variable_data());
+      // The caller may change an output in place, which must not reach what is saved.
+      const auto is_same = [&](const at::Tensor& source) { return source.is_alias_of(output); };
+      outputs.push_back(std::ranges::any_of(sources, is_same) ? output.clone()
+                                                              : output.variable_data());
       if (!output.requires_grad()) constants.push_back(outputs.back());
     }
     context->mark_non_differentiable(constants);
@@ -216,8 +219,9 @@ std::vector<std::int64_t> versions_of(const Tensors& tensors) {
 
 }  // namespace
 
-std::vector<at::Tensor> recompute(TensorFunction function, const std::vector<at::Tensor>& inputs,
-                                  std::vector<at::Tensor> buffers) {
+std::vector<at::Tensor> detail::recompute_function(TensorFunction function,
+                                                   const std::vector<at::Tensor>& inputs,
+                                                   std::vector<at::Tensor> buffers) {
   if (!at::GradMode::is_enabled()) return function(inputs);
   // An optional input, such as a mask, may be undefined. Autograd takes only the others.
   Tensors sources = inputs;

@@ -84,8 +84,8 @@ std::string EpochHistory::why_out_of_patience() const {
   const std::string reason = best_.epoch == 0
                                  ? "has been NaN"
                                  : fmt::format("has not improved since epoch {}", best_.epoch);
-  return fmt::format("stopped early after epoch {}, as {} {}", last_.epoch, options_.metric,
-                     reason);
+  return fmt::format("stopped early after epoch {}, as {} {}; more patience would go on",
+                     last_.epoch, options_.metric, reason);
 }
 
 std::string EpochHistory::goal() const {

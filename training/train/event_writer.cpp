@@ -47,7 +47,8 @@ std::string with_checksum(const std::string& bytes) {
 
 }  // namespace
 
-EventWriter::EventWriter(const std::filesystem::path& folder, std::int64_t first_step) {
+EventWriter::EventWriter(const std::filesystem::path& folder,
+                         std::optional<std::int64_t> first_step) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) throw_errno("create the folder " + folder.string(), error.value());
@@ -58,8 +59,9 @@ EventWriter::EventWriter(const std::filesystem::path& folder, std::int64_t first
                                nanoseconds % 1'000'000'000, getpid());
   file_.open(path_, std::ios::binary);
   add_event(0, now, field(/*file_version*/ 3, std::string("brain.Event:2")));
-  add_event(first_step, now,
-            field(/*session_log*/ 7, field(/*status*/ 1, /*START*/ std::int64_t{1})));
+  if (first_step)
+    add_event(*first_step, now,
+              field(/*session_log*/ 7, field(/*status*/ 1, /*START*/ std::int64_t{1})));
   flush();
 }
 

@@ -41,7 +41,8 @@ class Blocks:
 
     def lend(self, block: mmap.mmap, dtype: torch.dtype, count: int) -> torch.Tensor:
         view = memoryview(block)
-        weakref.finalize(view, self._give_back, block).atexit = False
+        # At exit too, a block must not be reused while a tensor still has it.
+        weakref.finalize(view, self._give_back, block).atexit = False  # type: ignore[misc]
         return torch.frombuffer(view, dtype=dtype, count=count)
 
     def _give_back(self, block: mmap.mmap) -> None:
@@ -50,28 +51,19 @@ class Blocks:
 
 
 class Drawer:
-    """The threads and the cache of one loader in one process. The threads start when needed."""
+    """The threads and the cache of one loader in one process."""
 
-    def __init__(
-        self,
-        images: ImageSet,
-        options: Mapping[str, Any],
-        threads: int | None,
-        blocks: Blocks | None,
-    ) -> None:
+    def __init__(self, images: ImageSet, options: Mapping[str, Any], blocks: Blocks | None) -> None:
         """Without `blocks`, batches are in pinned memory."""
         native = library()
         address = native.inspan_open_drawer(images.handle, json.dumps(options).encode())
         self.handle = Handle(address, native.inspan_free_drawer)
         self.options, self.blocks = options, blocks
-        self._threads, self._has_started = threads, False
+        self.has_threads = False
 
-    def order(self, indices: Sequence[int], seed: int, epoch: int) -> Order:
-        if not self._has_started:
-            threads = self._threads or min(library().inspan_cores_of_rank(), 32)
-            library().inspan_add_threads(self.handle, threads)
-            self._has_started = True
-        return Order(self, indices, seed, epoch)
+    def start(self, threads: int) -> None:
+        library().inspan_add_threads(self.handle, threads)
+        self.has_threads = True
 
     def skipped(self) -> dict[str, str]:
         return dict(json.loads(library().inspan_skipped(self.handle)))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,8 +13,16 @@ import torch
 from inspan._images.copier import Copier, Delivery
 from inspan._images.drawer import Blocks, Drawer, Order
 from inspan._images.image_set import ImageSet
-from inspan._images.library import ImageError
+from inspan._images.library import ImageError, library
 from inspan._images.sampler import Sampler, Shard, places_from
+
+
+def _default_threads(ranks: int) -> int:
+    cores = int(library().inspan_cores_of_rank())
+    # Ranks that a script starts itself, as with mp.spawn, are not told their share.
+    if ranks > 1 and cores == os.cpu_count():
+        cores //= min(ranks, torch.cuda.device_count() or ranks)
+    return max(min(cores, 32), 1)
 
 
 class Feed:
@@ -28,7 +38,7 @@ class Feed:
         size = options["batch_size"] * 3 * options["size"] ** 2 * (1 if as_bytes else 4)
         blocks = None if self._device.type == "cuda" else Blocks(size, options["prefetch"] + 2)
         native = {**options, "dtype": None, "device": None, "as_bytes": as_bytes}
-        self.drawer = Drawer(images, native, options["threads"], blocks)
+        self.drawer = Drawer(images, native, blocks)
         # It is made at the first batch, by which time the script has chosen its GPU.
         self._copier: Copier | None = None
         self._ahead: dict[tuple[Shard, int, int], Order | Delivery | ImageError] = {}
@@ -45,14 +55,27 @@ class Feed:
                 if key not in self._ahead:
                     self._ahead[key] = self._order(self._sampler.indices(*key), key[1])
             batch = self._deliver(self._ahead.pop(keys[0]))
-            if len(batch.labels) == 0 and shard.ranks > 1 and not shard.is_evaluation:
-                batch = self._replacement(shard, epoch, step)
+            # The other ranks wait for this one's step, and drop_last promises full batches.
+            least = (
+                shard.batch_size if shard.drop_last else shard.ranks > 1 and not shard.is_evaluation
+            )
+            if len(batch.labels) < least:
+                batch = self._fill(
+                    batch, self._sampler.indices(shard, epoch, step), shard.samples, epoch
+                )
             if self._copier and len(keys) > 1:
                 self._send_early(keys[1])
             return batch
 
     def _order(self, indices: Sequence[int], epoch: int) -> Order:
-        return self.drawer.order(indices, self._sampler.seed, epoch)
+        if not self.drawer.has_threads:
+            self.drawer.start(
+                self._options["threads"] or _default_threads(self._sampler.shard().ranks)
+            )
+        # Pinning opens the current GPU, which is GPU 0 in a script that has not chosen one.
+        is_gpu = self._device.type == "cuda"
+        with torch.cuda.device(self._device) if is_gpu else contextlib.nullcontext():
+            return Order(self.drawer, indices, self._sampler.seed, epoch)
 
     def _deliver(self, order: Order | Delivery | ImageError) -> Delivery:
         if isinstance(order, ImageError):
@@ -77,16 +100,20 @@ class Feed:
             except ImageError as error:
                 self._ahead[key] = error
 
-    def _replacement(self, shard: Shard, epoch: int, step: int) -> Delivery:
-        """The files that follow in the list, since the other ranks wait for this one's step."""
-        lost = self._sampler.indices(shard, epoch, step)
-        for start in range(lost[0] + 1, lost[0] + 1 + shard.samples, len(lost)):
-            indices = [index % shard.samples for index in range(start, start + len(lost))]
-            batch = self._deliver(self._order(indices, epoch))
-            if len(batch.labels) > 0:
-                batch.is_short = True
-                return batch
-        raise self.nothing_usable()
+    def _fill(self, batch: Delivery, indices: Sequence[int], samples: int, epoch: int) -> Delivery:
+        """With the files that follow its first one in the list."""
+        parts, start, last_found = [batch.accept()], indices[0] + 1, indices[0] + 1
+        while missing := len(indices) - sum(len(labels) for _, labels in parts):
+            if start - last_found >= samples:
+                raise self.nothing_usable()
+            order = self._order([index % samples for index in range(start, start + missing)], epoch)
+            start += missing
+            if len((part := self._deliver(order)).labels) > 0:
+                parts.append(part.accept())
+                last_found = start
+        images, labels = (torch.cat(tensors) for tensors in zip(*parts))
+        layout = torch.channels_last if self._options["channels_last"] else torch.contiguous_format
+        return Delivery(images.contiguous(memory_format=layout), labels, is_short=True)
 
     def nothing_usable(self) -> ImageError:
         path, reason = next(iter(self.drawer.skipped().items()))

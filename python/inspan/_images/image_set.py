@@ -9,7 +9,7 @@ import operator
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Union
+from typing import Any, NoReturn, Union
 
 from inspan._images.library import Handle, ImageError, library
 
@@ -21,7 +21,7 @@ def _split_pairs(samples: Iterable[Any]) -> tuple[list[bytes], list[Any]]:
     paths, labels = [], []
     for number, sample in enumerate(samples):
         try:
-            path, label = () if isinstance(sample, str) else sample
+            path, label = list(sample) if not isinstance(sample, str) else []
             paths.append(os.fsencode(path))
             labels.append(label if isinstance(label, str) else operator.index(label))
         except (TypeError, ValueError):
@@ -78,6 +78,12 @@ class ImageSet:
 
     def __len__(self) -> int:
         return self._size
+
+    def __getitem__(self, index: int) -> NoReturn:
+        raise TypeError(
+            "an ImageLoader's dataset gives no single images; make another ImageLoader from a part "
+            "of its .samples. Evaluation needs no extra pass, since it leaves no sample out"
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The files themselves, so that a copy has the same ones even if the folder has changed.

@@ -61,7 +61,7 @@ class ImageLoader:
             random flips, and "none" for the centre.
         shuffle: By default, true unless `augment` is "none". Without it and without `drop_last`,
             the ranks together give each sample exactly once, as evaluation needs.
-        drop_last: Leave out a last, smaller batch.
+        drop_last: Give only full batches.
         seed: Decides the order and the augmentation. Every rank needs the same one.
         classes: The names that labels stand for. Pass the training loader's for validation.
         device: Batches go there as bytes, ahead of time, and are normalised there.
@@ -107,9 +107,9 @@ class ImageLoader:
         rank: int | None = None,
         world_size: int | None = None,
     ) -> None:
-        self.batch_size, self.drop_last = _whole("batch_size", batch_size, 1), bool(drop_last)
         self._options: dict[str, Any] = {
-            "batch_size": self.batch_size,
+            "batch_size": _whole("batch_size", batch_size, 1),
+            "drop_last": bool(drop_last),
             "size": _whole("size", size, 1),
             "augment": str(augment) if augment is not None else "none",
             "device": device,
@@ -119,7 +119,7 @@ class ImageLoader:
             "std": _colours("std", std),
             "crop_fraction": _real("crop_fraction", crop_fraction),
             "min_crop": _real("min_crop", min_crop),
-            "cache": cache if isinstance(cache, str) else _cache_size(cache),
+            "cache": cache if isinstance(cache, str) else _cache_size(cache or 0),
             "threads": None if threads is None else _whole("threads", threads, 1, 1024),
             "prefetch": _whole("prefetch", prefetch, 0, 1024),
             "strict": bool(strict),
@@ -139,6 +139,14 @@ class ImageLoader:
         if len(names) <= 4 and "train" in names and names & {"val", "valid", "validation", "test"}:
             problem = f"the classes {self.classes} look like parts of a data set"
             warnings.warn(f"{problem}; pass the folder of one part", stacklevel=2)
+
+    @property
+    def batch_size(self) -> int:
+        return int(self._options["batch_size"])
+
+    @property
+    def drop_last(self) -> bool:
+        return bool(self._options["drop_last"])
 
     @property
     def _feed(self) -> Feed:
@@ -172,7 +180,12 @@ class ImageLoader:
                 self._warn_of_skips()
             if len(batch.labels) > 0:
                 has_given = True
-                yield batch.accept()
+                try:
+                    yield batch.accept()
+                except GeneratorExit:
+                    if step == first:
+                        self.sampler.note_left()
+                    raise
             del batch
         if not has_given and first == 0 and shard.ranks == 1:
             raise self._feed.nothing_usable()

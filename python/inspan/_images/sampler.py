@@ -18,6 +18,8 @@ _RANK_VARIABLES = (
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
     ("PMI_RANK", "PMI_SIZE"),
 )
+# A script that takes more in a row gets all its batches that way, so they have to differ.
+_MOST_LOOKS = 8
 
 
 def find_ranks() -> tuple[int, int]:
@@ -90,7 +92,7 @@ class Sampler:
         self.epoch, self._step = 0, 0
         # Where the next loop starts, if that is not the start of the next epoch.
         self._restart: tuple[int, int] | None = None
-        self._has_looked = False
+        self._looks = 0
         self._orders: dict[int, bytearray] = {}
 
     def shard(self) -> Shard:
@@ -103,7 +105,7 @@ class Sampler:
 
     def set_epoch(self, epoch: int) -> None:
         """The next loop gives that epoch, or the rest of it after `load_state_dict`."""
-        if self._restart != (epoch, self._step) or self._has_looked:
+        if self._restart is None or self._restart[0] != epoch:
             self.epoch, self._step, self._restart = int(epoch), 0, None
 
     def indices(self, shard: Shard, epoch: int, step: int) -> list[int]:
@@ -130,11 +132,16 @@ class Sampler:
 
     def note_given(self, shard: Shard, epoch: int, step: int, is_first: bool) -> None:
         self.epoch, self._step = (epoch, step + 1) if step + 1 < shard.steps else (epoch + 1, 0)
-        # One look at a first batch, such as rank 0 takes to plot it, must not put that rank an
-        # epoch ahead of the others or lose a resumed place. Looks that follow each other do count.
-        is_look = is_first and not self._has_looked and (shard.ranks > 1 or step > 0)
-        self._restart = (epoch, step) if is_look and step + 1 < shard.steps else None
-        self._has_looked = is_first and (self._has_looked or self._restart is not None)
+        # A look at a first batch, such as rank 0 takes to plot it, must not put that rank an epoch
+        # ahead of the others or lose a resumed place.
+        may_be_look = is_first and (shard.ranks > 1 or step > 0) and step + 1 < shard.steps
+        self._looks = self._looks + may_be_look if is_first else 0
+        self._restart = (epoch, step) if may_be_look and self._looks <= _MOST_LOOKS else None
+
+    def note_left(self) -> None:
+        """A loop has been left before its end."""
+        if self._looks and self._restart:
+            self.epoch, self._step = self._restart
 
     def _settings(self) -> dict[str, int]:
         return {
@@ -160,7 +167,7 @@ class Sampler:
             if state[name] != value:
                 raise ValueError(f"cannot resume: {name} was {state[name]}, and is now {value}")
         self.epoch, self._step = self._restart = state["epoch"], step
-        self._has_looked = False
+        self._looks = 0
 
 
 def places_from(shard: Shard, epoch: int, step: int) -> Iterator[tuple[int, int]]:

@@ -139,20 +139,15 @@ def test_the_wheels_loader_works_beside_other_image_libraries(user, wheel, is_ol
         "pip",
         "install",
         "--no-index",
-        "--target",
+        "--prefix",
         user.folder / "site",
         wheel,
         env=user.env,
     )
     loader = user.folder / "site/lib/inspan/loader/libinspan_loader.so"
-    assert user.foreign_libraries(loader) - {
-        "libc",
-        "libm",
-        "libdl",
-        "libpthread",
-        "librt",
-        "libgcc_s",
-    } == {file.name.partition(".")[0] for file in loader.parent.glob("libinspan-*")}
+    own = {file.name.partition(".")[0] for file in loader.parent.glob("libinspan-*")}
+    system = {"libc", "libm", "libdl", "libpthread", "librt", "libgcc_s"}
+    assert user.foreign_libraries(loader) - system == own
     write_colours(user.folder / "photos", 3)
     for number, suffix in enumerate(("bmp", "tif", "jpg")):
         colour = ("blue", "green", "red")[number]
@@ -162,7 +157,10 @@ def test_the_wheels_loader_works_beside_other_image_libraries(user, wheel, is_ol
         "inspan._images.library as l; l.library(); import inspan, torch",
     ):
         user.write("load.py", LOADING.format(imports=imports))
-        job = user.spawn([home / "bin/python", "load.py"], env={"PYTHONPATH": "site"})
+        job = user.spawn(
+            [home / "bin/python", "load.py"],
+            env={"PYTHONPATH": str(next(user.folder.glob("site/lib/python*/*")))},
+        )
         assert job.wait().out == f"{9 if is_oldest else 12} True\n"
 
 

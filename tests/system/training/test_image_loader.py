@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import random
+import shutil
 import struct
 import unicodedata
 import zlib
@@ -129,16 +130,28 @@ def test_bmp_and_tiff_have_pillows_pixels_and_print_nothing(box):
     box.spawn(["tiffcp", "-p", "separate", plain, root / "planes.tif"]).wait()
     content = (root / "RGB.bmp").read_bytes()
     (root / "top-down.bmp").write_bytes(content[:22] + struct.pack("<i", -41) + content[26:])
+    # As OpenCV writes alpha: a header of 124 bytes, with bit fields.
+    content = (root / "RGBA.bmp").read_bytes()
+    masks = struct.pack("<4I", 0xFF0000, 0xFF00, 0xFF, 0xFF000000).ljust(84, b"\0")
+    header = content[:10] + struct.pack("<2I", 138, 124) + content[18:30] + b"\3" + content[31:54]
+    (root / "fields.bmp").write_bytes(header + masks + content[54:])
+    shutil.copy(plain, root / "bands.tif")
+    box.spawn(["tiffset", "-s", "262", "1", root / "bands.tif"]).wait()
     for turn in range(1, 9):
         save(photo(31, 20), root / f"turned{turn}.tif", tiffinfo={ORIENTATION: turn})
     deep = np.random.default_rng(0).integers(0, 65536, (20, 30), dtype=np.uint16)
     save(Image.fromarray(deep), root / "deep.tif")
+    box.spawn(
+        ["tiffcp", "-t", "-w", "16", "-l", "16", root / "deep.tif", root / "deep tiles.tif"]
+    ).wait()
     save(Image.fromarray(deep.astype(np.float32)), root / "floats.tif")
 
     images, faults = read_all(box, root)
     assert box.started[-1].err == ""
     assert "floating-point values" in faults.pop("floats.tif")
+    assert "3 bands that are not marked as colours" in faults.pop("bands.tif")
     assert faults == {}
+    assert np.array_equal(images.pop("deep tiles.tif"), images["deep.tif"])
     assert np.abs(images.pop("deep.tif") - deep[..., None] / 257).max() <= 1
     turns = {2: [0], 3: [3], 4: [1], 5: [5], 6: [4], 7: [6], 8: [2]}  # Pillow's Transpose
     for name, ours in images.items():

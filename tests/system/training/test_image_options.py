@@ -9,7 +9,8 @@ import unicodedata
 
 import pytest
 
-from pictures import photo, save, write_colours
+from pictures import model_bytes, photo, save, write_colours
+from questions import read_json
 
 pytestmark = pytest.mark.peer
 
@@ -25,14 +26,6 @@ ROWS = [
 
 def train(box, options, out="out", status=0):
     return box.run(f"train images photos --out {out} {SMALL} {options}", status=status)
-
-
-def read_json(box, name):
-    return json.loads((box.folder / name).read_text())
-
-
-def model_bytes(box, out):
-    return (box.folder / out / "model.safetensors").read_bytes()
 
 
 def table(form='{},"{}"', head="file,label\n", end="\n", rows=ROWS):
@@ -74,7 +67,9 @@ def test_a_label_file_as_people_save_it_gives_the_same_run(box, flat):
         (table(head="file,label\n00,cat\n"), 'labels.csv:2: there is no image "00"'),
         (table() + "01.jpg,dog", '"01.jpg" is "dog" here, and "cat" on line 2'),
         (table() + "unlabelled.jpg,", "labels.csv:6: the label is empty"),
-        (table() + "unlabelled.jpg,Cat", '"Cat" differs only in case from "cat" on line 2'),
+        (table() + "unlabelled.jpg,Cat", '"Cat" is nearly the same as "cat" on line 2'),
+        (table() + "unlabelled.jpg,\uff43\uff41\uff54.", "is nearly the same as"),
+        (table(head="00,cat\n"), 'labels.csv:1: there is no image "00"'),
         (table() + "twin.jpg,cat", 'could be "a/twin.jpg" or "b/twin.jpg"'),
         (table() + '"twin.jpg,cat', "labels.csv:6: a quote is never closed"),
         (table("{},{}"), "labels.csv:4: it has more cells than the first row"),
@@ -104,6 +99,33 @@ def test_a_label_file_has_splits_and_numbers_keep_their_order(box, flat):
     assert "on 2 images at 16x16, validating on 1, with" in job.err
     assert "the test split, with 1 row, is not used" in job.err
     assert box.lines("out/classes.txt") == ["2", "10"]
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        ("No,image_id,label,data set", "{n},{id},{label},{split}"),
+        ("Unnamed: 0,id,class id,labels,is_valid", "{n},{id},1,{label},{flag}"),
+        (",label,fold", "{id},{label},{split}"),
+        ("", "{split},{id},{label}"),
+    ],
+)
+def test_row_numbers_are_not_taken_for_images_and_any_split_column_counts(box, head, row):
+    for number in range(1, 7):
+        save(photo(9, 9), box.folder / f"photos/{number}.png")
+
+    def write(head, row):
+        ids = enumerate((4, 1, 6, 2, 5, 3), 1)
+        cells = [{"n": n, "id": id, "label": 1 + (id > 3), "flag": id == 6} for n, id in ids]
+        lines = [row.format(split="valid" if one["flag"] else "Train", **one) for one in cells]
+        box.write("labels.csv", "\n".join([head, *lines]))
+
+    write("file,label,split", "{id}.png,{label},{split}")
+    train(box, "--labels labels.csv --epochs 1")
+    write(head, row)
+    assert "finished already" in train(box, "--labels labels.csv --epochs 1").err
+    write("a,b,label", "{n},{id},{label}")
+    assert "columns 1 and 2 could both name" in train(box, "--labels labels.csv", status=2).err
 
 
 def test_scores_by_class_and_the_matrix_are_scikit_learns(box):
@@ -176,7 +198,11 @@ def test_patience_stops_and_keeps_the_best_epoch_also_when_run_again(box):
     assert "finished already" in train(box, f"{TWO} --epochs 50 --patience 2").err
     assert (read_json(box, "out/metrics.json"), model_bytes(box, "out")) == (saved, model)
     assert train(box, "--epochs 50 --patience 3").out.startswith(f"epoch={best + 3} ")
-    assert "--keep was best, and is now last" in train(box, "--epochs 50", status=2).err
+    # It goes on keeping the best without --patience, and also with fewer epochs than were planned.
+    assert train(box, f"--epochs {best + 20}").out.splitlines()[-1].startswith("kept_epoch=")
+    assert "--keep was best, and is now last" in train(box, "--keep last", status=2).err
+    (box.folder / "out/model.safetensors").unlink()
+    assert "model.safetensors is gone" in train(box, "--epochs 50", status=2).err
     train(box, f"{TWO} --epochs 50 --patience 2 --keep last", "last")
     assert read_json(box, "last/metrics.json")["epoch"] == best + 2
 
@@ -191,7 +217,7 @@ def test_a_search_scores_the_epoch_that_is_kept(box):
     assert "warning" not in job.err
 
 
-def test_a_finished_run_takes_more_epochs_but_not_fewer(box):
+def test_a_finished_run_takes_more_epochs_but_not_fewer_than_it_has_had(box):
     write_colours(box.folder / "photos", 12)
     train(box, "--epochs 2")
     before = read_json(box, "out/metrics.json")["train_loss"]
@@ -199,4 +225,4 @@ def test_a_finished_run_takes_more_epochs_but_not_fewer(box):
     assert re.findall(r"^epoch=(\d)", job.out, re.MULTILINE) == list("345678")
     assert "--epochs was 2; from here on" in job.err
     assert read_json(box, "out/metrics.json")["train_loss"] < before / 2
-    assert "--epochs was 8, and is now 4" in train(box, "--epochs 4", status=2).err
+    assert "has reached epoch 8" in train(box, "--epochs 4", status=2).err

@@ -125,11 +125,13 @@ def test_ranks_share_each_epoch_in_a_new_order_even_if_one_has_taken_a_look(numb
     epochs = []
     for _ in range(3):
         next(iter(loaders[0]))
+        next(iter(loaders[0]))
+        assert loaders[0].state_dict() == loaders[1].state_dict()
         epochs.append([label for loader in loaders for label in labels_of(loader)])
         assert sorted(epochs[-1]) == list(range(21))
     assert epochs[0] != epochs[1] != epochs[2]
-    looks = [tuple(next(iter(loaders[0]))[1].tolist()) for _ in range(5)]
-    assert len(set(looks[1:])) == 4
+    looks = [tuple(next(iter(loaders[0]))[1].tolist()) for _ in range(12)]
+    assert len(set(looks[8:])) == 4
 
 
 def test_a_loop_that_is_left_early_is_followed_by_the_next_epoch(numbered):
@@ -220,6 +222,7 @@ def test_a_training_rank_never_misses_a_step_and_no_usable_image_is_an_error(num
         cut_short(file)
     loader = loader_of(numbered, 1, rank=1, world_size=2)
     assert len(labels_of(loader)) == len(loader) == 11
+    assert [len(labels) for _, labels in loader_of(numbered, 8, drop_last=True)] == [8, 8]
     for ranks in (1, 2):
         with pytest.raises(inspan.ImageError, match=r"none of the images is usable.*cut short"):
             list(loader_of(numbered[:15], rank=0, world_size=ranks))

@@ -1,6 +1,5 @@
 """`inspan train images`, from a folder to a model that timm loads."""
 
-import json
 import os
 import re
 import shutil
@@ -9,7 +8,8 @@ import signal
 import pytest
 from PIL import Image
 
-from pictures import cut_short, evaluation_transform, photo, save, write_colours
+from pictures import cut_short, evaluation_transform, model_bytes, photo, save, write_colours
+from questions import read_json
 from support import BUILD, ROOT, wait_until
 
 pytestmark = pytest.mark.peer
@@ -29,14 +29,6 @@ def photos(box):
 
 def train(box, options, out="out", status=0):
     return box.run(f"train images photos --out {out} {options}", status=status)
-
-
-def read_json(box, name):
-    return json.loads((box.folder / name).read_text())
-
-
-def model_bytes(box, out):
-    return (box.folder / out / "model.safetensors").read_bytes()
 
 
 def save_timm_weights(architecture, file):

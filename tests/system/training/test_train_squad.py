@@ -90,6 +90,8 @@ def test_patience_keeps_the_model_and_answers_of_the_best_f1_and_more_epochs_go_
     assert kept[0] != max(box.folder.glob("out/checkpoints/*/model.safetensors")).read_bytes()
     assert "has finished already" in box.run(f"{command} --epochs 90").err
     assert kept == [content(box, f"out/{name}") for name in names]
+    write_squad(box.folder / "dev.json", paragraphs(5))
+    assert "compares the epochs' scores, but the predict file" in box.run(command, status=2).err
     assert "needs --predict-file" in box.run(f"{TRAIN} --keep best --out other", status=2).err
 
 

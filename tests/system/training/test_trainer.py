@@ -51,6 +51,7 @@ def test_tensorboard_reads_one_curve_of_a_run_that_was_killed_and_resumed(box):
     assert steps(job)[0] == 61
     curves = json.loads(box.spawn(["python", "-c", READ_EVENTS, "out/events"]).wait().out)
     assert curves["val_loss"] == [[60, 1], [120, 0.5]]
+    assert curves["test_loss"] == [[9, 3]]
     for tag, column in (("train/learning_rate", 2), ("train/grad_norm", 3)):
         assert [step for step, _ in curves[tag]] == list(range(1, 121))
         said = [float(line.split()[column]) for line in job.out.splitlines() if "step " in line]

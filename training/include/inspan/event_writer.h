@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <string>
 
 namespace inspan {
@@ -13,9 +14,11 @@ class EventWriter {
  public:
   using Time = std::chrono::system_clock::time_point;
 
-  // It creates the folder. TensorBoard discards what earlier files there have from `first_step` on,
-  // so a resumed run shows one curve.
-  explicit EventWriter(const std::filesystem::path& folder, std::int64_t first_step = 0);
+  // It creates the folder. TensorBoard follows only a folder's newest file, so writers that are
+  // open at once need a folder each. With `first_step`, it discards what earlier files there have
+  // from that step on, so that a resumed run shows one curve.
+  explicit EventWriter(const std::filesystem::path& folder,
+                       std::optional<std::int64_t> first_step = std::nullopt);
 
   void add_scalar(const std::string& tag, double value, std::int64_t step,
                   Time time = Time::clock::now());

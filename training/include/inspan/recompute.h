@@ -10,14 +10,23 @@ namespace inspan {
 
 using TensorFunction = std::function<std::vector<at::Tensor>(const std::vector<at::Tensor>&)>;
 
+namespace detail {
+std::vector<at::Tensor> recompute_function(TensorFunction function,
+                                           const std::vector<at::Tensor>& inputs,
+                                           std::vector<at::Tensor> buffers);
+}
+
 // Activation checkpointing. It returns `function(inputs)`, but keeps only the inputs for the
 // backward pass, which calls the function again with the same random numbers and autocasting.
 //
 // The function is called after this returns, so it must capture by value whatever may have changed
 // or gone by then. It may use any parameters, but other tensors that need gradients must be among
 // the inputs. `buffers`, such as BatchNorm's statistics, are left as the first call made them.
-std::vector<at::Tensor> recompute(TensorFunction function, const std::vector<at::Tensor>& inputs,
-                                  std::vector<at::Tensor> buffers = {});
+template <typename Function>
+std::vector<at::Tensor> recompute(Function function, const std::vector<at::Tensor>& inputs,
+                                  std::vector<at::Tensor> buffers = {}) {
+  return detail::recompute_function(std::move(function), inputs, std::move(buffers));
+}
 
 // The same for a ModuleHolder or a shared_ptr to a module, whose forward() takes tensors and
 // returns one:
@@ -31,7 +40,7 @@ at::Tensor recompute(Holder module, const Inputs&... inputs) {
       return std::vector<at::Tensor>{module->forward(given[Numbers]...)};
     }(std::index_sequence_for<Inputs...>());
   };
-  return recompute(TensorFunction(forward), std::vector<at::Tensor>{inputs...}, std::move(buffers))
+  return detail::recompute_function(forward, std::vector<at::Tensor>{inputs...}, std::move(buffers))
       .front();
 }
 

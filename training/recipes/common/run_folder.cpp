@@ -39,7 +39,7 @@ std::vector<std::string> differences_from(const Json& saved, const RunIdentity& 
   for (const auto& [name, value] : run.options.items()) {
     const bool is_later = !saved.at("options").contains(name) && run.earlier_options.contains(name);
     const Json& before = (is_later ? run.earlier_options : saved.at("options")).at(name);
-    if (name == "--epochs" ? before > value : before != value)
+    if (name != "--epochs" && before != value)
       differences.push_back(
           fmt::format("{} was {}, and is now {}", name, shown(before), shown(value)));
   }
@@ -55,6 +55,9 @@ std::vector<std::string> differences_from(const Json& saved, const RunIdentity& 
     for (std::size_t i = 0; i < run.sampled_sizes.size(); ++i)
       resized += data.at("sampled_sizes").at(i) != run.sampled_sizes[i] ? 1 : 0;
   }
+  if (run.keeps_best() && saved.value("scoring_hash", run.scoring_hash) != run.scoring_hash)
+    differences.push_back(fmt::format("--keep best compares the epochs' scores, but {} changed",
+                                      run.scoring_subject));
   // A few may have been repaired.
   if (2 * resized > run.sampled_sizes.size())
     differences.emplace_back("the training files have the same names, but other contents");
@@ -78,6 +81,15 @@ Json RunIdentity::to_json() const {
               {words.hash, samples_hash},
               {"sampled_sizes", sampled_sizes}}}};
   if (has_all_formats) json["data"]["all_formats"] = true;
+  if (keeps_best()) json["scoring_hash"] = scoring_hash;
+  return json;
+}
+
+Json RunIdentity::shared_by_nodes() const {
+  Json json = to_json();
+  json["data"].erase("all_formats");
+  json["options"].erase("--keep");
+  json["scoring_hash"] = scoring_hash;
   return json;
 }
 
@@ -115,6 +127,12 @@ void RunFolder::check(const RunIdentity& run) const {
   } catch (const Json::exception&) {
     throw unreadable();
   }
+  if (differences.empty() && run.keeps_best() && has("metrics.json") && !has("model.safetensors")) {
+    throw UsageError(
+        "{} is gone, and no checkpoint has the best epoch's model; put it back, or choose another "
+        "--out",
+        (path_ / "model.safetensors").string());
+  }
   if (differences.empty()) return;
   const std::string further = fmt::format("; with {} {}, that run starts from this model",
                                           run.words.start_option, path_.string());
@@ -127,6 +145,14 @@ void RunFolder::check(const RunIdentity& run) const {
 Json RunFolder::saved_identity() const {
   if (!has_checkpoint(checkpoints())) return nullptr;
   return parse_json(read_whole_file(path_ / settings_name).value_or(""));
+}
+
+std::string RunFolder::keep_for(const RecipeSettings& settings) const {
+  if (!settings.keep.empty()) return settings.keep;
+  const Json saved = saved_identity();
+  if (saved.is_null()) return settings.patience > 0 ? "best" : "last";
+  const Json::json_pointer place("/options/--keep");
+  return saved.contains(place) && saved.at(place) == "best" ? "best" : "last";
 }
 
 void RunFolder::claim(const RunIdentity& run) const {

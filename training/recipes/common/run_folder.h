@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "core/files.h"
+#include "recipes/common/settings.h"
 
 namespace inspan {
 
@@ -31,7 +32,14 @@ struct RunIdentity {
   } words;
   std::vector<std::string> results;  // the files that it writes
 
+  // With --keep best, a hash of all that epochs are scored on, and what that is for the user.
+  std::string scoring_hash;
+  std::string scoring_subject;
+
+  bool keeps_best() const { return options.at("--keep") == "best"; }
   Json to_json() const;
+  // Without what only a node that has the run's folder can know.
+  Json shared_by_nodes() const;
 };
 
 // The folder that a recipe's run writes to.
@@ -53,6 +61,9 @@ class RunFolder {
 
   // Of the run whose checkpoints are here, and null without one.
   Json saved_identity() const;
+
+  // The value of --keep: as given, or else as it was, or else what goes with the patience.
+  std::string keep_for(const RecipeSettings& settings) const;
 
   // For a run that only writes predictions: they would pass for those of the folder's model.
   void check_holds_no_other_model(const Path& model) const;

@@ -25,8 +25,6 @@ struct RecipeSettings {
   // Find what faults can be found without a device, and stop.
   bool only_check = false;
 
-  bool keeps_best() const { return keep.empty() ? patience > 0 : keep == "best"; }
-
   Precision precision() const {
     return amp == "fp16" ? Precision::fp16 : amp == "bf16" ? Precision::bf16 : Precision::fp32;
   }

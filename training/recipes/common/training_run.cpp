@@ -20,6 +20,7 @@ TrainingRun::TrainingRun(const RecipeSettings& settings, const RunFolder& out, R
   check_same_on_all_ranks(world_, settings.accumulate ? "fixed" : "auto",
                           "uses of --accumulate auto");
   check_same_on_all_ranks(world_, std::to_string(settings.patience), "values of --patience");
+  keeps_best_ = broadcast_bytes(world_, identity_.keeps_best() ? "best" : "last") == "best";
 }
 
 TrainerOptions TrainingRun::trainer_options(TrainerOptions own) {
@@ -35,6 +36,7 @@ TrainerOptions TrainingRun::trainer_options(TrainerOptions own) {
   };
   own.after_step = [this, after = own.after_step](std::int64_t step, const at::Tensor& loss) {
     has_trained_ = true;
+    if (!change_.empty()) say(std::exchange(change_, {}));
     progress_.advance(step,
                       fmt::format("epoch {}/{}", ((step - 1) / steps_) + 1, settings_.epochs));
     if (after) after(step, loss);
@@ -53,12 +55,23 @@ void TrainingRun::claim() {
   const Json saved = out_.saved_identity();
   out_.claim(identity_);
   if (saved.is_null() || saved.at("options").at("--epochs") == settings_.epochs) return;
-  say(fmt::format("--epochs was {}; from here on, the learning rate is that of a run of {} epochs",
-                  dump_json(saved.at("options").at("--epochs")), settings_.epochs));
+  change_ =
+      fmt::format("--epochs was {}; from here on, the learning rate is that of a run of {} epochs",
+                  dump_json(saved.at("options").at("--epochs")), settings_.epochs);
+}
+
+EpochReport TrainingRun::fit(Trainer& trainer, Loader& loader) const {
+  EpochReport last = trainer.fit(loader);
+  if (const std::int64_t step = loader.sampler().step(); step > total_steps()) {
+    throw UsageError(
+        "--epochs is {}, but the run in {} has reached epoch {}; raise it, or choose another --out",
+        settings_.epochs, out_.path().string(), ((step - 1) / steps_) + 1);
+  }
+  return last;
 }
 
 bool TrainingRun::is_kept(const EpochReport& report) const {
-  return !settings_.keeps_best() || report.is_best;
+  return !keeps_best_ || report.is_best;
 }
 
 EpochReport TrainingRun::take_kept(const Trainer& trainer, const EpochReport& last,

@@ -20,6 +20,8 @@ class TrainingRun {
   std::int64_t total_steps() const { return steps_ * settings_.epochs; }
   // Completes a recipe's own. Its add_to_checkpoints is called once the folder is this run's.
   TrainerOptions trainer_options(TrainerOptions own);
+  EpochReport fit(Trainer& trainer, Loader& loader) const;
+  bool keeps_best() const { return keeps_best_; }
   // After training, false if the run had finished before.
   bool has_trained() const { return has_trained_; }
   // Whether this epoch's model and results replace those in the folder.
@@ -46,6 +48,8 @@ class TrainingRun {
   World world_;
   std::int64_t steps_;  // of an epoch
   ProgressMeter progress_;
+  bool keeps_best_ = false;
+  std::string change_;  // to say at the first step
   bool has_trained_ = false;
 };
 

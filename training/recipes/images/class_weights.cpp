@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "base/error.h"
 #include "base/numbers.h"
@@ -16,6 +17,7 @@ namespace {
 std::vector<double> named_weights(std::string_view option,
                                   const std::vector<std::string>& classes) {
   std::vector<double> weights(classes.size(), 1);
+  std::set<std::string> named;
   for (std::string_view rest = option; !rest.empty();) {
     const std::string_view entry = rest.substr(0, rest.find(',', rest.find('=')));
     rest.remove_prefix(std::min(entry.size() + 1, rest.size()));
@@ -31,6 +33,7 @@ std::vector<double> named_weights(std::string_view option,
     if (found == classes.end())
       throw UsageError("--class-weights names \"{}\", which is no class{}", name,
                        suggestion(name, classes));
+    if (!named.insert(name).second) throw UsageError("--class-weights names \"{}\" twice", name);
     weights[found - classes.begin()] = weight;
   }
   return weights;

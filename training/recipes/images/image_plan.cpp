@@ -107,7 +107,7 @@ RunIdentity ImagePlan::identity() const {
                       {"--augment", settings.augment},
                       {"--min-crop", tuning.min_crop},
                       {"--seed", settings.seed},
-                      {"--keep", settings.keeps_best() ? "best" : "last"},
+                      {"--keep", out.keep_for(settings)},
                       {"--class-weights",
                        class_weights.empty() ? Json() : Json(settings.class_weights)},
                       {"--val-fraction", or_null(sets.split_fraction)}},
@@ -120,7 +120,9 @@ RunIdentity ImagePlan::identity() const {
                     .change = "the training files have other names or labels",
                     .start_option = "--weights"},
           .results = {"model.safetensors", "config.json", "metrics.json", "classes.txt",
-                      "confusion.csv"}};
+                      "confusion.csv"},
+          .scoring_hash = sets.validation.fingerprint(),
+          .scoring_subject = "the validation images have"};
 }
 
 }  // namespace inspan

@@ -42,7 +42,7 @@ class ImageRun {
     Trainer trainer(
         model_, *optimizer, [this](const Batch& batch) { return loss_of(batch); },
         trainer_options());
-    const EpochReport last = trainer.fit(training_);
+    const EpochReport last = run_.fit(trainer, training_);
     if (!run_.has_trained()) {
       run_.say("this run has finished already");
       EpochReport kept = run_.take_kept(trainer, last, model_.module(), [this] {
@@ -219,8 +219,7 @@ void train_images(ImageSettings settings) {
     return plan.check_classes();
   }
   const auto world = World::from_environment();
-  check_same_on_all_ranks(world, dump_json(identity.to_json()) + plan.sets.validation.fingerprint(),
-                          "images or options");
+  check_same_on_all_ranks(world, dump_json(identity.shared_by_nodes()), "images or options");
   on_rank_0(world, [&] { plan.check_classes(); });
   // Nearly all batches have one shape, so trying cuDNN's kernels once pays.
   at::globalContext().setBenchmarkCuDNN(true);

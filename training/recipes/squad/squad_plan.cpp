@@ -70,7 +70,7 @@ SquadPlan::SquadPlan(SquadSettings given)
   if (!settings.train_file.empty()) training = read(settings.train_file, true);
   if (!settings.predict_file.empty()) asked = read(settings.predict_file, false);
   if (asked) out.check_apart(asked->set().file, prediction_files());
-  if (training && (settings.patience > 0 || settings.keeps_best())) {
+  if (training && (settings.patience > 0 || out.keep_for(settings) == "best")) {
     const char* option = settings.patience > 0 ? "--patience" : "--keep best";
     if (!asked)
       throw UsageError("{} compares epochs by their F1, so it needs --predict-file", option);
@@ -121,14 +121,19 @@ RunIdentity SquadPlan::identity() const {
                       {"--doc-stride", windowing.overlap},
                       {"--amp", settings.amp},
                       {"--seed", settings.seed},
-                      {"--keep", settings.keeps_best() ? "best" : "last"}},
+                      {"--keep", out.keep_for(settings)}},
           .samples = std::ssize(training->set().questions),
           .samples_hash = training->set().fingerprint(),
           .words = {.sample = "question",
                     .hash = "content_hash",
                     .change = "the training questions are others, or have other answers",
                     .start_option = "--model"},
-          .results = results};
+          .results = results,
+          .scoring_hash =
+              asked ? stable_hash(dump_json({asked->set().fingerprint(), settings.spans.longest,
+                                             or_null(null_threshold())}))
+                    : "",
+          .scoring_subject = "the predict file or the options for answering have"};
 }
 
 void SquadPlan::check_same(const World& world) const {
@@ -142,7 +147,7 @@ void SquadPlan::check_same(const World& world) const {
       settings.spans.longest,
       settings.log_steps,
       asked ? asked->set().fingerprint() : "",
-      training ? identity().to_json() : Json(identity_of_weights(pretrained.source()))};
+      training ? identity().shared_by_nodes() : Json(identity_of_weights(pretrained.source()))};
   check_same_on_all_ranks(world, dump_json(shared), "models, files or options");
 }
 

@@ -43,7 +43,7 @@ class SquadRun {
       return answer_loss(model_(rows[0], rows[1], rows[2]), rows[3]);
     };
     Trainer trainer(model_, *optimizer, loss, trainer_options());
-    const EpochReport last = trainer.fit(loader_);
+    const EpochReport last = run_.fit(trainer, loader_);
     if (!run_.has_trained()) {
       run_.say("this run has finished already");
       const EpochReport kept = run_.take_kept(trainer, last, *plan_.model, [this] {
@@ -126,7 +126,7 @@ class SquadRun {
     run_.clear_progress();
     check_finite(model_.parameters(), loader_.sampler().step());  // of a checkpoint, perhaps
     // Before answering, which may take long or fail.
-    if (!settings_.keeps_best()) on_rank_0(world_, [&] { save_model(); });
+    if (!run_.keeps_best()) on_rank_0(world_, [&] { save_model(); });
     if (plan_.asked) answers_ = answer_questions(plan_, world_);
     return answers_ && !answers_->scores().is_null() ? answers_->scores().get<Metrics>()
                                                      : Metrics();
@@ -146,7 +146,7 @@ class SquadRun {
     const auto answers = std::exchange(answers_, std::nullopt);
     on_rank_0(world_, [&] {
       if (!run_.is_kept(report)) return;
-      if (settings_.keeps_best()) save_model();
+      if (run_.keeps_best()) save_model();
       if (answers) answers->write(plan_.out.path());
     });
     run_.print_epoch(report, answers ? scores_line(answers->scores()) : "");
