@@ -124,8 +124,10 @@ std::pair<double, double> time_blocks(const World& world, int steps, bool recomp
   std::vector<nn::Sequential> blocks;
   blocks.reserve(16);
   for (int i = 0; i < 16; ++i) {
-    blocks.emplace_back(nn::Sequential{nn::LayerNorm(nn::LayerNormOptions({128})),
-                                       nn::Linear(128, 512), nn::GELU(), nn::Linear(512, 128)});
+    // With braces, the layers draw their weights in the same order as Python's.
+    const nn::Sequential block{nn::LayerNorm(nn::LayerNormOptions({128})), nn::Linear(128, 512),
+                               nn::GELU(), nn::Linear(512, 128)};
+    blocks.push_back(block);
   }
   const at::Tensor input = at::randn({8192, 128});
   const std::int64_t before = peak_kibibytes();

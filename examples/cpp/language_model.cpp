@@ -24,7 +24,7 @@ struct LanguageModelImpl : nn::Module {
   LanguageModelImpl() {
     for (int i = 0; i < 2; ++i) {
       const auto options = nn::TransformerEncoderLayerOptions(width, 4).dim_feedforward(4 * width);
-      blocks.push_back(
+      blocks.emplace_back(
           register_module("block" + std::to_string(i), nn::TransformerEncoderLayer(options)));
     }
   }
@@ -51,7 +51,7 @@ std::shared_ptr<inspan::Dataset> read_lines(const std::string& file, bool for_va
   std::string line;
   for (int number = 0; std::getline(text, line); ++number) {
     if ((number % 10 == 0) != for_validation) continue;
-    line = '\n' + line + '\n';
+    line.insert(0, 1, '\n').push_back('\n');
     for (std::size_t at = 0; at < context; ++at) {
       const bool is_text = at + 1 < line.size();
       inputs.push_back(is_text ? static_cast<unsigned char>(line[at]) : 0);

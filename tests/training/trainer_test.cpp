@@ -7,7 +7,7 @@ namespace {
 
 // A run with scripted validation scores.
 struct ScriptedRun {
-  ScriptedRun(const World& ranks, TrainerOptions options, std::vector<double> scores = {})
+  ScriptedRun(const World& ranks, TrainerOptions options, const std::vector<double>& scores = {})
       : world(ranks),
         model(perceptron(), ranks),
         optimizer(momentum(model.parameters())),
@@ -15,9 +15,9 @@ struct ScriptedRun {
         trainer(
             model, optimizer,
             [this](const Batch& batch) { return squared_error(model(batch.input()), batch); },
-            completed(std::move(options), std::move(scores))) {}
+            completed(std::move(options), scores)) {}
 
-  TrainerOptions completed(TrainerOptions options, std::vector<double> scores) {
+  TrainerOptions completed(TrainerOptions options, const std::vector<double>& scores) {
     if (!scores.empty()) {
       // Only rank 0's value counts.
       options.validate = [this, scores] {

@@ -191,15 +191,17 @@ void inspan_free_ticket(const BatchTicket* ticket) {
 
 // libtiff refers to these. The wheel leaves out their library, because it needs a newer C++ runtime
 // than a program may have loaded, and no file with LERC compression gets as far as a decoder.
+// NOLINTBEGIN(readability-identifier-naming)
 unsigned lerc_decode() {
   return 1;
 }
 unsigned lerc_encodeForVersion() {
   return 1;
-}  // NOLINT(readability-identifier-naming)
+}
 unsigned lerc_getBlobInfo() {
   return 1;
-}  // NOLINT(readability-identifier-naming)
+}
+// NOLINTEND(readability-identifier-naming)
 
 }  // extern "C"
 

@@ -119,7 +119,7 @@ HuffmanTable::HuffmanTable(std::span<const std::uint8_t, 16> counts,
   auto* next = steps_.begin();
   const std::uint8_t* symbol = symbols_.data();
   for (int length = 1; length <= window; ++length) {
-    for (int i = 0; i < counts[length - 1]; ++i)
+    for (int left = counts[length - 1]; left > 0; --left)
       next = std::fill_n(next, 1 << (window - length), step_of(*symbol++, length));
   }
   if (!is_dc) add_pairs();

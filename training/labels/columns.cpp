@@ -142,8 +142,11 @@ LabelColumns find_label_columns(std::span<const CsvRow> rows, const ImageIndex& 
   for (std::size_t column = 0; column < columns.width; ++column) {
     if (column != columns.image && !shape.cells[column].empty()) others.push_back(column);
   }
-  auto label = header != nullptr ? column_named(shape, label_headers, name) : std::nullopt;
-  if (label == columns.image) label.reset();
+  // The images' own column stands for none.
+  const std::size_t label = header != nullptr
+                                ? column_named(shape, label_headers, name).value_or(columns.image)
+                                : columns.image;
+  const bool is_label_named = label != columns.image;
   if (header != nullptr) columns.split = column_named(shape, split_headers, name);
   for (const std::size_t column : others) {
     if (!columns.split && column != label && others.size() > 1 && holds_splits(data, column))
@@ -159,12 +162,12 @@ LabelColumns find_label_columns(std::span<const CsvRow> rows, const ImageIndex& 
         "{}:{}: there is only one column; it needs the image and its label, with a comma between "
         "them",
         name, shape.line);
-  if (!label && others.size() > 1) {
+  if (!is_label_named && others.size() > 1) {
     throw UsageError(
         "{}:{}: cannot tell which column has the classes, of {}; give it the header \"label\"",
         name, shape.line, shorten(printable(join(shape.cells, ", ")), 200));
   }
-  columns.label = label.value_or(others.front());
+  columns.label = is_label_named ? label : others.front();
   const auto title = [&](std::size_t column) {
     const std::string text = header != nullptr ? shape.cell(column) : "";
     return text.empty() ? std::to_string(column + 1) : fmt::format("\"{}\"", printable(text));
