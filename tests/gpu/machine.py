@@ -36,14 +36,14 @@ class Machine(Sandbox):
 
     def search(self, options, trials):
         """Over the DDP script. One rank of it has a process group too."""
-        line = f"tune {self.cpu} -n {trials} --seed 0 {options} --maximize val_accuracy --json"
+        line = f"tune {self.cpu} -n {trials} --seed 0 {options} --minimize val_loss --json"
         job = self.run(line, JOBS / "ddp.py", "--lr", "loguniform(3e-3,2e-2)")
         study = json.loads(job.out)
         assert [trial["state"] for trial in study["trials"]] == ["COMPLETE"] * trials, job.err
-        assert study["best"]["value"] > 0.9
         assert "warning: " not in job.err
         logs = [(self.folder / t["folder"] / "rank0.log").read_text() for t in study["trials"]]
         assert all(f"on {self.kind}" in log for log in logs)
+        assert max(float(re.findall(r"val_accuracy=(\S+)", log)[-1]) for log in logs) > 0.9
         return logs
 
     def train_images(self, options):

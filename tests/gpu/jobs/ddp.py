@@ -45,8 +45,10 @@ for epoch in range(4):
         nn.functional.cross_entropy(model(x.to(device)), y.to(device)).backward()
         optimizer.step()
     with torch.no_grad():
-        accuracy = (network(val_x).argmax(1) == val_y).float().mean()
+        logits = network(val_x)
+    loss = nn.functional.cross_entropy(logits, val_y)
+    accuracy = (logits.argmax(1) == val_y).float().mean()
     if dist.get_rank() == 0:
-        print(f"epoch={epoch} val_accuracy={accuracy:.4f}")
+        print(f"epoch={epoch} val_loss={loss:.6g} val_accuracy={accuracy:.4f}")
 dist.barrier()
 dist.destroy_process_group()

@@ -166,6 +166,13 @@ def test_a_state_resumes_into_the_same_batches(photos, taken):
         loader_of(photos, seed=1).load_state_dict(state)
 
 
+def test_a_stored_state_of_format_1_resumes_into_the_same_order(numbered):
+    loader = loader_of(numbered)
+    state = {"format": 1, "epoch": 2, "step": 3, "global_batch_size": 5, "samples": 21, "seed": 0}
+    loader.load_state_dict(state | {"shuffle": True, "drop_last": False})
+    assert labels_of(loader) == [11, 17, 10, 4, 19, 2]
+
+
 def test_other_ranks_resume_with_the_same_global_batch(numbered):
     first = loader_of(numbered, 6)
     batches = iter(first)
