@@ -4,6 +4,8 @@
 #include <ATen/TensorOperators.h>
 #include <torch/csrc/autograd/custom_function.h>
 
+#include <array>
+
 #include "base/error.h"
 #include "comm/group.h"
 #include "inspan/autocast.h"
@@ -17,6 +19,9 @@ at::Tensor by_channel(const at::Tensor& tensor) {
       .reshape({tensor.size(0), tensor.size(1), -1});
 }
 
+// The dimensions of that form which a channel's statistics cover.
+constexpr std::array<std::int64_t, 2> across_samples{0, 2};
+
 // A value for each channel, shaped to broadcast over `input`.
 at::Tensor spread(const at::Tensor& values, const at::Tensor& input) {
   std::vector<std::int64_t> shape(input.dim(), 1);
@@ -28,7 +33,7 @@ struct BatchStatistics : torch::CustomClassHolder {
   BatchStatistics(World ranks, const at::Tensor& input, double epsilon)
       : world(std::move(ranks)), is_counted(!world.group().has_filler()) {
     const at::Tensor values = by_channel(input.detach());
-    const auto [own_variance, own_mean] = at::var_mean(values, {0, 2}, /*unbiased=*/false);
+    const auto [own_variance, own_mean] = at::var_mean(values, across_samples, /*unbiased=*/false);
     const std::int64_t own_count = is_counted ? values.size(0) * values.size(2) : 0;
     const auto all =
         world.all_gather(at::stack({at::full_like(own_mean, own_count), own_mean, own_variance}))
@@ -72,8 +77,8 @@ struct SyncedNormalisation : torch::autograd::Function<SyncedNormalisation> {
     const at::Tensor& input = saved[0];
     const at::Tensor normal =
         (input - spread(statistics.mean, input)).mul_(spread(statistics.inverse_deviation, input));
-    const at::Tensor bias_gradient = by_channel(given[0]).sum({0, 2});
-    const at::Tensor weight_gradient = by_channel(given[0] * normal).sum({0, 2});
+    const at::Tensor bias_gradient = by_channel(given[0]).sum(across_samples);
+    const at::Tensor weight_gradient = by_channel(given[0] * normal).sum(across_samples);
     // Every counted sample has moved the statistics, and through them every rank's loss.
     const at::Tensor means =
         at::stack({bias_gradient, weight_gradient}) / statistics.count.clamp_min(1);
